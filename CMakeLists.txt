@@ -1,0 +1,35 @@
+cmake_minimum_required(VERSION 3.25)
+
+include(cmake/choose_compiler.cmake)
+project(plait
+  VERSION 0.1.0
+  DESCRIPTION "A work-stealing, preemptive runtime for C++20 coroutines"
+  LANGUAGES CXX)
+include(cmake/check_compiler.cmake)
+
+option(PLAIT_BUILD_TESTS "Build the tests (needs Catch2)" ${PROJECT_IS_TOP_LEVEL})
+option(PLAIT_BUILD_SAMPLES "Build the samples and tools (needs CLI11)" ${PROJECT_IS_TOP_LEVEL})
+option(PLAIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and Asio)" ${PROJECT_IS_TOP_LEVEL})
+option(PLAIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(PLAIT_TLS "Build plait::tls if OpenSSL is found" ${PROJECT_IS_TOP_LEVEL})
+
+include(GNUInstallDirs)
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+add_subdirectory(runtime)
+add_subdirectory(sync)
+add_subdirectory(io)
+
+add_library(plait INTERFACE)
+add_library(plait::plait ALIAS plait)
+target_link_libraries(plait INTERFACE plait::io plait::sync plait::runtime)
+
+if(PLAIT_BUILD_SAMPLES)
+  add_subdirectory(samples)
+endif()
+if(PLAIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,25 @@
+# Each folder NAME/ is one Catch2 program: the target test_NAME, and the test NAME. support/ is linked into all.
+
+find_package(Catch2 REQUIRED)
+
+# Tests spend their time in the library and the kernel, and optimising Catch's macros would triple the build.
+add_compile_options(-O0)
+
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+file(CONFIGURE OUTPUT precompiled.cpp CONTENT "") # CMake precompiles a header only for a source that uses it.
+add_library(test_support STATIC ${support_sources} "${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp")
+target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(test_support PUBLIC plait::plait Catch2::Catch2 spdlog::spdlog)
+target_precompile_headers(test_support PRIVATE support/precompiled.hpp)
+set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+
+plait_program_needs(tls plait::tls)
+plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT packaging)
+
+foreach(suite IN LISTS suites)
+  # From the root, a test can name a private header: "runtime/src/local_queue.hpp".
+  target_include_directories(test_${suite} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_precompile_headers(test_${suite} REUSE_FROM test_support)
+  add_test(NAME ${suite} COMMAND test_${suite})
+  set_tests_properties(${suite} PROPERTIES TIMEOUT 240)
+endforeach()
