@@ -1,0 +1,16 @@
+// Tasks, the runtime, timers, cancellation and structured concurrency.
+#pragma once
+
+#include <plait/runtime/as_result.hpp>
+#include <plait/runtime/blocking.hpp>
+#include <plait/runtime/clock.hpp>
+#include <plait/runtime/errors.hpp>
+#include <plait/runtime/log.hpp>
+#include <plait/runtime/options.hpp>
+#include <plait/runtime/runtime.hpp>
+#include <plait/runtime/scope.hpp>
+#include <plait/runtime/sleep.hpp>
+#include <plait/runtime/spawn.hpp>
+#include <plait/runtime/task.hpp>
+#include <plait/runtime/this_task.hpp>
+#include <plait/runtime/timeout.hpp>

@@ -1,0 +1,154 @@
+// The two structures that inline code shares with the scheduler: a task's record and a thread's context.
+//
+// Coroutines never resume each other. One that wants another to run names it in `thread_context::next` and returns to
+// the worker's loop, so the stack stays flat under every compiler and optimisation level.
+#pragma once
+
+#include <plait/runtime/detail/compiler.hpp>
+
+#include <atomic>
+#include <coroutine>
+#include <cstddef>
+#include <cstdint>
+#include <source_location>
+
+namespace plait {
+
+/// What a waiting task waits for.
+enum class wait_reason : std::uint8_t { none, timer, network, channel, lock, event, join, children, select, other };
+
+/// Where a task was started. It fills itself in as a default argument.
+struct spawn_site {
+  constexpr explicit spawn_site(std::source_location location) noexcept : where(location) {}
+  std::source_location where;
+};
+
+}  // namespace plait
+
+#define PLAIT_HERE ::plait::spawn_site(std::source_location::current())
+
+namespace plait::detail {
+
+class worker;
+struct task_extras;
+struct task_record;
+
+/// Code that runs in a task's name between two stretches of its coroutine, such as the retry of an operation.
+struct step {
+  void (*run)(step&) noexcept;
+};
+
+/// Where a task goes on: a coroutine or a step.
+class resumption {
+ public:
+  constexpr resumption() noexcept = default;
+  template <class Promise>
+  resumption(std::coroutine_handle<Promise> coroutine) noexcept  // NOLINT(*-explicit-*)
+      : bits_(reinterpret_cast<std::uintptr_t>(coroutine.address())) {}
+  resumption(step& next) noexcept : bits_(reinterpret_cast<std::uintptr_t>(&next) | 1) {}  // NOLINT(*-explicit-*)
+
+  explicit operator bool() const noexcept { return bits_ != 0; }
+
+  void operator()() const noexcept {
+    // NOLINTBEGIN(performance-no-int-to-ptr)
+    if ((bits_ & 1) == 0) {
+      std::coroutine_handle<>::from_address(reinterpret_cast<void*>(bits_)).resume();
+    } else {
+      auto* next = reinterpret_cast<step*>(bits_ - 1);
+      next->run(*next);
+    }
+    // NOLINTEND(performance-no-int-to-ptr)
+  }
+
+ private:
+  std::uintptr_t bits_ = 0;
+};
+
+/// The bits of `task_record::status`. Any thread may change them, by atomic read-modify-write only.
+namespace status {
+constexpr std::uint32_t cancelled = 1U << 0;
+constexpr std::uint32_t parked = 1U << 1;     // waiting, and in no queue: whoever clears this schedules the task
+constexpr std::uint32_t deaf = 1U << 2;       // cancellation does not end the present wait
+constexpr std::uint32_t epoch = 1U << 3;      // flips when a wait is claimed, which voids its other tickets
+constexpr std::uint32_t done = 1U << 4;       // dead; the outcome is in the record
+constexpr std::uint32_t joined = 1U << 5;     // somebody has waited for `done`
+constexpr std::uint32_t taken = 1U << 6;      // a plain job has been claimed, by a worker or by `get()`
+constexpr std::uint32_t stoppable = 1U << 7;  // the extras hold a stop source
+constexpr std::uint32_t root = 1U << 8;       // made by `spawn`, and so cancelled by shutdown
+constexpr int reason_shift = 9;
+constexpr std::uint32_t reason_mask = 15U << reason_shift;
+constexpr std::uint32_t reference = 1U << 13;  // the count fills the rest; a free record has a status of zero
+}  // namespace status
+
+/// The bits of `task_record::traits`. Only the thread that holds the task changes them.
+namespace traits {
+constexpr std::uint8_t started = 1U << 0;
+constexpr std::uint8_t plain = 1U << 1;        // a function with no waits
+constexpr std::uint8_t child = 1U << 2;        // a `child_record`
+constexpr std::uint8_t lead = 1U << 3;         // the child that its parent runs in its own place
+constexpr std::uint8_t interrupted = 1U << 4;  // ended by `plait::cancelled`
+constexpr std::uint8_t failed = 1U << 5;       // ended by another exception, which is in `outcome`
+}  // namespace traits
+
+/// What depends on the type of a task's body.
+struct task_kind {
+  void (*start)(task_record&) noexcept;    // calls the callable; unused if the task came as a coroutine
+  void (*retire)(task_record&) noexcept;   // destroys the callable; null if there is nothing to destroy
+  void (*destroy)(task_record&) noexcept;  // destroys the result; null if there is nothing to destroy
+  std::uint32_t size;
+};
+
+/// One task: Go's G. Records come from a pool that shutdown can walk, so there is no list of tasks to maintain.
+struct alignas(16) task_record {
+  // Not initialised by construction: the walk may read these two while a record is being made.
+  std::uint32_t status_word;
+  std::uint16_t runtime_id_word;  // zero for a plain thread that waits
+  bool locked;                    // guards `link` of a root task, and `extras`
+  std::uint8_t traits;
+  union {
+    resumption resume;                                // while alive
+    alignas(void*) std::byte outcome[sizeof(void*)];  // a std::exception_ptr once `failed`
+  };
+  const task_kind* kind;
+  std::source_location site;
+  void* link;  // a root task's joiner, or a child's `children`
+  task_extras* extras;
+
+  task_record() noexcept : resume() {}  // NOLINT(*-member-init, *UninitializedObject)
+  std::atomic_ref<std::uint32_t> status() noexcept { return std::atomic_ref(status_word); }
+  std::atomic_ref<std::uint16_t> runtime_id() noexcept { return std::atomic_ref(runtime_id_word); }
+  bool is_cancelled() noexcept { return (status().load(std::memory_order_acquire) & status::cancelled) != 0; }
+};
+
+/// How many awaits that complete at once a task may make before it yields.
+constexpr int full_budget = 1024;
+
+struct thread_context {
+  task_record* task = nullptr;       // the task that is running here
+  resumption next;                   // what of it runs when the present coroutine returns to the worker
+  task_record* successor = nullptr;  // a task that takes over the rest of its slice, without being queued
+  int budget = 0;
+  std::atomic<bool> interrupted{false};  // the monitor asks the task to yield, or has taken the processor
+  bool ended = false;                    // the task's outermost coroutine has finished
+  std::atomic<int> locks{0};             // spin locks held: the timer signal stops no thread that holds one
+  std::uint32_t random = 0;
+  worker* self = nullptr;  // null on a thread that belongs to no runtime
+
+  bool must_pause() const noexcept {
+    return budget <= 0 || interrupted.load(std::memory_order_relaxed) || task->is_cancelled();
+  }
+};
+
+/// Never inlined: a compiler may keep a thread-local's address across `co_await`, where the thread can change.
+thread_context& this_thread() noexcept;
+
+/// Puts the running task at the back of the queue, to go on at `where`. Touch nothing of the task afterwards.
+void requeue(resumption where) noexcept;
+
+/// Records the exception being handled as the end of the running task.
+void fail_running_task() noexcept;
+
+[[nodiscard]] void* allocate_frame(std::size_t size);
+void free_frame(void* frame, std::size_t size) noexcept;
+
+}  // namespace plait::detail

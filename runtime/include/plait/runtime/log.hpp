@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string_view>
+
+namespace spdlog {
+class logger;
+}
+
+namespace plait {
+
+/// Sends the messages of every runtime to `logger`. With null, the default, they go to the spdlog logger registered as
+/// "plait" if there is one, and else to standard error. Nothing is logged while all is well.
+void set_logger(std::shared_ptr<spdlog::logger> logger);
+
+namespace lowlevel {
+
+enum class log_level : std::uint8_t { debug, info, warning, error };
+
+/// Logs one line. Control characters in `message` are escaped.
+void log(log_level level, std::string_view message) noexcept;
+
+/// Logs the exception being handled as one that nobody will receive, with the running task's name and spawn site.
+void log_current_exception(std::string_view context) noexcept;
+
+}  // namespace lowlevel
+}  // namespace plait

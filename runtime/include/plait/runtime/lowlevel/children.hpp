@@ -1,0 +1,140 @@
+// Structured concurrency: a task's children, which end before it goes on.
+//
+// The parent is parked in `join` while its children run. Cancellation and the deadline wake it, and it cancels the
+// children itself, so they flow down a tree of any depth with no recursion and no lock held across levels.
+#pragma once
+
+#include <plait/runtime/detail/record.hpp>
+#include <plait/runtime/lowlevel/spin_lock.hpp>
+#include <plait/runtime/sleep.hpp>
+
+namespace plait {
+namespace detail {
+
+struct child_record : task_record, lowlevel::list_links {
+  bool told = false;  // it has been cancelled by its group, and moved to that list
+};
+
+}  // namespace detail
+
+namespace lowlevel {
+
+/// Make it in a task, give it a `lead`, and await `join` at once. The lead and its siblings may add more children.
+class children {
+ public:
+  class [[nodiscard]] join_awaiter : public native_awaiter, detail::step {
+   public:
+    explicit join_awaiter(children& group, sleep_operation* deadline) noexcept
+        : step{}, group_(group), deadline_(deadline) {}
+    bool await_ready() const noexcept { return false; }
+    void await_suspend(std::coroutine_handle<> coroutine) noexcept;
+    void await_resume() const {
+      if (group_.error_) [[unlikely]]
+        std::rethrow_exception(std::exchange(group_.error_, nullptr));
+    }
+
+   private:
+    void advance() noexcept;
+
+    children& group_;
+    sleep_operation* deadline_;
+    std::coroutine_handle<> coroutine_;
+    waiter waiter_;
+  };
+
+  /// The parent's cancellation does not reach `shielded` children.
+  explicit children(bool shielded = false) noexcept : parent_(*detail::this_thread().task), shielded_(shielded) {}
+  children(const children&) = delete;
+  children& operator=(const children&) = delete;
+  ~children() = default;
+
+  /// The child that runs in the parent's place, on its thread and in its slice.
+  template <class T>
+  void lead(task<T> body, detail::slot<T>& result, spawn_site site) {
+    body.require_valid();
+    auto& child = detail::create_record<detail::result_record<detail::child_record, void>>(site, detail::traits::lead);
+    child.resume = body.release(result);
+    adopt_lead(child);
+  }
+
+  /// Queues a child behind this processor's other tasks. Threads: any.
+  template <class... Parts>
+  void spawn(spawn_site site, Parts&&... parts) {
+    adopt(detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...), false);
+  }
+
+  /// Offers a child to idle processors. This one starts its newest offer first, and others take its oldest.
+  template <class... Parts>
+  detail::task_record& fork(spawn_site site, Parts&&... parts) {
+    auto& child = detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...);
+    adopt(child, true);
+    return child;
+  }
+
+  /// Drops this processor's newest offer unstarted, if it is one of these children. It must have been a callable.
+  void retract() noexcept;
+
+  /// Holds spawned children back while `most` of them are running. Call it before the first.
+  void limit(std::size_t most) noexcept { limit_ = most; }
+
+  /// Cancels every child, and those to come; the lead only if `lead_too`. Threads: any.
+  void cancel(bool lead_too = true) noexcept;
+
+  /// Waits until every child has ended, and rethrows the first exception, which cancelled the rest. If `deadline` ends
+  /// first, or the parent is cancelled, it cancels them and still waits.
+  join_awaiter join(sleep_operation* deadline = nullptr) noexcept { return join_awaiter(*this, deadline); }
+
+  /// After `join`: whether any child ended by cancellation, and whether the lead did.
+  bool interrupted() const noexcept { return interrupted_; }
+  bool lead_interrupted() const noexcept { return lead_interrupted_; }
+  /// After `join`: whether the deadline is why they were cancelled.
+  bool timed_out() const noexcept { return timed_out_; }
+  /// For a result that is missing because a child was interrupted: throws `cancelled` if the parent is, and else
+  /// `system_error(operation_canceled)`.
+  [[noreturn]] void throw_interrupted() const;
+
+  /// Waits until a spawned child would start at once.
+  class [[nodiscard]] vacancy_operation : public retrying_operation<vacancy_operation> {
+   public:
+    static constexpr wait_reason reason = wait_reason::children;
+    explicit vacancy_operation(children& group) noexcept : group_(&group) {}
+    bool attempt() const noexcept;
+    bool enlist() noexcept;
+    void delist() noexcept;
+    static void take() noexcept {}
+
+   private:
+    children* group_;
+  };
+
+  /// For the runtime.
+  void child_ended(detail::child_record& child) noexcept;
+  detail::task_record& parent() const noexcept { return parent_; }
+
+ private:
+  void adopt_lead(detail::child_record& child) noexcept;
+  void adopt(detail::child_record& child, bool forked) noexcept;
+  void initialise(detail::child_record& child, bool cancelled) noexcept;
+  void note_failure(detail::child_record& child) noexcept;
+
+  detail::task_record& parent_;
+  detail::child_record* lead_ = nullptr;
+  intrusive_list<detail::child_record> running_;
+  intrusive_list<detail::child_record> told_;  // running, and cancelled already
+  intrusive_list<detail::child_record> held_;  // not yet queued, because of the limit
+  wait_list<> joiner_;
+  wait_list<> vacancies_;
+  std::exception_ptr error_;
+  std::size_t active_ = 0;  // in `running_` and `told_`
+  std::size_t limit_ = SIZE_MAX;
+  spin_lock lock_;
+  bool shielded_;
+  bool cancelled_ = false;
+  bool stopping_ = false;  // the parent has passed on its cancellation or deadline
+  bool timed_out_ = false;
+  bool interrupted_ = false;
+  bool lead_interrupted_ = false;
+};
+
+}  // namespace lowlevel
+}  // namespace plait

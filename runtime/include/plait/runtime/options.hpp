@@ -1,0 +1,41 @@
+#pragma once
+
+#include <plait/runtime/detail/compiler.hpp>
+
+#include <concepts>
+#include <cstdint>
+#include <limits>
+
+namespace plait {
+
+/// A number of things, given as any integer type.
+class quantity {
+ public:
+  constexpr quantity() noexcept = default;
+  template <std::integral T>
+  constexpr quantity(T value) noexcept  // NOLINT(*-explicit-*)
+      : value_(value > 0 && static_cast<std::uint64_t>(value) > most ? most : static_cast<std::int64_t>(value)) {}
+  constexpr operator std::int64_t() const noexcept { return value_; }  // NOLINT(*-explicit-*)
+
+ private:
+  static constexpr std::int64_t most = std::numeric_limits<std::int64_t>::max();
+  std::int64_t value_ = 0;
+};
+
+enum class poller_kind : std::uint8_t { automatic, io_uring, epoll };
+
+/// Zero or `automatic` means: the environment, else work it out. A value out of range makes the runtime's constructor
+/// throw `std::system_error(invalid_argument)`.
+struct options {
+  /// Tasks that run at once, up to 1,024. `PLAIT_PROCS`; else the least of the CPUs, the affinity mask and the cgroup's
+  /// quota.
+  quantity procs = 0;
+  /// The most worker threads; 10,000 by default.
+  quantity max_threads = 0;
+  /// `PLAIT_POLLER`; else io_uring where the kernel allows it.
+  poller_kind poller = poller_kind::automatic;
+  /// With false, only check points and marked blocking give up a processor.
+  bool preemption = true;
+};
+
+}  // namespace plait

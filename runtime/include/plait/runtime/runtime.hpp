@@ -1,0 +1,81 @@
+#pragma once
+
+#include <plait/runtime/options.hpp>
+#include <plait/runtime/spawn.hpp>
+
+namespace plait {
+
+/// A scheduler and its threads. A process may have several. Every member may be called from any thread.
+class runtime {
+  template <class... Parts>
+  auto start(spawn_site site, Parts&&... parts) {
+    return detail::spawn_on(*scheduler_, site, std::forward<Parts>(parts)...);
+  }
+  template <class... Parts>
+  decltype(auto) finish(spawn_site site, Parts&&... parts) {
+    return start(site, std::forward<Parts>(parts)...).get();
+  }
+
+ public:
+  runtime() : runtime(options{}) {}
+  /// Throws `std::system_error` for a bad option or setting, or if the system refuses the first threads.
+  explicit runtime(const options& settings);
+  runtime(const runtime&) = delete;
+  runtime& operator=(const runtime&) = delete;
+  /// Cancels every task, waits for them to unwind and for plain jobs to run, and joins the threads. It must not be
+  /// called from one of the runtime's own tasks.
+  ~runtime();
+
+  /// As `plait::spawn`, from any thread.
+  PLAIT_WITH_ARGUMENTS(spawn, start)
+
+  /// `spawn`, and then `get()`.
+  PLAIT_WITH_ARGUMENTS(block_on, finish)
+
+  /// Blocks until every spawned task has ended. Throws `std::logic_error` inside one of them, which would never end.
+  void wait_idle();
+
+  int procs() const noexcept;
+  /// Changes the number of processors, which then no longer follows the cgroup's quota; zero brings the default back.
+  /// A processor that is removed ends at its next task switch. Throws as the constructor does.
+  void set_procs(quantity procs);
+
+ private:
+  detail::scheduler* scheduler_;
+};
+
+namespace detail {
+
+template <class... Parts>
+decltype(auto) run(const options& settings, spawn_site site, Parts&&... parts) {
+  return runtime(settings).block_on(std::forward<Parts>(parts)..., site);
+}
+
+template <class T>
+concept not_options = !std::same_as<std::remove_cvref_t<T>, options>;
+
+}  // namespace detail
+
+/// Runs a task or a callable on a runtime that lasts as long as the call, and gives its result.
+template <detail::work W>
+decltype(auto) run(const options& settings, W&& what, spawn_site site = PLAIT_HERE) {
+  return detail::run(settings, site, std::forward<W>(what));
+}
+
+template <detail::work W>
+decltype(auto) run(W&& what, spawn_site site = PLAIT_HERE) {
+  return detail::run({}, site, std::forward<W>(what));
+}
+
+/// The same for a callable with arguments.
+template <class F, class Arg, class... Args>
+decltype(auto) run(const options& settings, F&& f, Arg&& arg, Args&&... args) {
+  return detail::run(settings, PLAIT_HERE, std::forward<F>(f), std::forward<Arg>(arg), std::forward<Args>(args)...);
+}
+
+template <detail::not_options F, class Arg, class... Args>
+decltype(auto) run(F&& f, Arg&& arg, Args&&... args) {
+  return detail::run({}, PLAIT_HERE, std::forward<F>(f), std::forward<Arg>(arg), std::forward<Args>(args)...);
+}
+
+}  // namespace plait

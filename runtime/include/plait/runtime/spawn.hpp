@@ -1,0 +1,138 @@
+#pragma once
+
+#include <plait/runtime/detail/record.hpp>
+#include <plait/runtime/lowlevel/operation.hpp>
+
+namespace plait {
+namespace detail {
+
+class scheduler;
+
+/// The runtime of the calling thread. Throws `std::logic_error` if it has none.
+scheduler& this_scheduler();
+
+/// Queues a new root task, with one reference for itself and one for its handle.
+void launch(scheduler& target, task_record& task) noexcept;
+void cancel(task_record& task) noexcept;
+void release(task_record& task) noexcept;
+
+/// Runs a plain job that has not started, if the caller is a task of the same runtime.
+void run_if_unstarted(task_record& job) noexcept;
+
+/// The part of a join that does not depend on the result's type.
+class join_waiter : public lowlevel::waiter {
+ public:
+  bool attempt() const noexcept {
+    return crowded_ || (task_->status().load(std::memory_order_acquire) & status::done) != 0;
+  }
+  bool enlist() noexcept;
+  void delist() noexcept;
+  std::error_code error() const noexcept;
+
+ protected:
+  /// Throws what the task ended by, if that was not a return.
+  void check_outcome() const {
+    if (crowded_ || (task_->traits & (traits::failed | traits::interrupted)) != 0) [[unlikely]]
+      throw_outcome();
+  }
+
+  task_record* task_ = nullptr;
+
+ private:
+  [[noreturn]] void throw_outcome() const;
+
+  bool crowded_ = false;  // somebody else is waiting on this handle
+};
+
+}  // namespace detail
+
+/// The right to a spawned task's result. Dropping it detaches the task. It may outlive its runtime.
+template <class T = void>
+class join_handle {
+  using record = detail::result_record<detail::task_record, T>;
+
+ public:
+  class [[nodiscard]] join_operation : public lowlevel::operation<join_operation, detail::join_waiter> {
+   public:
+    static constexpr wait_reason reason = wait_reason::join;
+    explicit join_operation(join_handle& owner) : owner_(&owner) { this->task_ = &owner.require_result(); }
+
+    T take() {
+      this->check_outcome();
+      owner_->taken_ = !std::is_void_v<T>;
+      return (*owner_->task_->result).take();
+    }
+
+   private:
+    join_handle* owner_;
+  };
+
+  join_handle() noexcept = default;
+  explicit join_handle(record& launched) noexcept : task_(&launched) {}
+  join_handle(join_handle&& other) noexcept : task_(std::exchange(other.task_, nullptr)), taken_(other.taken_) {}
+  join_handle& operator=(join_handle other) noexcept {
+    std::swap(task_, other.task_);
+    std::swap(taken_, other.taken_);
+    return *this;
+  }
+  ~join_handle() {
+    if (task_ != nullptr) detail::release(*task_);
+  }
+
+  /// False if the handle was moved from, or never had a task.
+  bool valid() const noexcept { return task_ != nullptr; }
+
+  /// Whether the task has ended, and its frame and arguments are gone.
+  bool done() const noexcept {
+    return task_ != nullptr && (task_->status().load(std::memory_order_acquire) & detail::status::done) != 0;
+  }
+
+  /// Cancels the task, and does not wait for it. Threads: any, also while another joins.
+  void cancel() const noexcept {
+    if (task_ != nullptr) detail::cancel(*task_);
+  }
+
+  /// Waits for the task, and gives its result or throws its exception; `system_error(operation_canceled)` if it ended
+  /// by cancellation. Cancelled: the task goes on and the handle stays valid. Threads: one joiner at a time.
+  join_operation operator co_await() { return join_operation(*this); }
+
+  /// The same for a thread, or for plain code in a task, which then runs an unstarted plain job itself and otherwise
+  /// gives up its processor.
+  T get() {
+    detail::run_if_unstarted(require_result());
+    return lowlevel::wait_blocking(join_operation(*this));
+  }
+
+ private:
+  record& require_result() const {
+    if (task_ == nullptr) detail::throw_misuse("this join_handle is empty: it was moved from, or never had a task");
+    if (taken_) detail::throw_misuse("the result of this join_handle has already been taken");
+    return *task_;
+  }
+
+  record* task_ = nullptr;
+  bool taken_ = false;
+};
+
+namespace detail {
+
+template <class... Parts>
+auto spawn_on(scheduler& target, spawn_site site, Parts&&... parts) {
+  auto& record = make_record<task_record>(site, std::forward<Parts>(parts)...);
+  launch(target, record);
+  return join_handle<typename std::remove_reference_t<decltype(record)>::value_type>(record);
+}
+
+template <class... Parts>
+auto spawn_here(spawn_site site, Parts&&... parts) {
+  return spawn_on(this_scheduler(), site, std::forward<Parts>(parts)...);
+}
+
+}  // namespace detail
+
+/// `spawn(task)`, or `spawn(callable, args...)` with up to 8 arguments: starts a task on the caller's runtime and gives
+/// its `join_handle`. The callable and copies of the arguments live as long as the task. Cancelling the caller does not
+/// cancel it. Throws `std::logic_error` outside a runtime, where `runtime::spawn` is the way.
+PLAIT_WITH_ARGUMENTS(spawn, detail::spawn_here)
+
+}  // namespace plait

@@ -1,0 +1,230 @@
+#pragma once
+
+#include <plait/runtime/detail/context.hpp>
+#include <plait/runtime/errors.hpp>
+
+#include <exception>
+#include <memory>
+
+namespace plait {
+
+template <class T = void>
+class task;
+
+namespace lowlevel {
+/// The base of every awaiter that keeps the scheduler's rules, which a task therefore awaits as it is.
+struct native_awaiter {};
+}  // namespace lowlevel
+
+namespace detail {
+
+/// Room for a result that may never come.
+template <class T>
+class slot {
+ public:
+  template <class... Args>
+  void put(Args&&... args) {
+    value_.emplace(std::forward<Args>(args)...);
+  }
+  bool filled() const noexcept { return value_.has_value(); }
+  T take() { return std::move(*value_); }  // NOLINT(bugprone-unchecked-optional-access)
+
+ private:
+  std::optional<T> value_;
+};
+
+template <class T>
+class slot<T&> {
+ public:
+  void put(T& value) noexcept { value_ = std::addressof(value); }
+  bool filled() const noexcept { return value_ != nullptr; }
+  T& take() const noexcept { return *value_; }
+
+ private:
+  T* value_ = nullptr;
+};
+
+template <>
+class slot<void> {
+ public:
+  static void take() noexcept {}
+};
+
+/// Fills `result` with what `f` returns, which may be nothing.
+template <class T, class F>
+void fill([[maybe_unused]] slot<T>& result, F&& f) {
+  if constexpr (std::is_void_v<T>) {
+    std::forward<F>(f)();
+  } else {
+    result.put(std::forward<F>(f)());
+  }
+}
+
+/// The awaiting side of a call. It lives in the caller's frame, so the callee's can go as soon as it has finished.
+struct call {
+  resumption caller;
+  std::exception_ptr error;
+};
+
+/// Makes `from->caller` the next to run, or ends the running task if `from` is null.
+void return_to(const call* from) noexcept;
+
+template <class A>
+concept native = std::derived_from<std::remove_cvref_t<A>, lowlevel::native_awaiter>;
+
+/// A task, a join handle, or anything else whose `operator co_await` gives one of plait's awaiters.
+template <class A>
+concept indirectly_native = requires(A&& awaitable) {
+  { std::forward<A>(awaitable).operator co_await() } -> native;
+};
+
+template <native A>
+A& awaiter_of(A&& awaiter) noexcept {  // NOLINT(*-missing-std-forward)
+  return awaiter;
+}
+
+template <indirectly_native A>
+auto awaiter_of(A&& awaitable) {
+  return std::forward<A>(awaitable).operator co_await();
+}
+
+template <class A>
+concept awaitable = native<A> || indirectly_native<A>;
+
+template <awaitable A>
+using await_result = decltype(awaiter_of(std::declval<A>()).await_resume());
+
+class promise_base {
+ public:
+  static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
+  static void operator delete(void* frame, std::size_t size) noexcept { free_frame(frame, size); }
+
+  // NOLINTNEXTLINE(*-convert-member-functions-to-static)
+  std::suspend_always initial_suspend() const noexcept { return {}; }
+  std::suspend_never final_suspend() const noexcept {
+    return_to(call_);
+    return {};
+  }
+
+  void unhandled_exception() const noexcept {
+    if (call_ != nullptr) {
+      call_->error = std::current_exception();
+    } else {
+      fail_running_task();
+    }
+  }
+
+  template <class A>
+  decltype(auto) await_transform(A&& operand) const {
+    static_assert(awaitable<A>, "a plait::task can await only tasks, join handles and plait's operations");
+    return awaiter_of(std::forward<A>(operand));
+  }
+
+  void called_from(call* from) noexcept { call_ = from; }
+
+ private:
+  call* call_ = nullptr;  // null in a task's outermost coroutine
+};
+
+template <class T>
+class promise : public promise_base {
+ public:
+  task<T> get_return_object() noexcept { return task<T>(std::coroutine_handle<promise>::from_promise(*this)); }
+  template <std::convertible_to<T> U = T>
+  void return_value(U&& value) {
+    result_->put(std::forward<U>(value));
+  }
+  void deliver_to(slot<T>& result) noexcept { result_ = &result; }
+
+ private:
+  slot<T>* result_ = nullptr;
+};
+
+template <>
+class promise<void> : public promise_base {
+ public:
+  task<void> get_return_object() noexcept;
+  void return_void() const noexcept {}
+  void deliver_to(slot<void>& /*result*/) const noexcept {}
+};
+
+template <class T, class A>
+task<T> await_in_task(A operand) {
+  co_return co_await std::forward<A>(operand);
+}
+
+}  // namespace detail
+
+/// A coroutine that gives a `T`. It starts when it is awaited or spawned, and awaiting it is a call: it makes no trip
+/// through a queue. Its frame and arguments are destroyed as soon as it ends.
+template <class T>
+class [[nodiscard]] task {
+ public:
+  using promise_type = detail::promise<T>;
+  using value_type = T;
+
+  class awaiter : public lowlevel::native_awaiter, detail::call {
+   public:
+    explicit awaiter(task&& callee) noexcept : callee_(std::move(callee)) {}
+
+    bool await_ready() const noexcept { return false; }
+    void await_suspend(std::coroutine_handle<> from) {
+      caller = from;
+      detail::this_thread().next = callee_.release(result_, this);
+    }
+    T await_resume() {
+      if (error) [[unlikely]]
+        std::rethrow_exception(std::move(error));
+      return result_.take();
+    }
+
+   private:
+    task callee_;
+    [[no_unique_address]] detail::slot<T> result_;
+  };
+
+  task() noexcept = default;
+  /// Any of plait's operations is a task too.
+  template <detail::native A>
+    requires(!std::is_reference_v<A> && std::same_as<detail::await_result<A>, T>)
+  task(A&& operation) : task(detail::await_in_task<T, A>(std::forward<A>(operation))) {}  // NOLINT(*-explicit-*)
+  task(task&& other) noexcept : coroutine_(std::exchange(other.coroutine_, {})) {}
+  task& operator=(task other) noexcept {
+    std::swap(coroutine_, other.coroutine_);
+    return *this;
+  }
+  ~task() {
+    if (coroutine_) coroutine_.destroy();
+  }
+
+  /// False once the task has been moved from, awaited or spawned.
+  bool valid() const noexcept { return static_cast<bool>(coroutine_); }
+
+  awaiter operator co_await() noexcept { return awaiter(std::move(*this)); }
+
+  /// Throws `std::logic_error` unless `valid()`.
+  void require_valid() const {
+    if (!coroutine_) [[unlikely]]
+      detail::throw_misuse("this task is empty: it was moved from, or has already been awaited or spawned");
+  }
+
+  /// For the runtime: gives up the coroutine, which must now be run to its end.
+  detail::resumption release(detail::slot<T>& result, detail::call* from = nullptr) {
+    require_valid();
+    coroutine_.promise().called_from(from);
+    coroutine_.promise().deliver_to(result);
+    return std::exchange(coroutine_, {});
+  }
+
+ private:
+  friend promise_type;
+  explicit task(std::coroutine_handle<promise_type> coroutine) noexcept : coroutine_(coroutine) {}
+
+  std::coroutine_handle<promise_type> coroutine_;
+};
+
+inline task<void> detail::promise<void>::get_return_object() noexcept {
+  return task<void>(std::coroutine_handle<promise>::from_promise(*this));
+}
+
+}  // namespace plait

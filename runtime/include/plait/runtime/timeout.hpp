@@ -1,0 +1,81 @@
+#pragma once
+
+#include <plait/runtime/lowlevel/children.hpp>
+#include <plait/runtime/lowlevel/fallible.hpp>
+
+namespace plait {
+namespace detail {
+
+/// An operation and a timer on one wait: no child task, no frame, and no timer at all if the operation is ready.
+template <class Op>
+class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op>, Op::retries> {
+ public:
+  static constexpr wait_reason reason = Op::reason;
+  static constexpr int cost = Op::cost;
+
+  timed_operation(Op&& op, sleep_operation&& timer) : op_(std::move(op)), timer_(std::move(timer)) {}
+
+  bool try_complete() { return (happened_ = op_.try_complete()) || timer_.try_complete(); }
+  bool begin_wait(lowlevel::ticket wait) { return op_.begin_wait(wait) && timer_.begin_wait(wait); }
+  bool end_wait() {
+    const bool expired = timer_.end_wait();
+    happened_ = op_.end_wait();
+    return happened_ || expired;
+  }
+
+  decltype(auto) take() {
+    if (!happened_) throw_error(error(), "timeout");
+    return op_.take();
+  }
+  std::error_code error() const noexcept {
+    return happened_ ? lowlevel::error_of(op_) : std::make_error_code(std::errc::timed_out);
+  }
+
+ private:
+  Op op_;
+  sleep_operation timer_;
+  bool happened_ = false;
+};
+
+template <class T>
+lowlevel::fallible<T> run_timed(task<T> body, sleep_operation timer, spawn_site site) {
+  lowlevel::children children;
+  slot<T> result;
+  children.lead(std::move(body), result, site);
+  co_await children.join(&timer);
+  if (children.interrupted()) {
+    if (!children.timed_out() || children.parent().is_cancelled()) children.throw_interrupted();
+    co_return std::system_error(std::make_error_code(std::errc::timed_out), "timeout");
+  }
+  if constexpr (std::is_void_v<T>) {
+    co_return {};
+  } else {
+    co_return typename lowlevel::fallible<T>::outcome(std::in_place_index<0>, result.take());
+  }
+}
+
+template <class W>
+auto timed(sleep_operation&& timer, W&& what, spawn_site site) {
+  if constexpr (lowlevel::operation_like<W>) {
+    return timed_operation<lowlevel::operation_of<W>>(lowlevel::as_operation(std::forward<W>(what)), std::move(timer));
+  } else {
+    return run_timed(as_task(std::forward<W>(what)), std::move(timer), site);
+  }
+}
+
+}  // namespace detail
+
+/// Awaits `what`. If `span`, counted from this call, passes first, cancels it, waits for it to unwind, and throws
+/// `std::system_error(timed_out)`. Work that completes all the same gives its result, so nothing is lost.
+template <class Rep, class Period, detail::work W>
+auto timeout(std::chrono::duration<Rep, Period> span, W&& what, spawn_site site = PLAIT_HERE) {
+  return detail::timed(sleep(span), std::forward<W>(what), site);
+}
+
+/// The same with a deadline, on any clock.
+template <class Clock, class Duration, detail::work W>
+auto timeout_at(std::chrono::time_point<Clock, Duration> when, W&& what, spawn_site site = PLAIT_HERE) {
+  return detail::timed(sleep_until(when), std::forward<W>(what), site);
+}
+
+}  // namespace plait
