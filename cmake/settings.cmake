@@ -14,6 +14,9 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
+# Adds the target all_verify_interface_header_sets, which compiles each public header alone.
+set(CMAKE_VERIFY_INTERFACE_HEADER_SETS ON)
+
 add_compile_options(-Wall -Wextra -Wpedantic -Wnon-virtual-dtor -Wimplicit-fallthrough
   -Wno-missing-field-initializers) # Designated initialisers leave fields at their defaults on purpose.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
