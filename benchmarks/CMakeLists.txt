@@ -1,0 +1,20 @@
+# The programs of docs/benchmarks.md. scripts/bench builds the Go and Tokio peers.
+
+find_package(Asio REQUIRED)
+find_package(benchmark REQUIRED)
+
+add_library(benchmarks_support STATIC support/measure.cpp)
+target_include_directories(benchmarks_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_link_libraries(benchmarks_support PUBLIC Threads::Threads)
+
+# plait_add_benchmark(NAME PATTERN library...)
+function(plait_add_benchmark name pattern)
+  file(GLOB sources CONFIGURE_DEPENDS ${pattern})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE benchmarks_support ${ARGN})
+endfunction()
+
+plait_add_benchmark(asio peers/asio/*.cpp Asio::Asio)
+plait_add_benchmark(threads peers/threads/*.cpp)
+plait_add_benchmark(load floor/load.cpp)
+plait_add_benchmark(bare-echo floor/echo.cpp Liburing::Liburing)

@@ -1,0 +1,178 @@
+// An echo client for loopback, which checks every byte that comes back.
+// Usage: load closed|paced PORT SERVER_PID CONNECTIONS BYTES MILLISECONDS
+//
+// closed: each connection sends its next request when the last is answered. This measures the server's cost.
+// paced:  one request leaves every millisecond, answered or not. This measures latency: a closed loop would send
+//         nothing while the server stalls, and so count a long stall as a single slow request.
+#include <arpa/inet.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <ctime>
+#include <limits>
+#include <queue>
+#include <random>
+#include <thread>
+
+#include "support/measure.hpp"
+
+namespace benchmarks {
+namespace {
+
+double cpu_nanoseconds_of(pid_t process) {
+  clockid_t clock{};
+  timespec used{};
+  check(clock_getcpuclockid(process, &clock) == 0 && clock_gettime(clock, &used) == 0, "the server is gone");
+  return (static_cast<double>(used.tv_sec) * 1e9) + static_cast<double>(used.tv_nsec);
+}
+
+/// Gives a server that has only just been started two seconds to begin listening.
+int connect_to(std::uint16_t port) {
+  const sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+  for (int attempt = 0; attempt < 200; ++attempt, std::this_thread::sleep_for(10ms)) {
+    const int fd = socket(AF_INET, SOCK_STREAM, 0);
+    check(fd >= 0, "cannot open a socket: is the limit on open files too low?");
+    const int on = 1;
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(fd, reinterpret_cast<const sockaddr*>(&server), sizeof server) == 0) return fd;
+    close(fd);
+  }
+  fail("cannot connect to the server");
+}
+
+class client {
+ public:
+  client(std::uint16_t port, std::size_t connections, std::size_t bytes)
+      : bytes_(bytes), pattern_(bytes + offsets), incoming_(bytes), connections_(connections) {
+    std::ranges::generate(pattern_, [this] { return static_cast<char>(random_()); });
+    latencies_.reserve(8'000'000);
+    for (connection& each : connections_) {
+      each.fd = connect_to(port);
+      watch(each.fd, &each);
+    }
+  }
+
+  void run_closed(steady_clock::time_point end) {
+    for (connection& each : connections_) send_request(each);
+    while (steady_clock::now() < end) {
+      // Never sleeping keeps the cost of waking this client out of the server's figure.
+      for (const epoll_event& event : wait(0ms)) {
+        auto& ready = *static_cast<connection*>(event.data.ptr);
+        if (receive(ready)) send_request(ready);
+      }
+    }
+  }
+
+  void run_paced(std::size_t requests) {
+    const int pace = timerfd_create(CLOCK_MONOTONIC, 0);
+    const itimerspec every_millisecond{{0, 1'000'000}, {0, 1'000'000}};
+    check(timerfd_settime(pace, 0, &every_millisecond, nullptr) == 0, "cannot start a timer");
+    watch(pace, nullptr);
+    for (std::size_t sent = 0; latencies_.size() < requests;) {
+      const auto events = wait(30s);
+      check(!events.empty(), "the server stopped answering");
+      for (const epoll_event& event : events) {
+        if (event.data.ptr != nullptr) {
+          receive(*static_cast<connection*>(event.data.ptr));
+          continue;
+        }
+        std::uint64_t due = 0;
+        check(read(pace, &due, sizeof due) == sizeof due, "cannot read the timer");
+        for (; due > 0 && sent < requests; --due) send_request(connections_[sent++ % connections_.size()]);
+        if (sent == requests) close(pace);
+      }
+    }
+  }
+
+  /// In microseconds, one for each request that was answered.
+  std::span<double> latencies() { return latencies_; }
+
+ private:
+  static constexpr std::size_t offsets = 4096;
+
+  struct request {
+    std::size_t offset;
+    steady_clock::time_point sent;
+  };
+  struct connection {
+    int fd = -1;
+    std::queue<request> unanswered;
+    std::size_t received = 0;
+  };
+
+  void watch(int fd, connection* owner) const {
+    epoll_event event{EPOLLIN, {owner}};
+    check(epoll_ctl(poller_, EPOLL_CTL_ADD, fd, &event) == 0, "cannot watch a descriptor");
+  }
+
+  std::span<const epoll_event> wait(std::chrono::milliseconds limit) {
+    const int ready =
+        epoll_wait(poller_, events_.data(), static_cast<int>(events_.size()), static_cast<int>(limit.count()));
+    check(ready >= 0, "epoll_wait failed");
+    return std::span(events_).first(ready);
+  }
+
+  void send_request(connection& to) {
+    const request& next = to.unanswered.emplace(request{random_() % offsets, steady_clock::now()});
+    check(send(to.fd, &pattern_[next.offset], bytes_, MSG_NOSIGNAL) == static_cast<ssize_t>(bytes_), "send failed");
+  }
+
+  /// Whether that completed a reply.
+  bool receive(connection& from) {
+    const ssize_t got = recv(from.fd, incoming_.data(), bytes_ - from.received, 0);
+    check(got > 0, "the server closed a connection");
+    check(!from.unanswered.empty(), "more bytes came back than were sent");
+    const request oldest = from.unanswered.front();
+    check(std::memcmp(incoming_.data(), &pattern_[oldest.offset + from.received], got) == 0, "wrong bytes came back");
+    from.received += got;
+    if (from.received < bytes_) return false;
+    latencies_.push_back(microseconds_since(oldest.sent));
+    from.unanswered.pop();
+    from.received = 0;
+    return true;
+  }
+
+  std::size_t bytes_;
+  std::minstd_rand random_;
+  std::vector<char> pattern_;
+  std::vector<char> incoming_;
+  std::vector<connection> connections_;
+  std::vector<double> latencies_;
+  std::array<epoll_event, 256> events_{};
+  int poller_ = epoll_create1(0);
+};
+
+}  // namespace
+}  // namespace benchmarks
+
+int main(int argc, char** argv) {
+  using namespace benchmarks;
+  const std::string_view mode = argc == 7 ? argv[1] : "";
+  check(mode == "closed" || mode == "paced", "usage: load closed|paced PORT SERVER_PID CONNECTIONS BYTES MILLISECONDS");
+  const auto port = static_cast<std::uint16_t>(parse_number(argv[2], "PORT", 1, UINT16_MAX));
+  const auto server = static_cast<pid_t>(parse_number(argv[3], "SERVER_PID", 1, std::numeric_limits<pid_t>::max()));
+  const long connections = parse_number(argv[4], "CONNECTIONS", 1, 20'000);
+  const long bytes = parse_number(argv[5], "BYTES", 1, echo_buffer_size);
+  const std::chrono::milliseconds span(parse_number(argv[6], "MILLISECONDS", 1, 60'000));
+
+  client load(port, connections, bytes);
+  if (mode == "paced") {
+    load.run_paced(span.count());
+    also_report({percentile(load.latencies(), 50), "us-p50"});
+    finish("echo", {percentile(load.latencies(), 99), "us-p99"});
+  }
+  const double cpu_before = cpu_nanoseconds_of(server);
+  load.run_closed(steady_clock::now() + span);
+  const double cpu = cpu_nanoseconds_of(server) - cpu_before;
+  const auto replies = static_cast<double>(load.latencies().size());
+  also_report({replies / std::chrono::duration<double>(span).count(), "requests/s"});
+  also_report({percentile(load.latencies(), 50), "us-p50"});
+  also_report({percentile(load.latencies(), 99), "us-p99"});
+  finish("echo", {cpu / replies, "cpu-ns/request"});
+}

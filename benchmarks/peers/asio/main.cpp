@@ -1,0 +1,230 @@
+// The workloads of docs/benchmarks.md on Asio coroutines. Usage: asio WORKLOAD PROCS [N]
+#include <algorithm>
+#include <iostream>
+#include <map>
+#include <thread>
+#include <vector>
+
+#include "support/asio.hpp"
+#include "support/measure.hpp"
+
+namespace benchmarks::with_asio {
+namespace {
+
+asio::io_context* context;
+long procs;
+
+executor here() { return context->get_executor(); }
+
+void launch(task<> work) { asio::co_spawn(*context, std::move(work), asio::detached); }
+
+/// As launch(), which would run the work inline until its first wait.
+template <class Make>
+void launch_later(Make make) {
+  asio::post(*context, [make] { launch(make()); });
+}
+
+task<> pause_for(steady_clock::duration span) { co_await timer(here(), span).async_wait(awaited); }
+
+task<double> spawn(long n) {
+  std::vector<char> ran(n);
+  const auto start = steady_clock::now();
+  co_await each(here(), n, [&](long i) -> task<> {
+    ++ran[i];
+    co_return;
+  });
+  const double figure = nanoseconds_per_item(start, n);
+  check(std::ranges::count(ran, 1) == n);
+  co_return figure;
+}
+
+task<long> subtree(long first, long leaves) {
+  if (leaves == 1) co_return first;
+  std::atomic<long> total = 0;
+  co_await each(here(), 10,
+                [&](long i) -> task<> { total += co_await subtree(first + (i * leaves / 10), leaves / 10); });
+  co_return total.load();
+}
+
+task<double> skynet(long n) {
+  const auto start = steady_clock::now();
+  check(co_await subtree(0, n) == n * (n - 1) / 2);
+  co_return nanoseconds_per_item(start, n);
+}
+
+task<double> yield(long n) {
+  const auto start = steady_clock::now();
+  co_await each(here(), 1000, [n](long) -> task<> {
+    for (long i = 0; i < n / 1000; ++i) co_await asio::post(here(), awaited);
+  });
+  co_return nanoseconds_per_item(start, n);
+}
+
+task<double> pingpong(long n) {
+  channel ping(here(), 1);
+  channel pong(here(), 1);
+  const auto start = steady_clock::now();
+  co_await each(here(), 2, [&](long side) -> task<> {
+    for (long i = 0; i < n; ++i) {
+      if (side == 0) {
+        co_await ping.async_send({}, i, awaited);
+        check(co_await pong.async_receive(awaited) == i + 1);
+      } else {
+        const long value = co_await ping.async_receive(awaited);
+        co_await pong.async_send({}, value + 1, awaited);
+      }
+    }
+  });
+  co_return nanoseconds_per_item(start, n);
+}
+
+task<double> fanin(long n) {
+  channel messages(here(), 256);
+  const auto start = steady_clock::now();
+  co_await each(here(), 5, [&](long side) -> task<> {
+    if (side == 0) {
+      for (long total = 0; total < n / 4 * 4;) total += co_await messages.async_receive(awaited);
+      co_return;
+    }
+    for (long i = 0; i < n / 4; ++i) {
+      if (!messages.try_send(std::error_code{}, 1)) co_await messages.async_send({}, 1, awaited);
+    }
+  });
+  co_return nanoseconds_per_item(start, n);
+}
+
+task<double> sleepers(long n) {
+  co_await each(here(), n, [](long i) { return pause_for(sleeper_span(i)); });
+  co_return process_cpu_nanoseconds() / static_cast<double>(n);
+}
+
+task<> wait_at(channel& gate, std::atomic<long>& started) {
+  ++started;
+  co_await gate.async_receive(awaited);
+}
+
+task<double> parked(long n) {
+  static channel gate(here());
+  static std::atomic<long> started = 0;
+  const double before = peak_resident_bytes();
+  for (long i = 0; i < n; ++i) launch(wait_at(gate, started));
+  while (started < n) co_await pause_for(1ms);
+  co_return (peak_resident_bytes() - before) / static_cast<double>(n);
+}
+
+task<> spin(steady_clock::time_point until) {
+  spin_until(until);
+  co_return;
+}
+
+task<> bursts(steady_clock::time_point until) {
+  while (steady_clock::now() < until) {
+    spin_until(steady_clock::now() + 20ms);
+    co_await pause_for(1ms);
+  }
+}
+
+task<> block(steady_clock::time_point until) {
+  block_until(until);
+  co_return;
+}
+
+/// The 99th percentile of how late a 1 ms sleep returns beside badly behaved tasks.
+template <auto Nuisance>
+task<double> lateness(long per_proc) {
+  const auto until = steady_clock::now() + 2s;
+  for (long i = 0; i < per_proc * procs; ++i) launch_later([until] { return Nuisance(until); });
+  std::vector<double> late;
+  while (steady_clock::now() < until) {
+    const auto due = steady_clock::now() + 1ms;
+    co_await pause_for(1ms);
+    late.push_back(microseconds_since(due));
+  }
+  co_return percentile(late, 99);
+}
+
+task<> serve(tcp_socket client) {
+  client.set_option(asio::ip::tcp::no_delay(true));
+  std::vector<char> buffer(echo_buffer_size);
+  for (;;) {
+    const auto got = co_await client.async_read_some(asio::buffer(buffer), awaited);
+    co_await asio::async_write(client, asio::buffer(buffer, got), awaited);
+  }
+}
+
+task<double> echo(long port) {
+  acceptor listener(here(), {asio::ip::address_v4::loopback(), static_cast<asio::ip::port_type>(port)});
+  for (;;) launch(serve(co_await listener.async_accept(awaited)));
+}
+
+task<> crowd() {
+  for (bool loops = true;; loops = !loops) {
+    co_await pause_for(50ms);
+    const auto until = steady_clock::now() + 200ms;
+    for (long i = 0; i < procs; ++i) launch_later([=] { return loops ? spin(until) : block(until); });
+  }
+}
+
+task<double> crowded(long port) {
+  launch(crowd());
+  return echo(port);
+}
+
+/// Jobs handed in by a thread that is no part of the pool.
+double submit(long n) {
+  asio::thread_pool pool(procs);
+  std::atomic<long> left = n;
+  const auto start = steady_clock::now();
+  for (long i = 0; i < n; ++i) asio::post(pool, [&] { --left; });
+  while (left > 0) std::this_thread::sleep_for(100us);
+  return nanoseconds_per_item(start, n);
+}
+
+struct workload {
+  long size;
+  std::string_view unit;
+  task<double> (*run)(long);
+};
+
+void run(const invocation& call) {
+  const std::map<std::string_view, workload> workloads{
+      {"spawn", {1'000'000, "ns/task", spawn}},
+      {"skynet", {1'000'000, "ns/leaf", skynet}},
+      {"yield", {5'000'000, "ns/yield", yield}},
+      {"pingpong", {1'000'000, "ns/round", pingpong}},
+      {"fanin", {4'000'000, "ns/message", fanin}},
+      {"sleepers", {500'000, "cpu-ns/task", sleepers}},
+      {"parked", {500'000, "bytes/task", parked}},
+      {"hog", {2, "us-p99", lateness<spin>}},
+      {"bursts", {2, "us-p99", lateness<bursts>}},
+      {"stall", {4, "us-p99", lateness<block>}},
+      {"echo", {0, "", echo}},
+      {"crowded", {0, "", crowded}},
+  };
+  procs = call.procs;
+  if (call.workload == "submit") finish(call.workload, {submit(call.size_or(1'000'000)), "ns/job"});
+  const auto found = workloads.find(call.workload);
+  if (found == workloads.end()) not_applicable(call.workload);
+
+  const workload& chosen = found->second;
+  context = new asio::io_context(static_cast<int>(procs));
+  asio::co_spawn(*context, chosen.run(call.size_or(chosen.size)), [&](const std::exception_ptr& error, double figure) {
+    if (error) std::rethrow_exception(error);
+    finish(call.workload, {figure, chosen.unit});
+  });
+  for (long i = 1; i < procs; ++i) std::thread([] { context->run(); }).detach();
+  context->run();
+}
+
+}  // namespace
+}  // namespace benchmarks::with_asio
+
+int main(int argc, char** argv) try {
+  if (argc == 2 && std::string_view(argv[1]) == "--version") {
+    std::cout << "Asio " << ASIO_VERSION / 100'000 << '.' << ASIO_VERSION / 100 % 1000 << '\n';
+    return 0;
+  }
+  benchmarks::with_asio::run({argc, argv});
+} catch (const std::exception& error) {
+  benchmarks::fail(error.what());
+}

@@ -1,0 +1,290 @@
+//! The workloads of docs/benchmarks.md on Tokio. Usage: tokio WORKLOAD PROCS [N]
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+use tokio::sync::{mpsc, Mutex, Notify};
+
+fn per_item(start: Instant, n: usize) -> f64 {
+    start.elapsed().as_nanos() as f64 / n as f64
+}
+
+fn cpu_nanoseconds() -> f64 {
+    let mut used = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only writes to `used`.
+    assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut used) }, 0);
+    used.tv_sec as f64 * 1e9 + used.tv_nsec as f64
+}
+
+/// Not getrusage: its peak starts at that of the process which launched this one.
+fn peak_resident_bytes() -> f64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let kibibytes = status.split_whitespace().skip_while(|word| *word != "VmHWM:").nth(1).unwrap();
+    kibibytes.parse::<f64>().unwrap() * 1024.0
+}
+
+/// Starts `tasks` tasks and waits for all; a shared count is faster than keeping the handles.
+async fn each<F: Future<Output = ()> + Send + 'static>(tasks: usize, body: impl Fn(usize) -> F) {
+    let (left, done) = &*Box::leak(Box::new((AtomicUsize::new(tasks), Notify::new())));
+    for i in 0..tasks {
+        let work = body(i);
+        tokio::spawn(async move {
+            work.await;
+            if left.fetch_sub(1, std::sync::atomic::Ordering::AcqRel) == 1 {
+                done.notify_one();
+            }
+        });
+    }
+    done.notified().await;
+}
+
+async fn spawn(n: usize) -> f64 {
+    let ran: &[AtomicU8] = Vec::leak((0..n).map(|_| AtomicU8::new(0)).collect());
+    let start = Instant::now();
+    each(n, |i| async move { ran[i].store(1, Relaxed) }).await;
+    let figure = per_item(start, n);
+    assert!(ran.iter().all(|r| r.load(Relaxed) == 1));
+    figure
+}
+
+fn subtree(first: usize, leaves: usize) -> Pin<Box<dyn Future<Output = usize> + Send>> {
+    Box::pin(async move {
+        if leaves == 1 {
+            return first;
+        }
+        let children: [_; 10] = std::array::from_fn(|i| tokio::spawn(subtree(first + i * leaves / 10, leaves / 10)));
+        let mut total = 0;
+        for child in children {
+            total += child.await.unwrap();
+        }
+        total
+    })
+}
+
+async fn skynet(n: usize) -> f64 {
+    let start = Instant::now();
+    assert_eq!(subtree(0, n).await, n * (n - 1) / 2);
+    per_item(start, n)
+}
+
+async fn yields(n: usize) -> f64 {
+    let start = Instant::now();
+    each(1000, |_| async move {
+        for _ in 0..n / 1000 {
+            tokio::task::yield_now().await;
+        }
+    })
+    .await;
+    per_item(start, n)
+}
+
+async fn pingpong(n: usize) -> f64 {
+    let ((ping, mut pinged), (pong, mut ponged)) = (mpsc::channel(1), mpsc::channel(1));
+    tokio::spawn(async move {
+        while let Some(v) = pinged.recv().await {
+            pong.send(v + 1).await.unwrap();
+        }
+    });
+    let start = Instant::now();
+    for i in 0..n {
+        ping.send(i).await.unwrap();
+        assert_eq!(ponged.recv().await, Some(i + 1));
+    }
+    per_item(start, n)
+}
+
+async fn fanin(n: usize) -> f64 {
+    let (sender, mut messages) = mpsc::channel(256);
+    let start = Instant::now();
+    for _ in 0..4 {
+        let sender = sender.clone();
+        tokio::spawn(async move {
+            for _ in 0..n / 4 {
+                sender.send(1).await.unwrap();
+            }
+        });
+    }
+    let mut total = 0usize;
+    while total < n / 4 * 4 {
+        total += messages.recv().await.unwrap();
+    }
+    per_item(start, n)
+}
+
+async fn mutex(n: usize) -> f64 {
+    let count = &*Box::leak(Box::new(Mutex::new(0)));
+    let start = Instant::now();
+    each(100, |_| async move {
+        for _ in 0..n / 100 {
+            *count.lock().await += 1;
+        }
+    })
+    .await;
+    assert_eq!(*count.lock().await, n / 100 * 100);
+    per_item(start, n)
+}
+
+async fn sleepers(n: usize) -> f64 {
+    each(n, |i| async move { tokio::time::sleep(Duration::from_millis(1 + i as u64 * 7919 % 200)).await }).await;
+    cpu_nanoseconds() / n as f64
+}
+
+async fn parked(n: usize) -> f64 {
+    let before = peak_resident_bytes();
+    let (started, gate) = &*Box::leak(Box::new((AtomicUsize::new(0), Notify::new())));
+    for _ in 0..n {
+        tokio::spawn(async move {
+            started.fetch_add(1, Relaxed);
+            gate.notified().await
+        });
+    }
+    while started.load(Relaxed) < n {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    (peak_resident_bytes() - before) / n as f64
+}
+
+async fn file(n: usize) -> f64 {
+    const BLOCKS: usize = 256;
+    let path = std::env::temp_dir().join(format!("peer{}", std::process::id()));
+    std::fs::write(&path, vec![0; BLOCKS * 4096]).unwrap();
+    let mut file = tokio::fs::File::open(&path).await.unwrap();
+    std::fs::remove_file(&path).unwrap();
+    let mut buffer = [0; 4096];
+    let start = Instant::now();
+    for i in 0..n {
+        // tokio::fs has no positional read: rewind once per pass, so a read costs one operation.
+        if i % BLOCKS == 0 {
+            file.rewind().await.unwrap();
+        }
+        file.read_exact(&mut buffer).await.unwrap();
+    }
+    per_item(start, n)
+}
+
+async fn spin(until: Instant) {
+    while Instant::now() < until {}
+}
+
+async fn bursts(until: Instant) {
+    while Instant::now() < until {
+        spin(Instant::now() + Duration::from_millis(20)).await;
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+}
+
+async fn block(until: Instant) {
+    while Instant::now() < until {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+}
+
+/// The 99th percentile of how late a 1 ms sleep returns beside badly behaved tasks.
+async fn lateness<F: Future<Output = ()> + Send + 'static>(tasks: usize, nuisance: fn(Instant) -> F) -> f64 {
+    let until = Instant::now() + Duration::from_secs(2);
+    for _ in 0..tasks {
+        tokio::spawn(nuisance(until));
+    }
+    let mut late = vec![];
+    while Instant::now() < until {
+        let start = Instant::now();
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        late.push(start.elapsed().as_micros() - 1000);
+    }
+    late.sort();
+    late[late.len() * 99 / 100] as f64
+}
+
+async fn echo(port: usize) -> f64 {
+    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port as u16)).await.unwrap();
+    loop {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        stream.set_nodelay(true).unwrap();
+        tokio::spawn(async move {
+            let mut buffer = vec![0; 16384];
+            while let Ok(got @ 1..) = stream.read(&mut buffer).await {
+                if stream.write_all(&buffer[..got]).await.is_err() {
+                    break;
+                }
+            }
+        });
+    }
+}
+
+async fn crowded(port: usize, procs: usize) -> f64 {
+    tokio::spawn(async move {
+        for loops in [true, false].into_iter().cycle() {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            let until = Instant::now() + Duration::from_millis(200);
+            for _ in 0..procs {
+                if loops {
+                    tokio::spawn(spin(until));
+                } else {
+                    tokio::spawn(block(until));
+                }
+            }
+        }
+    });
+    echo(port).await
+}
+
+async fn blockers(n: usize) -> f64 {
+    let start = Instant::now();
+    each(n, |_| async { tokio::task::spawn_blocking(|| std::thread::sleep(Duration::from_millis(50))).await.unwrap() })
+        .await;
+    start.elapsed().as_secs_f64() * 1e3
+}
+
+/// Jobs handed in by a thread that is no part of the runtime.
+fn submit(runtime: &tokio::runtime::Runtime, n: usize) -> f64 {
+    let left = &*Box::leak(Box::new(AtomicUsize::new(n)));
+    let start = Instant::now();
+    for _ in 0..n {
+        runtime.spawn(async move { left.fetch_sub(1, Relaxed) });
+    }
+    while left.load(Relaxed) > 0 {
+        std::thread::sleep(Duration::from_micros(100));
+    }
+    per_item(start, n)
+}
+
+fn main() {
+    let args: Vec<String> = std::env::args().collect();
+    let (name, procs) = match &args[1..] {
+        [flag] if flag == "--version" => return println!("Tokio {}", option_env!("TOKIO_VERSION").unwrap_or("1")),
+        [name, procs, ..] => (name.as_str(), procs.parse().expect("PROCS must be a whole number")),
+        _ => {
+            eprintln!("usage: {} WORKLOAD PROCS [N]", args[0]);
+            std::process::exit(1);
+        }
+    };
+    let size = |usual: usize| args.get(3).map_or(usual, |n| n.parse().expect("N must be a whole number"));
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(procs).enable_all().build().unwrap();
+    macro_rules! run {
+        ($work:expr) => {
+            runtime.block_on(runtime.spawn($work)).unwrap()
+        };
+    }
+    let (figure, unit) = match name {
+        "spawn" => (run!(spawn(size(1_000_000))), "ns/task"),
+        "skynet" => (run!(skynet(size(1_000_000))), "ns/leaf"),
+        "yield" => (run!(yields(size(5_000_000))), "ns/yield"),
+        "pingpong" => (run!(pingpong(size(1_000_000))), "ns/round"),
+        "fanin" => (run!(fanin(size(4_000_000))), "ns/message"),
+        "mutex" => (run!(mutex(size(4_000_000))), "ns/lock"),
+        "sleepers" => (run!(sleepers(size(500_000))), "cpu-ns/task"),
+        "parked" => (run!(parked(size(500_000))), "bytes/task"),
+        "file" => (run!(file(size(200_000))), "ns/read"),
+        "submit" => (submit(&runtime, size(1_000_000)), "ns/job"),
+        "hog" => (run!(lateness(size(2) * procs, spin)), "us-p99"),
+        "bursts" => (run!(lateness(size(2) * procs, bursts)), "us-p99"),
+        "stall" => (run!(lateness(size(4) * procs, block)), "us-p99"),
+        "echo" => (run!(echo(size(0))), ""),
+        "crowded" => (run!(crowded(size(0), procs)), ""),
+        "blockers" => (run!(blockers(size(200))), "ms"),
+        _ => return println!("{name} n/a"),
+    };
+    println!("{name} {figure:.2} {unit}");
+    std::process::exit(0);
+}
