@@ -6,4 +6,9 @@
 #include <catch2/catch.hpp>
 #endif
 
-int main(int argc, char** argv) { return Catch::Session().run(argc, argv); }
+#include "support/expect.hpp"
+
+int main(int argc, char** argv) {
+  const int status = Catch::Session().run(argc, argv);
+  return plait::test::print_unreported_failures() ? 1 : status;
+}

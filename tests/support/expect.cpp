@@ -1,0 +1,74 @@
+#include "support/expect.hpp"
+
+#include <unistd.h>
+
+#include <iostream>
+#include <mutex>
+#include <plait/runtime/errors.hpp>
+#include <vector>
+
+namespace plait::test {
+namespace {
+
+// A passing expectation takes no lock, which would order the threads and hide races from ThreadSanitizer.
+std::mutex failures_mutex;
+std::vector<std::string> unreported_failures;
+
+std::vector<std::string> take_failures() {
+  const std::lock_guard lock(failures_mutex);
+  return std::exchange(unreported_failures, {});
+}
+
+}  // namespace
+
+void fail(std::string_view message, call_site site) {
+  {
+    constexpr std::size_t most = 20;  // one in a loop would flood the report
+    const std::lock_guard lock(failures_mutex);
+    if (unreported_failures.size() == most) return;
+    unreported_failures.push_back(std::string(site.file_name()) + ":" + std::to_string(site.line()) + ": " +
+                                  std::string(message));
+  }
+  if (::gettid() == ::getpid()) report_expectations();
+}
+
+bool expect(bool holds, call_site site) {
+  if (!holds) fail("the expectation does not hold", site);
+  return holds;
+}
+
+bool expect_contains(std::string_view text, std::string_view part, call_site site) {
+  if (text.find(part) != std::string_view::npos) return true;
+  fail('"' + std::string(text) + "\" does not contain \"" + std::string(part) + '"', site);
+  return false;
+}
+
+ending ending::current() {
+  try {
+    throw;
+  } catch (const plait::cancelled&) {
+    return {.returned = false, .cancelled = true, .what = "plait::cancelled"};
+  } catch (const std::system_error& error) {
+    return {.returned = false, .code = error.code(), .what = error.what()};
+  } catch (const std::logic_error& error) {
+    return {.returned = false, .misuse = true, .what = error.what()};
+  } catch (const std::exception& error) {
+    return {.returned = false, .what = error.what()};
+  } catch (...) {
+    return {.returned = false, .what = "an exception of unknown type"};
+  }
+}
+
+void report_expectations() {
+  const std::vector<std::string> failures = take_failures();
+  for (const std::string& failure : failures) FAIL_CHECK(failure);
+  if (failures.empty()) SUCCEED();
+}
+
+bool print_unreported_failures() {
+  const std::vector<std::string> failures = take_failures();
+  for (const std::string& failure : failures) std::cerr << "FAILED: " << failure << '\n';
+  return !failures.empty();
+}
+
+}  // namespace plait::test

@@ -1,0 +1,89 @@
+#include "support/process.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <thread>
+
+// NOLINTNEXTLINE(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
+extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
+
+namespace plait::test {
+namespace {
+
+/// The number after `key` in a status file; zero if the thread has gone.
+long status_field(const std::filesystem::path& folder, std::string_view key) {
+  std::ifstream status(folder / "status");
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(key)) return std::stol(line.substr(key.size()));
+  }
+  return 0;
+}
+
+// NOLINTBEGIN(concurrency-mt-unsafe)
+void assign_variable(const char* name, const char* value) {
+  if (value != nullptr) {
+    ::setenv(name, value, 1);
+  } else {
+    ::unsetenv(name);
+  }
+}
+
+std::optional<std::string> value_of_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+// NOLINTEND(concurrency-mt-unsafe)
+
+}  // namespace
+
+long thread_count() {
+  // ThreadSanitizer starts a thread of its own along with the program's first.
+  [[maybe_unused]] static const bool primed = (std::thread([] {}).join(), true);
+  return status_field("/proc/self", "Threads:");
+}
+
+long descriptor_count() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
+
+long context_switches() {
+  long total = 0;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    if (thread.path().filename() == std::to_string(::gettid())) continue;
+    total += status_field(thread, "voluntary_ctxt_switches:") + status_field(thread, "nonvoluntary_ctxt_switches:");
+  }
+  return total;
+}
+
+long memory_in_use() {
+#if PLAIT_TEST_ASAN || PLAIT_TEST_TSAN
+  return static_cast<long>(__sanitizer_get_current_allocated_bytes());
+#else
+  return status_field("/proc/self", "RssAnon:") * 1024;
+#endif
+}
+
+std::chrono::nanoseconds process_cpu_time() noexcept {
+  timespec used{};
+  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
+}
+
+bool eventually(const std::function<bool()>& holds) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
+  while (!holds()) {
+    if (std::chrono::steady_clock::now() > deadline) return false;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  return true;
+}
+
+scoped_variable::scoped_variable(const char* name, const char* value) : name_(name), before_(value_of_variable(name)) {
+  assign_variable(name, value);
+}
+
+scoped_variable::~scoped_variable() { assign_variable(name_, before_ ? before_->c_str() : nullptr); }
+
+}  // namespace plait::test
