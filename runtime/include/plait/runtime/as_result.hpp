@@ -30,7 +30,7 @@ class [[nodiscard]] result_operation : public Op {
 
   result<value> take() {
     if (const std::error_code code = lowlevel::error_of<Op>(*this)) return code;
-    return catch_system_error<value>([this]() -> decltype(auto) { return Op::take(); });
+    return catch_system_error<value>([&]() -> decltype(auto) { return Op::take(); });
   }
   static std::error_code error() noexcept { return {}; }
 
