@@ -5,10 +5,13 @@
 #include <plait/runtime/blocking.hpp>
 #include <plait/runtime/clock.hpp>
 #include <plait/runtime/errors.hpp>
+#include <plait/runtime/generator.hpp>
 #include <plait/runtime/log.hpp>
 #include <plait/runtime/options.hpp>
+#include <plait/runtime/race.hpp>
 #include <plait/runtime/runtime.hpp>
 #include <plait/runtime/scope.hpp>
+#include <plait/runtime/select.hpp>
 #include <plait/runtime/sleep.hpp>
 #include <plait/runtime/spawn.hpp>
 #include <plait/runtime/task.hpp>

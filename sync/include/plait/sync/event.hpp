@@ -31,7 +31,8 @@ class event {
   void blocking_wait() const { lowlevel::wait_blocking(wait()); }
 
  private:
-  friend wait_operation;
+  friend detail::gate_base<wait_operation, const event>;
+  detail::waiting_room& room() const noexcept { return room_; }
   bool is_open() const noexcept { return is_set(); }
 
   std::atomic<bool> set_{false};

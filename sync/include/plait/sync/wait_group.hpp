@@ -36,9 +36,10 @@ class wait_group {
   void blocking_wait() const { lowlevel::wait_blocking(wait()); }
 
  private:
-  friend wait_operation;
+  friend detail::gate_base<wait_operation, const wait_group>;
   static constexpr std::int64_t largest_change = std::int64_t{1} << 40;
 
+  detail::waiting_room& room() const noexcept { return room_; }
   bool is_open() const noexcept {
     return count_.load(std::memory_order_acquire) <= 0 && rounds_.load(std::memory_order_acquire) == 0;
   }

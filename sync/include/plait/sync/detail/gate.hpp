@@ -6,41 +6,54 @@
 namespace plait::detail {
 
 /// A list of waiters and its lock.
-struct waiting_room {
-  waiting_room() noexcept = default;
-  waiting_room(const waiting_room&) = delete;
-  waiting_room& operator=(const waiting_room&) = delete;
+template <class Waiter>
+struct basic_waiting_room {
+  basic_waiting_room() noexcept = default;
+  basic_waiting_room(const basic_waiting_room&) = delete;
+  basic_waiting_room& operator=(const basic_waiting_room&) = delete;
   /// A waiter may see that it can go on, and destroy the room, while the thread that told it still holds the lock.
-  ~waiting_room() { const lowlevel::spin_guard last_visitor(lock); }
+  ~basic_waiting_room() { const lowlevel::spin_guard last_visitor(lock); }
 
-  void withdraw(lowlevel::waiter& who) noexcept {
+  void withdraw(Waiter& who) noexcept {
     const lowlevel::spin_guard guard(lock);
     waiters.withdraw(who);
   }
 
-  lowlevel::wait_list<> waiters;
+  lowlevel::wait_list<Waiter> waiters;
   lowlevel::spin_lock lock;
 };
 
-/// Waits until `gate.is_open()`, which needs no lock. The gate opens under the lock of its `room_`, and wakes everyone.
-template <class Gate>
-class [[nodiscard]] gate_operation : public lowlevel::operation<gate_operation<Gate>> {
+using waiting_room = basic_waiting_room<lowlevel::waiter>;
+
+/// Waits until `gate.is_open()`, which needs no lock. A gate opens under the lock of its `room()`, and wakes everyone.
+template <class Derived, class Gate>
+class gate_base : public lowlevel::operation<Derived> {
  public:
-  static constexpr wait_reason reason = wait_reason::event;
-  explicit gate_operation(const Gate& gate) noexcept : gate_(&gate) {}
+  explicit gate_base(Gate& gate) noexcept : gate_(&gate) {}
 
   bool attempt() const noexcept { return gate_->is_open(); }
   bool enlist() noexcept {
-    const lowlevel::spin_guard guard(gate_->room_.lock);
+    waiting_room& room = gate_->room();
+    const lowlevel::spin_guard guard(room.lock);
     if (gate_->is_open()) return false;
-    gate_->room_.waiters.push_back(*this);
+    room.waiters.push_back(*this);
     return true;
   }
-  void delist() noexcept { gate_->room_.withdraw(*this); }
-  static void take() noexcept {}
+  void delist() noexcept { gate_->room().withdraw(*this); }
+
+ protected:
+  Gate& gate() const noexcept { return *gate_; }
 
  private:
-  const Gate* gate_;
+  Gate* gate_;
+};
+
+template <class Gate>
+class [[nodiscard]] gate_operation : public gate_base<gate_operation<Gate>, const Gate> {
+ public:
+  static constexpr wait_reason reason = wait_reason::event;
+  explicit gate_operation(const Gate& gate) noexcept : gate_operation::gate_base(gate) {}
+  static void take() noexcept {}
 };
 
 }  // namespace plait::detail

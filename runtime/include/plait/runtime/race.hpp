@@ -1,0 +1,161 @@
+// The tasks of a race are its children. Its single operations all go into one more child, as a select, whose result
+// outranks any task's: so at most one of them happens, and what it took is never dropped.
+#pragma once
+
+#include <plait/runtime/log.hpp>
+#include <plait/runtime/lowlevel/children.hpp>
+#include <plait/runtime/select.hpp>
+
+#include <span>
+
+namespace plait {
+namespace detail {
+
+template <class Result>
+class race_state {
+ public:
+  /// Runs `operations`, if it is valid, and each valid one of `tasks`.
+  template <class Tasks>
+  static task<Result> run(task<Result> operations, Tasks tasks, spawn_site site) {
+    race_state race;
+    slot<void> nothing;
+    race.children_.lead(race.start(std::move(operations), tasks, site), nothing, site);
+    co_await race.children_.join();
+    co_return race.outcome();
+  }
+
+ private:
+  task<> start(task<Result> operations, std::span<task<Result>> tasks, spawn_site site) {
+    const bool outranks = operations.valid();
+    task<Result> own = std::move(outranks ? operations : tasks.front());
+    for (task<Result>& other : tasks) {
+      if (other.valid()) children_.spawn(site, contend(std::move(other), false));
+    }
+    co_await contend(std::move(own), outranks);
+  }
+
+  task<> contend(task<Result> entrant, bool outranks) {
+    bool first = false;
+    try {
+      Result result = co_await entrant;
+      first = finish();
+      if (outranks || first) (outranks ? from_operations_ : from_task_).put(std::move(result));
+    } catch (const cancelled&) {
+      throw;
+    } catch (...) {
+      if (first || finish()) {
+        error_ = std::current_exception();
+      } else {
+        log_loser();
+      }
+    }
+  }
+
+  /// True for the first to call it.
+  bool finish() noexcept {
+    // Relaxed: the outcome is read only after the join.
+    if (decided_.exchange(true, std::memory_order_relaxed)) return false;
+    children_.cancel();
+    return true;
+  }
+
+  Result outcome() {
+    if (from_task_.filled() && !from_operations_.filled()) return from_task_.take();
+    try {
+      if (error_) std::rethrow_exception(error_);
+    } catch (...) {
+      if (!from_operations_.filled()) throw;
+      log_loser();
+    }
+    if (!from_operations_.filled()) children_.throw_interrupted();
+    return from_operations_.take();
+  }
+
+  static void log_loser() noexcept { lowlevel::log_current_exception("a loser of a race failed"); }
+
+  lowlevel::children children_;
+  slot<Result> from_operations_;
+  slot<Result> from_task_;
+  std::exception_ptr error_;
+  std::atomic<bool> decided_{false};
+};
+
+/// Gives `Result{label, value}` for the value of `body`.
+template <class Result, class Label, class T>
+task<Result> labelled(Label label, task<T> body) {
+  if constexpr (std::is_void_v<T>) {
+    co_await body;
+    co_return Result{label, std::monostate()};
+  } else {
+    value_of<T> value = co_await body;
+    co_return Result{label, std::move(value)};
+  }
+}
+
+/// Each entrant is used up by one of these two, and holds an empty place in the other.
+template <class W>
+auto race_case([[maybe_unused]] std::remove_reference_t<W>& what) {
+  if constexpr (lowlevel::operation_like<W>) {
+    return lowlevel::as_operation(std::forward<W>(what));
+  } else {
+    return idle_case<value_of<work_result<W>>>();
+  }
+}
+
+template <class Result, std::size_t Index, class W>
+task<Result> race_task([[maybe_unused]] std::remove_reference_t<W>& what) {
+  if constexpr (lowlevel::operation_like<W>) {
+    return {};
+  } else {
+    return labelled<Result>(std::in_place_index<Index>, as_task(std::forward<W>(what)));
+  }
+}
+
+template <class... Work, std::size_t... Index>
+auto race_tasks(spawn_site site, std::index_sequence<Index...> /*all*/, std::remove_reference_t<Work>&... work) {
+  using result = std::variant<value_of<work_result<Work>>...>;
+  std::array tasks{race_task<result, Index, Work>(work)...};
+  task<result> operations;
+  if constexpr ((lowlevel::operation_like<Work> || ...)) operations = as_task(select(race_case<Work>(work)...));
+  return race_state<result>::run(std::move(operations), std::move(tasks), site);
+}
+
+}  // namespace detail
+
+/// Runs tasks, callables and operations together, and gives the result of the first to end, in a `std::variant` whose
+/// index is its position, or throws its exception. The losers are cancelled and waited for. A task that finishes all
+/// the same has its result destroyed, or its exception logged. The single operations act as a `select`, and one that
+/// has happened always wins. Cancelled: all of them are, and it still waits for them.
+template <detail::work... Work>
+  requires(sizeof...(Work) > 0)
+auto race(Work&&... work) {
+  if constexpr ((lowlevel::operation_like<Work> && ...)) {
+    return select(std::forward<Work>(work)...);
+  } else {
+    return detail::race_tasks<Work...>(PLAIT_HERE, std::index_sequence_for<Work...>(), work...);
+  }
+}
+
+/// The same for a range, whose elements it uses up, except that it borrows join handles. Gives a `selected`. Throws
+/// `std::system_error(invalid_argument)` if the range is empty.
+template <detail::range Range>
+auto race(Range&& range, spawn_site site = PLAIT_HERE) {
+  using element = detail::element_of<Range>;
+  const auto require = [](bool entrants) {
+    if (!entrants) detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a race needs an entrant");
+  };
+  if constexpr (lowlevel::operation_like<element&>) {
+    auto cases = select(std::forward<Range>(range));
+    require(!cases.empty());
+    return cases;
+  } else {
+    using result = selected<detail::work_result<element>>;
+    std::vector<task<result>> tasks;
+    for (auto&& entrant : range)
+      tasks.push_back(detail::labelled<result>(tasks.size(), detail::as_task(static_cast<element&&>(entrant))));
+    require(!tasks.empty());
+    return detail::race_state<result>::run({}, std::move(tasks), site);
+  }
+}
+
+}  // namespace plait

@@ -1,0 +1,119 @@
+#pragma once
+
+#include <plait/runtime/lowlevel/operation.hpp>
+#include <plait/sync/channel_errors.hpp>
+#include <plait/sync/detail/channel_state.hpp>
+
+namespace plait::detail {
+
+/// A move that throws in the partner's hands wakes a task with its operation still to do, so only such types retry.
+/// `Derived` supplies `transfer move(state)` and `void* address()`.
+template <class Derived, class T, channel_side Side>
+class channel_operation
+    : public lowlevel::operation<Derived, channel_waiter, !std::is_nothrow_move_constructible_v<T>> {
+ public:
+  static constexpr wait_reason reason = wait_reason::channel;
+  explicit channel_operation(channel_state<T>& state) noexcept : state_(&state) {}
+
+  bool attempt() noexcept {
+    try {
+      const transfer outcome = static_cast<Derived&>(*this).move(*state_);
+      if (outcome == transfer::closed) this->met_close = true;
+      return outcome != transfer::blocked;
+    } catch (...) {
+      failure_ = std::current_exception();
+      return true;
+    }
+  }
+
+  bool enlist() noexcept {
+    this->value = static_cast<Derived&>(*this).address();
+    return state_->template enlist<Side>(*this);
+  }
+  void delist() noexcept { state_->delist(Side, *this); }
+
+ protected:
+  void rethrow_failure() const {
+    if (failure_) [[unlikely]]
+      std::rethrow_exception(failure_);
+  }
+
+ private:
+  channel_state<T>* state_;
+  std::exception_ptr failure_;
+};
+
+/// The value of a send: its own copy, or the caller's rvalue, which stays as it is until the send succeeds.
+template <class T>
+class outgoing {
+ public:
+  explicit outgoing(T& borrowed) noexcept : borrowed_(std::addressof(borrowed)) {}
+  template <class U>
+  outgoing(std::in_place_t tag, U&& value) : owned_(tag, std::forward<U>(value)) {}
+
+  T& get() noexcept { return owned_ ? *owned_ : *borrowed_; }
+
+ private:
+  std::optional<T> owned_;
+  T* borrowed_ = nullptr;
+};
+
+/// Moving such a value leaves it as it is, so there is no need to borrow.
+template <class T>
+concept is_plain_value = std::is_trivially_move_constructible_v<T> && std::is_trivially_destructible_v<T>;
+
+template <is_plain_value T>
+class outgoing<T> {
+ public:
+  template <class U>
+  outgoing(std::in_place_t /*tag*/, U&& value) : value_(static_cast<T>(std::forward<U>(value))) {}
+
+  T& get() noexcept { return value_; }
+
+ private:
+  T value_;
+};
+
+template <class T>
+class [[nodiscard]] send_operation : public channel_operation<send_operation<T>, T, channel_side::sending> {
+ public:
+  template <class... Source>
+  explicit send_operation(channel_state<T>& state, Source&&... source)
+      : send_operation::channel_operation(state), outgoing_(std::forward<Source>(source)...) {}
+
+  transfer move(channel_state<T>& state) { return state.send(outgoing_.get()); }
+  void* address() noexcept { return std::addressof(outgoing_.get()); }
+
+  void take() const {
+    this->rethrow_failure();
+    if (this->met_close) [[unlikely]]
+      throw_channel_closed();
+  }
+  std::error_code error() const noexcept {
+    return this->met_close ? make_error_code(channel_errc::closed) : std::error_code();
+  }
+
+ private:
+  outgoing<T> outgoing_;
+};
+
+template <class T>
+class [[nodiscard]] receive_operation : public channel_operation<receive_operation<T>, T, channel_side::receiving> {
+ public:
+  explicit receive_operation(channel_state<T>& state) noexcept : receive_operation::channel_operation(state) {}
+
+  transfer move(channel_state<T>& state) { return state.receive(incoming_); }
+  void* address() noexcept { return std::addressof(incoming_); }
+
+  std::optional<T> take() {
+    this->rethrow_failure();
+    // Field by field: one wide load of what has just been stored in two parts would stall.
+    if (!incoming_) return std::nullopt;
+    return std::optional<T>(std::in_place, std::move(*incoming_));
+  }
+
+ private:
+  std::optional<T> incoming_;
+};
+
+}  // namespace plait::detail

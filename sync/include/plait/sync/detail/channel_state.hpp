@@ -1,0 +1,194 @@
+// What the handles of a channel share: a buffer and two lists of waiters, under one lock.
+//
+// Invariants, leaving aside waiters whose wait something else has ended:
+//   - receivers wait only while the buffer is empty, and senders only while it is full;
+//   - both wait at once only if they are cases of one select;
+//   - nobody waits on a closed channel.
+// Whoever arrives second moves the value, so a woken task has nothing left to do. The size and a summary of the rest
+// can be read without the lock, so an operation that has to wait takes it only once, to enlist.
+#pragma once
+
+#include <plait/runtime/lowlevel/spin_lock.hpp>
+#include <plait/runtime/lowlevel/wait.hpp>
+#include <plait/runtime/options.hpp>
+#include <plait/sync/detail/value_queue.hpp>
+
+#include <optional>
+
+namespace plait::detail {
+
+struct channel_waiter : lowlevel::waiter {
+  void* value = nullptr;  // a sender's T, or a receiver's std::optional<T>
+  bool met_close = false;
+};
+
+enum class channel_side : std::uint8_t { sending, receiving };
+enum class transfer : std::uint8_t { done, blocked, closed };
+
+/// The part that does not depend on the type of the values.
+class channel_core {
+ public:
+  explicit channel_core(quantity capacity);
+  channel_core(const channel_core&) = delete;
+  channel_core& operator=(const channel_core&) = delete;
+  ~channel_core() = default;
+
+  std::size_t capacity() const noexcept { return capacity_; }
+  std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+  bool is_closed() const noexcept { return (summary_.load(std::memory_order_acquire) & closed) != 0; }
+  void close() noexcept;
+
+  /// False if the transfer might succeed now.
+  template <channel_side Side>
+  bool enlist(channel_waiter& who) noexcept {
+    constexpr bool sending = Side == channel_side::sending;
+    const lowlevel::spin_guard guard(lock_);
+    if (size() != (sending ? capacity_ : 0)) return false;
+    const unsigned seen = summary();
+    if ((seen & (closed | (sending ? receivers_wait : senders_wait))) != 0) [[unlikely]] {
+      if ((seen & closed) != 0 || has_partner(sending ? receivers_ : senders_, who)) return false;
+    }
+    (sending ? senders_ : receivers_).push_back(who);
+    set_summary(seen | (sending ? senders_wait : receivers_wait));
+    return true;
+  }
+
+  void delist(channel_side side, channel_waiter& who) noexcept;
+
+ protected:
+  using waiter_list = lowlevel::wait_list<channel_waiter>;
+  static constexpr unsigned closed = 1;
+  static constexpr unsigned senders_wait = 2;
+  static constexpr unsigned receivers_wait = 4;
+
+  // Relaxed: without the lock these are hints, which lead only to taking it or to doing nothing.
+  unsigned summary() const noexcept { return summary_.load(std::memory_order_relaxed); }
+  void set_size(std::size_t size) noexcept { size_.store(size, std::memory_order_relaxed); }
+  // Release: whoever finds the channel closed in is_closed() sees what was done before that.
+  void set_summary(unsigned bits) noexcept { summary_.store(bits, std::memory_order_release); }
+
+  /// Claims the oldest waiter of a side, and has `move` its value. False if nobody waits. If `move` throws, the waiter
+  /// is woken to try again.
+  template <channel_side Side, class Move>
+  bool serve(lowlevel::wake_list& wakes, Move move) {
+    constexpr bool sending = Side == channel_side::sending;
+    waiter_list& list = sending ? senders_ : receivers_;
+    channel_waiter* who = list.claim_first(wakes);
+    if (list.empty()) set_summary(summary() & ~(sending ? senders_wait : receivers_wait));
+    if (who == nullptr) return false;
+    try {
+      move(who->value);
+    } catch (...) {
+      who->mark(lowlevel::waiter::state::idle);
+      throw;
+    }
+    who->mark(lowlevel::waiter::state::completed);
+    return true;
+  }
+
+  lowlevel::spin_lock lock_;
+
+ private:
+  static bool has_partner(const waiter_list& others, const channel_waiter& who) noexcept;
+
+  std::atomic<unsigned> summary_{0};
+  std::atomic<std::size_t> size_{0};
+  std::size_t capacity_;
+  waiter_list senders_;
+  waiter_list receivers_;
+};
+
+template <class T>
+class channel_state : public channel_core {
+ public:
+  explicit channel_state(quantity capacity) : channel_core(capacity), buffer_(this->capacity()) {}
+  channel_state(const channel_state&) = delete;
+  channel_state& operator=(const channel_state&) = delete;
+  ~channel_state() {
+    // A task that borrowed the last handle may have been the cause of this, and still be leaving.
+    {
+      const lowlevel::spin_guard last_visitor(lock_);
+    }
+    for (std::size_t left = size(); left != 0; --left) {
+      static_cast<void>(buffer_.front());
+      buffer_.pop();
+    }
+  }
+
+  /// Moves from `value` only if the answer is `done`.
+  transfer send(T& value) {
+    if ((summary() & (closed | receivers_wait)) != 0) return send_slowly(value);
+    if (size() == capacity()) return transfer::blocked;
+    {
+      const lowlevel::spin_guard guard(lock_);
+      if ((summary() & (closed | receivers_wait)) == 0) [[likely]]
+        return push(value);
+    }
+    return send_slowly(value);
+  }
+
+  /// `value` must be empty.
+  transfer receive(std::optional<T>& value) {
+    if ((summary() & (closed | senders_wait)) != 0) return receive_slowly(value);
+    if (size() == 0) return transfer::blocked;
+    {
+      const lowlevel::spin_guard guard(lock_);
+      if ((summary() & (closed | senders_wait)) == 0) [[likely]]
+        return pop(value) ? transfer::done : transfer::blocked;
+    }
+    return receive_slowly(value);
+  }
+
+ private:
+  [[gnu::noinline]] transfer send_slowly(T& value) {
+    lowlevel::wake_list wakes;
+    const lowlevel::spin_guard guard(lock_);
+    if ((summary() & closed) != 0) return transfer::closed;
+    const auto give = [&](void* place) { static_cast<std::optional<T>*>(place)->emplace(std::move(value)); };
+    return serve<channel_side::receiving>(wakes, give) ? transfer::done : push(value);
+  }
+
+  [[gnu::noinline]] transfer receive_slowly(std::optional<T>& value) {
+    lowlevel::wake_list wakes;
+    const lowlevel::spin_guard guard(lock_);
+    if (pop(value)) {
+      admit_sender(wakes);
+      return transfer::done;
+    }
+    const auto fetch = [&](void* offered) { value.emplace(std::move(*static_cast<T*>(offered))); };
+    if (serve<channel_side::sending>(wakes, fetch)) return transfer::done;
+    return (summary() & closed) != 0 ? transfer::closed : transfer::blocked;
+  }
+
+  /// Gives the place that has come free to the oldest sender. With no memory for it, senders wait for later receives.
+  void admit_sender(lowlevel::wake_list& wakes) noexcept {
+    while ((summary() & senders_wait) != 0 && size() != capacity() && buffer_.reserve()) {
+      try {
+        serve<channel_side::sending>(wakes, [this](void* offered) { push(*static_cast<T*>(offered)); });
+      } catch (...) {  // NOLINT(bugprone-empty-catch): that sender tries again, and meets the exception itself
+      }
+    }
+  }
+
+  transfer push(T& value) {
+    const std::size_t held = size();
+    if (held == capacity()) return transfer::blocked;
+    if (!buffer_.reserve()) throw std::bad_alloc();
+    buffer_.push(std::move(value));
+    set_size(held + 1);
+    return transfer::done;
+  }
+
+  bool pop(std::optional<T>& value) {
+    const std::size_t held = size();
+    if (held == 0) return false;
+    value.emplace(std::move(buffer_.front()));
+    buffer_.pop();
+    set_size(held - 1);
+    return true;
+  }
+
+  value_queue<T> buffer_;
+};
+
+}  // namespace plait::detail

@@ -1,0 +1,96 @@
+// A mutex that can be barged: unlocking frees it and prods the oldest waiter, which then competes with running tasks.
+// Handing it over every time would cost a task switch per lock once a queue had formed. A waiter that loses after
+// having waited for a millisecond gets it handed over by the next unlock.
+//
+// At most one waiter is prodded at a time. While one is, unlocking is as cheap as with no waiters, and that one has the
+// duty to set `must_wake` again for the others, whether it wins, loses or was cancelled.
+#pragma once
+
+#include <plait/runtime/clock.hpp>
+#include <plait/sync/detail/gate.hpp>
+
+namespace plait {
+
+/// A lock that may be held across awaits, by tasks of any runtime and by threads. It is not recursive.
+class mutex {
+  struct contender : lowlevel::waiter {
+    steady_clock::time_point since;  // when it first had to wait; zero before that
+    bool on_duty = false;            // it has been prodded, and has not yet tried
+    bool lost = false;               // it has been prodded in vain, and keeps its place at the front
+    bool starving = false;
+  };
+
+ public:
+  /// Holds the lock until it is destroyed. It may move to another task or thread.
+  class [[nodiscard]] guard {
+   public:
+    guard() noexcept = default;
+    guard(guard&& other) noexcept : held_(std::exchange(other.held_, nullptr)) {}
+    guard& operator=(guard other) noexcept {
+      std::swap(held_, other.held_);
+      return *this;
+    }
+    ~guard() {
+      if (held_ != nullptr) held_->unlock();
+    }
+
+    /// Unlocks early. It does nothing if the lock is not held.
+    void unlock() noexcept { *this = guard(); }
+    bool owns_lock() const noexcept { return held_ != nullptr; }
+    explicit operator bool() const noexcept { return owns_lock(); }
+
+   private:
+    friend class mutex;
+    friend class condition_variable;
+    explicit guard(mutex& held) noexcept : held_(&held) {}
+
+    mutex* held_ = nullptr;
+  };
+
+  class [[nodiscard]] lock_operation : public lowlevel::retrying_operation<lock_operation, contender> {
+   public:
+    static constexpr wait_reason reason = wait_reason::lock;
+    explicit lock_operation(mutex& wanted) noexcept : mutex_(&wanted) {}
+
+    bool attempt() noexcept { return on_duty ? mutex_->compete(*this) : mutex_->barge(); }
+    bool enlist() noexcept { return mutex_->enlist(*this); }
+    void delist() noexcept { mutex_->room_.withdraw(*this); }
+    guard take() const noexcept { return guard(*mutex_); }
+
+   private:
+    mutex* mutex_;
+  };
+
+  /// Waits for the lock, and gives its `guard`. Cancelled: the lock was not taken.
+  lock_operation lock() noexcept { return lock_operation(*this); }
+
+  /// Empty if the lock is held.
+  [[nodiscard]] std::optional<guard> try_lock() noexcept {
+    if (!barge()) return std::nullopt;
+    return guard(*this);
+  }
+
+  /// `lock` for a thread, or for plain code in a task.
+  guard blocking_lock() { return lowlevel::wait_blocking(lock()); }
+
+ private:
+  static constexpr std::uint32_t locked = 1;
+  static constexpr std::uint32_t must_wake = 2;  // set only while locked, and only under the room's lock
+
+  bool barge() noexcept { return (state_.fetch_or(locked, std::memory_order_acquire) & locked) == 0; }
+  void unlock() noexcept {
+    std::uint32_t alone = locked;
+    if (!state_.compare_exchange_strong(alone, 0, std::memory_order_release, std::memory_order_relaxed)) [[unlikely]]
+      unlock_and_wake();
+  }
+
+  bool compete(contender& who) noexcept;
+  bool enlist(contender& who) noexcept;
+  void unlock_and_wake() noexcept;
+
+  std::atomic<std::uint32_t> state_{0};
+  bool prodded_ = false;  // a contender is on duty
+  detail::basic_waiting_room<contender> room_;
+};
+
+}  // namespace plait

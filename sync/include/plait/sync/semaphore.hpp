@@ -1,0 +1,121 @@
+#pragma once
+
+#include <plait/runtime/options.hpp>
+#include <plait/sync/detail/gate.hpp>
+
+namespace plait {
+
+/// A fixed number of permits, granted in the order of asking: a large request is not overtaken by small ones.
+/// Every member may be called from any thread.
+class semaphore {
+  struct request : lowlevel::waiter {
+    std::int64_t count = 0;
+  };
+
+ public:
+  /// The most permits that a semaphore can have.
+  static constexpr std::int64_t most = std::int64_t{1} << 61;
+
+  /// Holds permits until it is destroyed. It may move to another task or thread.
+  class [[nodiscard]] permit {
+   public:
+    permit() noexcept = default;
+    permit(permit&& other) noexcept : source_(other.source_), count_(std::exchange(other.count_, 0)) {}
+    permit& operator=(permit other) noexcept {
+      std::swap(source_, other.source_);
+      std::swap(count_, other.count_);
+      return *this;
+    }
+    ~permit() {
+      if (count_ != 0) source_->give_back(count_);
+    }
+
+    /// Gives them back early. It does nothing if none are held.
+    void release() noexcept { *this = permit(); }
+    std::int64_t count() const noexcept { return count_; }
+    explicit operator bool() const noexcept { return count_ != 0; }
+
+   private:
+    friend class semaphore;
+    permit(semaphore& source, std::int64_t count) noexcept : source_(&source), count_(count) {}
+
+    semaphore* source_ = nullptr;
+    std::int64_t count_ = 0;
+  };
+
+  /// Gives a `Holder` of the permits. It never needs a second try, but a retrying operation yields before it takes
+  /// rather than after, and so does not hold permits in the run queue.
+  template <class Holder>
+  class [[nodiscard]] operation : public lowlevel::retrying_operation<operation<Holder>, request> {
+   public:
+    static constexpr wait_reason reason = wait_reason::lock;
+    operation(semaphore& source, quantity wanted) : source_(&source) { this->count = source.checked(wanted); }
+
+    bool attempt() noexcept { return source_->grab(this->count); }
+    bool enlist() noexcept { return source_->enlist(*this); }
+    void delist() noexcept { source_->delist(*this); }
+    Holder take() const noexcept { return Holder(permit(*source_, this->count)); }
+
+   private:
+    semaphore* source_;
+  };
+  using acquire_operation = operation<permit>;
+
+  /// Throws `std::system_error(invalid_argument)` unless `permits` is from 0 to `most`.
+  explicit semaphore(quantity permits);
+
+  /// Waits for `count` permits, and gives them as one `permit`. Throws `std::system_error(invalid_argument)` if that is
+  /// negative or more than the semaphore has in all. Cancelled: none were taken, and those behind move up.
+  acquire_operation acquire(quantity count = 1) { return {*this, count}; }
+
+  /// Empty if there are too few, or if others are waiting.
+  [[nodiscard]] std::optional<permit> try_acquire(quantity count = 1) {
+    if (!grab(checked(count))) return std::nullopt;
+    return permit(*this, count);
+  }
+
+  /// `acquire` for a thread, or for plain code in a task.
+  permit blocking_acquire(quantity count = 1) { return lowlevel::wait_blocking(acquire(count)); }
+
+  /// The permits that nobody held at some recent moment.
+  std::int64_t available() const noexcept { return state_.load(std::memory_order_relaxed) & ~queued; }
+
+ private:
+  static constexpr std::int64_t queued = most * 2;  // while this is set, the state changes only under the room's lock
+
+  std::int64_t checked(std::int64_t count) const {
+    if (count < 0 || count > total_) [[unlikely]]
+      refuse(count);
+    return count;
+  }
+
+  bool grab(std::int64_t count) noexcept {
+    std::int64_t seen = state_.load(std::memory_order_relaxed);
+    do {
+      if (seen < count || seen >= queued) return count == 0;
+    } while (!state_.compare_exchange_weak(seen, seen - count, std::memory_order_acquire, std::memory_order_relaxed));
+    return true;
+  }
+
+  void give_back(std::int64_t count) noexcept {
+    std::int64_t seen = state_.load(std::memory_order_relaxed);
+    do {
+      if (seen >= queued) [[unlikely]] {
+        give_to_waiters(count);
+        return;
+      }
+    } while (!state_.compare_exchange_weak(seen, seen + count, std::memory_order_release, std::memory_order_relaxed));
+  }
+
+  [[noreturn]] void refuse(std::int64_t count) const;
+  bool enlist(request& who) noexcept;
+  void delist(request& who) noexcept;
+  void give_to_waiters(std::int64_t count) noexcept;
+  void grant(std::int64_t returned, lowlevel::wake_list& wakes) noexcept;
+
+  std::atomic<std::int64_t> state_;  // the free permits, and `queued`
+  std::int64_t total_;
+  detail::basic_waiting_room<request> room_;
+};
+
+}  // namespace plait

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <string>
+#include <system_error>
+
+namespace plait::detail {
+
+[[noreturn]] inline void throw_out_of_range(const char* what, std::int64_t value, std::int64_t least,
+                                            std::int64_t most) {
+  std::string text = what;
+  text += value < least ? " must be at least " : " must be at most ";
+  text += std::to_string(value < least ? least : most) + ", but is " + std::to_string(value);
+  throw std::system_error(std::make_error_code(std::errc::invalid_argument), text);
+}
+
+/// Gives `value`, or throws `std::system_error(invalid_argument)`, with `what` as its name, if it is out of range.
+inline std::int64_t require_within(const char* what, std::int64_t value, std::int64_t least,
+                                   std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
+  if (value < least || value > most) throw_out_of_range(what, value, least, most);
+  return value;
+}
+
+}  // namespace plait::detail

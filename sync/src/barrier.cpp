@@ -1,0 +1,51 @@
+#include <plait/runtime/this_task.hpp>
+#include <plait/sync/barrier.hpp>
+
+#include "arguments.hpp"
+
+namespace plait {
+
+/// The gate at which the tasks of one round wait.
+struct barrier::round {
+  bool is_open() const noexcept { return owner->rounds_ended_.load(std::memory_order_acquire) != number; }
+  detail::waiting_room& room() const noexcept { return owner->room_; }
+
+  /// True for the last, who opens the gate.
+  bool arrive() noexcept {
+    lowlevel::wake_list wakes;
+    const lowlevel::spin_guard guard(room().lock);
+    number = owner->rounds_ended_.load(std::memory_order_relaxed);
+    if (++owner->arrived_ < owner->parties_) return false;
+    owner->arrived_ = 0;
+    owner->rounds_ended_.store(number + 1, std::memory_order_release);
+    room().waiters.wake_all(wakes);
+    return true;
+  }
+
+  /// False if it is too late, because the round has ended with this arrival counted.
+  bool leave() const noexcept {
+    const lowlevel::spin_guard guard(room().lock);
+    if (is_open()) return false;
+    --owner->arrived_;
+    return true;
+  }
+
+  barrier* owner;
+  std::uint64_t number = 0;
+};
+
+barrier::barrier(quantity parties) : parties_(detail::require_within("a barrier's number of parties", parties, 1)) {}
+
+task<bool> barrier::arrive_and_wait() {
+  co_await checkpoint();
+  round present{this};
+  if (present.arrive()) co_return true;
+  try {
+    co_await detail::gate_operation<round>(present);
+  } catch (const cancelled&) {
+    if (present.leave()) throw;
+  }
+  co_return false;
+}
+
+}  // namespace plait

@@ -1,0 +1,35 @@
+#include <plait/sync/detail/channel_state.hpp>
+
+#include "arguments.hpp"
+
+namespace plait::detail {
+
+channel_core::channel_core(quantity capacity)
+    : capacity_(static_cast<std::size_t>(require_within("a channel's capacity", capacity, 0))) {}
+
+void channel_core::close() noexcept {
+  lowlevel::wake_list wakes;
+  const lowlevel::spin_guard guard(lock_);
+  set_summary(closed);
+  for (waiter_list* list : {&receivers_, &senders_}) {
+    while (channel_waiter* who = list->claim_first(wakes)) {
+      who->met_close = true;
+      who->mark(lowlevel::waiter::state::completed);
+    }
+  }
+}
+
+void channel_core::delist(channel_side side, channel_waiter& who) noexcept {
+  const bool sending = side == channel_side::sending;
+  waiter_list& list = sending ? senders_ : receivers_;
+  const lowlevel::spin_guard guard(lock_);
+  if (list.withdraw(who) && list.empty()) set_summary(summary() & ~(sending ? senders_wait : receivers_wait));
+}
+
+bool channel_core::has_partner(const waiter_list& others, const channel_waiter& who) noexcept {
+  const channel_waiter* other = others.front();
+  while (other != nullptr && other->same_task(who)) other = waiter_list::after(*other);
+  return other != nullptr;
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,59 @@
+#include <plait/runtime/scope.hpp>
+#include <plait/sync/condition_variable.hpp>
+
+namespace plait {
+
+/// Unlocks only once it is listed, so that no notification falls in between.
+class condition_variable::notification : public lowlevel::operation<notification> {
+ public:
+  static constexpr wait_reason reason = wait_reason::event;
+  notification(detail::waiting_room& room, mutex::guard& held) noexcept : room_(&room), held_(&held) {}
+
+  static bool attempt() noexcept { return false; }
+  bool enlist() noexcept {
+    {
+      const lowlevel::spin_guard guard(room_->lock);
+      room_->waiters.push_back(*this);
+    }
+    held_->unlock();
+    return true;
+  }
+  void delist() noexcept { room_->withdraw(*this); }
+  static void take() noexcept {}
+
+ private:
+  detail::waiting_room* room_;
+  mutex::guard* held_;
+};
+
+void condition_variable::require_lock(const mutex::guard& held) {
+  if (!held) detail::throw_misuse("a condition_variable's wait needs a guard that holds its lock");
+}
+
+task<> condition_variable::wait(mutex::guard& held) {
+  require_lock(held);
+  mutex& lock = *held.held_;
+  bool notified = false;
+  try {
+    co_await notification(room_, held);
+    notified = true;
+    held = co_await lock.lock();
+  } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): thrown again below, once the lock is held
+  }
+  if (!held) held = co_await shield(lock.lock());
+  if (!notified) detail::throw_cancelled();
+}
+
+void condition_variable::notify_one() noexcept {
+  lowlevel::wake_list wakes;
+  const lowlevel::spin_guard guard(room_.lock);
+  room_.waiters.wake_one(wakes);
+}
+
+void condition_variable::notify_all() noexcept {
+  lowlevel::wake_list wakes;
+  const lowlevel::spin_guard guard(room_.lock);
+  room_.waiters.wake_all(wakes);
+}
+
+}  // namespace plait
