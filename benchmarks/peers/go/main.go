@@ -26,7 +26,8 @@ var workloads = map[string]workload{
 	"skynet":   {1_000_000, "ns/leaf", skynet},
 	"yield":    {5_000_000, "ns/yield", yield},
 	"pingpong": {1_000_000, "ns/round", pingpong},
-	"fanin":    {4_000_000, "ns/message", fanin},
+	"fanin":    {4_000_000, "ns/message", func(n int) float64 { return throughOneChannel(n, 4, 1, 256) }},
+	"select":   {2_000_000, "ns/message", selectOfFour},
 	"mutex":    {4_000_000, "ns/lock", mutex},
 	"sleepers": {500_000, "cpu-ns/task", sleepers},
 	"parked":   {500_000, "bytes/task", parked},
@@ -38,6 +39,9 @@ var workloads = map[string]workload{
 	"crowded":  {0, "", crowded},
 	"loops":    {4, "cores", loops},
 	"blockers": {200, "ms", blockers},
+
+	"many-to-many": {4_000_000, "ns/message", func(n int) float64 { return throughOneChannel(n, 16, 16, 64) }},
+	"rendezvous":   {2_000_000, "ns/message", func(n int) float64 { return throughOneChannel(n, 1, 1, 0) }},
 	// Go marks every system call itself.
 	"blockers-unmarked": {200, "ms", blockers},
 }
@@ -136,17 +140,50 @@ func pingpong(n int) float64 {
 	})
 }
 
-func fanin(n int) float64 {
-	messages := make(chan int, 256)
+func sendOnes(out chan<- int, count int) {
+	for i := 0; i < count; i++ {
+		out <- 1
+	}
+}
+
+func throughOneChannel(n, senders, receivers, capacity int) float64 {
+	messages := make(chan int, capacity)
+	share := n / senders / receivers
 	return perItem(n, func() {
-		go each(4, func(int) {
-			for i := 0; i < n/4; i++ {
-				messages <- 1
-			}
-		})
-		for total := 0; total < n/4*4; {
-			total += <-messages
+		for i := 0; i < senders; i++ {
+			go sendOnes(messages, share*receivers)
 		}
+		each(receivers, func(int) {
+			total := 0
+			for i := 0; i < share*senders; i++ {
+				total += <-messages
+			}
+			check(total == share*senders)
+		})
+	})
+}
+
+func selectOfFour(n int) float64 {
+	var in [4]chan int
+	return perItem(n, func() {
+		for i := range in {
+			in[i] = make(chan int, 64)
+			go sendOnes(in[i], n/4)
+		}
+		total := 0
+		for i := 0; i < n/4*4; i++ {
+			select {
+			case v := <-in[0]:
+				total += v
+			case v := <-in[1]:
+				total += v
+			case v := <-in[2]:
+				total += v
+			case v := <-in[3]:
+				total += v
+			}
+		}
+		check(total == n/4*4)
 	})
 }
 

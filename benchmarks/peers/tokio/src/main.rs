@@ -94,21 +94,42 @@ async fn pingpong(n: usize) -> f64 {
     per_item(start, n)
 }
 
+async fn send_ones(out: mpsc::Sender<usize>, count: usize) {
+    for _ in 0..count {
+        out.send(1).await.unwrap();
+    }
+}
+
 async fn fanin(n: usize) -> f64 {
     let (sender, mut messages) = mpsc::channel(256);
     let start = Instant::now();
     for _ in 0..4 {
-        let sender = sender.clone();
-        tokio::spawn(async move {
-            for _ in 0..n / 4 {
-                sender.send(1).await.unwrap();
-            }
-        });
+        tokio::spawn(send_ones(sender.clone(), n / 4));
     }
     let mut total = 0usize;
     while total < n / 4 * 4 {
         total += messages.recv().await.unwrap();
     }
+    per_item(start, n)
+}
+
+async fn select(n: usize) -> f64 {
+    let start = Instant::now();
+    let [mut a, mut b, mut c, mut d] = std::array::from_fn(|_| {
+        let (sender, receiver) = mpsc::channel(64);
+        tokio::spawn(send_ones(sender, n / 4));
+        receiver
+    });
+    let mut total = 0;
+    for _ in 0..n / 4 * 4 {
+        total += tokio::select! {
+            Some(v) = a.recv() => v,
+            Some(v) = b.recv() => v,
+            Some(v) = c.recv() => v,
+            Some(v) = d.recv() => v,
+        };
+    }
+    assert_eq!(total, n / 4 * 4);
     per_item(start, n)
 }
 
@@ -272,6 +293,7 @@ fn main() {
         "yield" => (run!(yields(size(5_000_000))), "ns/yield"),
         "pingpong" => (run!(pingpong(size(1_000_000))), "ns/round"),
         "fanin" => (run!(fanin(size(4_000_000))), "ns/message"),
+        "select" => (run!(select(size(2_000_000))), "ns/message"),
         "mutex" => (run!(mutex(size(4_000_000))), "ns/lock"),
         "sleepers" => (run!(sleepers(size(500_000))), "cpu-ns/task"),
         "parked" => (run!(parked(size(500_000))), "bytes/task"),
