@@ -52,6 +52,9 @@ class outgoing {
   outgoing(std::in_place_t tag, U&& value) : owned_(tag, std::forward<U>(value)) {}
 
   T& get() noexcept { return owned_ ? *owned_ : *borrowed_; }
+  void own() {
+    if (!owned_) owned_.emplace(std::move(*borrowed_));
+  }
 
  private:
   std::optional<T> owned_;
@@ -69,6 +72,7 @@ class outgoing<T> {
   outgoing(std::in_place_t /*tag*/, U&& value) : value_(static_cast<T>(std::forward<U>(value))) {}
 
   T& get() noexcept { return value_; }
+  static void own() noexcept {}
 
  private:
   T value_;
@@ -83,6 +87,9 @@ class [[nodiscard]] send_operation : public channel_operation<send_operation<T>,
 
   transfer move(channel_state<T>& state) { return state.send(outgoing_.get()); }
   void* address() noexcept { return std::addressof(outgoing_.get()); }
+
+  /// Stops borrowing the value. `spawn` calls it, because its task outlives the expression.
+  void own() { outgoing_.own(); }
 
   void take() const {
     this->rethrow_failure();
