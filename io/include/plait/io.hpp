@@ -1,0 +1,18 @@
+// Sockets, pipes, files, signals and child processes.
+#pragma once
+
+#include <plait/io/address.hpp>
+#include <plait/io/buffer.hpp>
+#include <plait/io/errors.hpp>
+#include <plait/io/file.hpp>
+#include <plait/io/pipe.hpp>
+#include <plait/io/poller.hpp>
+#include <plait/io/process.hpp>
+#include <plait/io/readiness.hpp>
+#include <plait/io/resolve.hpp>
+#include <plait/io/serve.hpp>
+#include <plait/io/signal_set.hpp>
+#include <plait/io/tcp.hpp>
+#include <plait/io/udp.hpp>
+#include <plait/io/unix.hpp>
+#include <plait/runtime.hpp>

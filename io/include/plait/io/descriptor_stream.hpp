@@ -1,0 +1,69 @@
+#pragma once
+
+#include <plait/io/detail/transfer.hpp>
+#include <plait/io/io_object.hpp>
+#include <plait/io/readiness.hpp>
+
+namespace plait {
+
+class file;
+
+/// A stream of bytes on a descriptor: the base of `tcp_stream`, `unix_stream` and `pipe_end`.
+/// Threads: one reader and one writer at a time; a second of either fails with `io_errc::busy`.
+class descriptor_stream : public io_object {
+  using direction = detail::direction;
+
+ public:
+  using some_operation = detail::transfer_operation<std::size_t>;
+  using all_operation = detail::transfer_operation<void>;
+
+  /// Reads at least one byte; 0 only at the end of the stream. An empty buffer is an error.
+  /// Cancelled: nothing was read.
+  some_operation read(mutable_buffer buffer) noexcept { return {ref(), direction::in, buffer}; }
+
+  /// Fills the buffer, or fails with `io_errc::unexpected_end`.
+  /// Cancelled: if some bytes had come, later reads fail with `io_errc::partial_transfer`.
+  all_operation read_exact(mutable_buffer buffer) noexcept { return {ref(), direction::in, buffer}; }
+
+  /// Writes some of the bytes, and says how many. Cancelled: nothing was written.
+  some_operation write(const_buffer bytes) noexcept { return {ref(), direction::out, bytes}; }
+
+  /// Writes all of them. Cancelled: if some had gone, later writes fail with `io_errc::partial_transfer`.
+  all_operation write_all(const_buffer bytes) noexcept { return {ref(), direction::out, bytes}; }
+
+  /// `write` and `write_all` of several buffers, in order, with as few system calls as of one. The list is borrowed
+  /// too.
+  auto write_vectored(std::span<const const_buffer> parts) noexcept {
+    return detail::transfer_operation<std::size_t, detail::gather_waiter>(ref(), direction::out, parts);
+  }
+  auto write_all_vectored(std::span<const const_buffer> parts) noexcept {
+    return detail::transfer_operation<void, detail::gather_waiter>(ref(), direction::out, parts);
+  }
+
+  /// Writes `most` bytes of a file from `offset`, or up to its end, without copying them through the program, and says
+  /// how many. The file's position does not move. Cancelled: as `write_all`.
+  detail::send_file_operation send_file(const file& source, std::uint64_t offset = 0,
+                                        std::uint64_t most = UINT64_MAX) noexcept;
+
+  /// Waits until there is something to read, or the end, so that an idle connection need not hold a buffer. Rarely, a
+  /// read would still have to wait. Cancelled: ends at once. Threads: any number.
+  detail::readiness_operation readable() noexcept { return {ref(), direction::in}; }
+  /// The same for room to write.
+  detail::readiness_operation writable() noexcept { return {ref(), direction::out}; }
+
+  /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting. Call them from a task.
+  result<std::size_t> try_read(mutable_buffer buffer) noexcept;
+  result<std::size_t> try_write(const_buffer bytes) noexcept;
+
+  /// Tells the other side that no more bytes will come. A socket can still be read; a pipe's end is closed.
+  void shutdown_write();
+
+  /// Closes. A TCP peer sees a reset rather than the end, and unsent bytes are dropped.
+  void abort() noexcept;
+
+ protected:
+  descriptor_stream() noexcept = default;
+  explicit descriptor_stream(detail::descriptor_handle owned) noexcept : io_object(std::move(owned)) {}
+};
+
+}  // namespace plait

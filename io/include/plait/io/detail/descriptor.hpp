@@ -1,0 +1,136 @@
+// What every socket, pipe and file is made of: a handle that owns a descriptor, and the waiter of an operation on it.
+#pragma once
+
+#include <plait/io/address.hpp>
+#include <plait/io/errors.hpp>
+#include <plait/runtime/lowlevel/operation.hpp>
+
+namespace plait::detail {
+
+struct descriptor;
+
+/// How a descriptor is read and written.
+enum class descriptor_kind : std::uint8_t {
+  tcp,       // a socket on which a short read means that nothing is left
+  socket,    // any other socket
+  pipe,      // anything else that is in non-blocking mode
+  terminal,  // has readiness, but shares its blocking mode with other processes
+  disk,      // is always ready, and may block
+};
+
+enum class direction : std::uint8_t { in, out };
+
+/// Names one opening of a descriptor. It is safe to use for ever: after the close, it only gives errors.
+struct descriptor_ref {
+  descriptor* record = nullptr;
+  std::uint64_t generation : 63 = 0;
+  std::uint64_t is_socket : 1 = 0;
+};
+
+/// Owns a descriptor. Closing does not change the handle, so any thread may close while others start operations.
+class descriptor_handle {
+ public:
+  descriptor_handle() noexcept = default;
+  /// Takes over `fd`, which errors will call `label`, or else `where`. The handle is empty, with the cause in `errno`,
+  /// if `fd` is negative or memory has run out.
+  descriptor_handle(int fd, descriptor_kind kind, const address& where, std::string_view label = {}) noexcept;
+  descriptor_handle(descriptor_handle&& other) noexcept : ref_(std::exchange(other.ref_, {})) {}
+  descriptor_handle& operator=(descriptor_handle other) noexcept {
+    std::swap(ref_, other.ref_);
+    return *this;
+  }
+  ~descriptor_handle() {
+    if (!empty()) discard();
+  }
+
+  bool empty() const noexcept { return ref_.record == nullptr; }
+  descriptor_ref ref() const noexcept { return ref_; }
+  /// -1 once closed.
+  int number() const noexcept;
+
+  /// Fails the pending operations. If one of them is in a system call, the descriptor is closed when that returns.
+  io_status close() const noexcept;
+  /// Fails the pending operations, and gives the descriptor away.
+  int release() const;
+
+ private:
+  /// Closes, and logs a failure.
+  void discard() const noexcept;
+
+  descriptor_ref ref_;
+};
+
+/// The part of an operation that deals with readiness. Each attempt is `begin_call`, a system call, and `end_call`.
+class descriptor_waiter : public lowlevel::waiter {
+ public:
+  descriptor_waiter() noexcept = default;
+  descriptor_waiter(descriptor_waiter&&) noexcept = default;
+  descriptor_waiter& operator=(descriptor_waiter&&) = delete;
+  ~descriptor_waiter() {
+    if (has_turn_) [[unlikely]]
+      abandon();
+  }
+
+  bool enlist() noexcept;
+  void delist() noexcept;
+  std::error_code error() const noexcept { return status_.code(); }
+  io_status status() const noexcept { return status_; }
+
+ protected:
+  enum class access : std::uint8_t {
+    shared,     // any number of operations at once
+    exclusive,  // one at a time, from its first attempt to its end
+    borrowed,   // the descriptor is not plait's, so nothing that is remembered of it can be trusted
+  };
+  /// What a call has shown of the descriptor's readiness.
+  enum class outlook : std::uint8_t { open, exhausted, short_read };
+
+  void aim(descriptor_ref target, direction way, access mode) noexcept {
+    target_ = target;
+    way_ = way;
+    access_ = mode;
+  }
+
+  /// Pins the descriptor if a call is worth making, or `regardless`. After false, the operation has failed or must
+  /// wait.
+  bool begin_call(bool regardless = false) noexcept;
+  /// Unpins it. `over` says that the operation has ended.
+  void end_call(outlook seen, bool over) noexcept;
+
+  /// A whole attempt. `call(fd)` gives a negated `errno` if it fails.
+  template <class Call>
+  bool attempt_call(Call call) noexcept;
+
+  /// Throws the failure, if there was one.
+  void check(const char* operation) const {
+    if (status_.failed()) [[unlikely]]
+      fail(operation);
+  }
+
+  descriptor_ref target_;
+  io_status status_;
+  direction way_ = direction::in;
+  bool half_done_ = false;  // ending now would leave the stream in the middle of a message
+  bool announced_ = false;  // at `begin_call`, an event had come that no call had answered
+
+ private:
+  bool watch() noexcept;
+  void abandon() noexcept;
+  void end_turn() noexcept;
+  [[noreturn]] void fail(const char* operation) const;
+
+  std::uint32_t events_seen_ = 0;
+  access access_ = access::shared;
+  bool has_turn_ = false;
+  bool found_exhausted_ = false;
+};
+
+/// The base of every operation on a descriptor.
+template <class Derived, class Waiter = descriptor_waiter>
+class descriptor_operation : public lowlevel::retrying_operation<Derived, Waiter> {
+ public:
+  static constexpr wait_reason reason = wait_reason::network;
+  static constexpr int cost = 16;
+};
+
+}  // namespace plait::detail

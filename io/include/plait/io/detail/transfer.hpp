@@ -1,0 +1,104 @@
+// The operations that move bytes through a stream.
+#pragma once
+
+#include <plait/io/buffer.hpp>
+#include <plait/io/detail/descriptor.hpp>
+#include <plait/runtime/lowlevel/poller.hpp>
+
+namespace plait::detail {
+
+/// One receive or send, as the poller sees it.
+struct socket_call : lowlevel::deferred_call {
+  std::byte* data = nullptr;
+  std::size_t size = 0;
+  int fd = -1;
+  int result = 0;  // a count, or a negated errno
+  bool sends = false;
+};
+
+/// What all transfers share: counting, and knowing when they are over.
+class counting_waiter : public descriptor_waiter {
+ public:
+  std::uint64_t transferred() const noexcept { return done_; }
+
+ protected:
+  /// Ends a call that was asked for the `wanted` bytes that were left. True if the operation is over.
+  bool count(std::int64_t result, std::uint64_t wanted) noexcept;
+
+  bool whole_ = false;  // it goes on until every byte has moved
+  std::uint64_t done_ = 0;
+};
+
+class transfer_waiter : public counting_waiter {
+ public:
+  bool attempt() noexcept;
+  bool defer() noexcept;
+
+ protected:
+  void prepare(descriptor_ref target, direction way, const_buffer bytes, bool whole) noexcept {
+    aim(target, way, access::exclusive);
+    call_.data = const_cast<std::byte*>(bytes.data());  // NOLINT(*-const-cast): only a read writes to it
+    call_.size = bytes.size();
+    call_.sends = way == direction::out;
+    whole_ = whole;
+    if (bytes.empty() && !whole && !call_.sends) status_ = io_errc::empty_buffer;
+  }
+
+ private:
+  bool collect() noexcept;
+
+  socket_call call_;
+  bool deferred_ = false;  // the poller has the call, or has made it; the descriptor is pinned
+};
+
+class gather_waiter : public counting_waiter {
+ public:
+  bool attempt() noexcept;
+
+ protected:
+  void prepare(descriptor_ref target, direction way, std::span<const const_buffer> parts, bool whole) noexcept;
+
+ private:
+  void skip(std::size_t bytes) noexcept;
+
+  std::span<const const_buffer> parts_;
+  std::size_t offset_ = 0;  // into the first part
+  std::uint64_t left_ = 0;
+};
+
+/// `T` is `std::size_t` for a transfer of some bytes, and `void` for one of all.
+template <class T, class Waiter = transfer_waiter>
+class [[nodiscard]] transfer_operation : public descriptor_operation<transfer_operation<T, Waiter>, Waiter> {
+ public:
+  template <class Bytes>
+  transfer_operation(descriptor_ref target, direction way, Bytes bytes) noexcept {
+    this->prepare(target, way, bytes, std::is_void_v<T>);
+  }
+
+  T take() const {
+    this->check(this->way_ == direction::in ? "read from" : "write to");
+    return static_cast<T>(this->done_);
+  }
+};
+
+class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_operation, counting_waiter> {
+ public:
+  send_file_operation(descriptor_ref target, descriptor_ref source, std::uint64_t offset, std::uint64_t most) noexcept
+      : source_(source), offset_(offset), most_(most) {
+    aim(target, direction::out, access::exclusive);
+    whole_ = true;
+  }
+
+  bool attempt() noexcept;
+  std::uint64_t take() const {
+    check("send a file to");
+    return done_;
+  }
+
+ private:
+  descriptor_ref source_;
+  std::uint64_t offset_;
+  std::uint64_t most_;
+};
+
+}  // namespace plait::detail

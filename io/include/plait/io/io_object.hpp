@@ -1,0 +1,62 @@
+#pragma once
+
+#include <plait/io/detail/descriptor.hpp>
+
+namespace plait {
+
+/// What every owner of a descriptor can do. It is move-only, closes when destroyed, may be made outside any runtime,
+/// and may be used from any. One that is closed, moved from or default-constructed fails with `io_errc::closed`.
+class io_object {
+ public:
+  io_object(const io_object&) = delete;
+  io_object& operator=(const io_object&) = delete;
+
+  bool is_open() const noexcept { return native_handle() >= 0; }
+  /// The descriptor, which stays this object's; -1 once closed.
+  int native_handle() const noexcept { return handle_.number(); }
+
+  /// Fails pending and later operations. It may be repeated. Threads: any, also while operations are starting.
+  void close() noexcept { handle_.close(); }
+
+  /// As `close`, but the descriptor stays open, in non-blocking mode, and is now the caller's. Throws
+  /// `std::system_error` if it is closed, or if an operation is in its system call.
+  [[nodiscard]] int release() { return handle_.release(); }
+
+ protected:
+  io_object() noexcept = default;
+  explicit io_object(detail::descriptor_handle owned) noexcept : handle_(std::move(owned)) {}
+  io_object(io_object&&) noexcept = default;
+  io_object& operator=(io_object&&) noexcept = default;
+  ~io_object() = default;
+
+  detail::descriptor_ref ref() const noexcept { return handle_.ref(); }
+
+ private:
+  detail::descriptor_handle handle_;
+};
+
+namespace detail {
+
+void set_socket_option(descriptor_ref socket, int level, int name, const void* value, std::size_t size);
+int socket_option(descriptor_ref socket, int level, int name);
+void set_buffer_size(descriptor_ref socket, direction way, quantity bytes);
+
+/// Adds the options that all sockets have. Each throws `std::system_error` if the kernel refuses.
+template <class Base>
+class with_socket_options : public Base {
+ public:
+  /// `setsockopt`, for any option whose value is an `int`.
+  void set_option(int level, int name, int value) { set_socket_option(this->ref(), level, name, &value, sizeof value); }
+  /// `getsockopt`, likewise.
+  int option(int level, int name) const { return socket_option(this->ref(), level, name); }
+
+  void set_receive_buffer_size(quantity bytes) { set_buffer_size(this->ref(), direction::in, bytes); }
+  void set_send_buffer_size(quantity bytes) { set_buffer_size(this->ref(), direction::out, bytes); }
+
+ protected:
+  with_socket_options() noexcept = default;
+  explicit with_socket_options(descriptor_handle owned) noexcept : Base(std::move(owned)) {}
+};
+
+}  // namespace detail
+}  // namespace plait

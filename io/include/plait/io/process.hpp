@@ -1,0 +1,87 @@
+#pragma once
+
+#include <plait/io/pipe.hpp>
+
+#include <csignal>
+#include <memory>
+#include <vector>
+
+namespace plait {
+
+/// Where a standard stream of a child leads.
+enum class stdio : std::uint8_t { inherit, null, piped };
+
+struct process_options {
+  stdio input = stdio::inherit;
+  stdio output = stdio::inherit;
+  stdio error = stdio::inherit;
+  /// Its working directory; this process's if empty.
+  std::string directory{};
+  /// Its whole environment, as "NAME=value"; this process's if not given.
+  std::optional<std::vector<std::string>> environment{};
+};
+
+struct exit_status {
+  /// What it passed to `exit`; -1 if a signal ended it.
+  int code = 0;
+  /// The signal that ended it, or 0.
+  int killed_by = 0;
+
+  bool success() const noexcept { return code == 0; }
+  friend bool operator==(const exit_status&, const exit_status&) = default;
+};
+
+namespace detail {
+
+class child_process;
+
+class [[nodiscard]] exit_operation : public descriptor_operation<exit_operation> {
+ public:
+  explicit exit_operation(std::shared_ptr<child_process> child) noexcept;
+
+  bool attempt() noexcept;
+  exit_status take() const {
+    check("wait for");
+    return ending_;
+  }
+
+ private:
+  std::shared_ptr<child_process> child_;
+  exit_status ending_;
+};
+
+}  // namespace detail
+
+/// A child process. Destroying it kills the child if it still runs, and leaves no zombie.
+class process {
+ public:
+  process() noexcept = default;
+
+  /// Runs the program `arguments[0]`, found through `PATH` unless it has a slash. No shell sees the arguments. The
+  /// child starts with no signal blocked or ignored, and with none of plait's descriptors. Throws `std::system_error`,
+  /// which names the program.
+  static process start(const std::vector<std::string>& arguments, const process_options& settings = {});
+
+  /// The ends of its piped streams; closed for the others. A child that has filled a pipe waits for it to be read, and
+  /// one that reads waits for `input().close()`.
+  pipe_end& input() noexcept { return input_; }
+  pipe_end& output() noexcept { return output_; }
+  pipe_end& error() noexcept { return error_; }
+
+  /// Waits for it to end. It may be repeated. Cancelled: the child goes on. Threads: any number.
+  detail::exit_operation wait() noexcept { return detail::exit_operation(child_); }
+
+  /// Sends it a signal, unless it has ended. Threads: any.
+  void kill(int number = SIGKILL);
+
+  /// Its process id; -1 if this object is empty.
+  int id() const noexcept;
+
+ private:
+  std::shared_ptr<detail::child_process> child_;
+  pipe_end input_;
+  pipe_end output_;
+  pipe_end error_;
+};
+
+}  // namespace plait

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <plait/io/listener.hpp>
+#include <plait/runtime/clock.hpp>
+#include <plait/runtime/detail/work.hpp>
+
+namespace plait {
+
+/// A span of time in any unit, where one too long to count means for ever.
+class time_limit {
+ public:
+  constexpr time_limit() noexcept = default;
+  template <class Rep, class Period>
+  constexpr time_limit(std::chrono::duration<Rep, Period> span) noexcept : span_(lowlevel::clamp_span(span)) {}
+  constexpr steady_clock::duration span() const noexcept { return span_; }
+
+ private:
+  steady_clock::duration span_ = steady_clock::duration::max();
+};
+
+struct serve_options {
+  /// The most handlers at once; further clients wait in the listener's backlog. Zero is no limit.
+  quantity max_connections = 0;
+  /// How long handlers may go on after the listener is closed, before they are cancelled. For ever by default.
+  time_limit drain_timeout{};
+};
+
+namespace detail {
+
+/// A handler with its type erased.
+struct connection_handler {
+  task<> (*start)(void* handler, descriptor_handle connection);
+  void* handler;
+};
+
+task<> serve_connections(listener_base& listener, connection_handler handler, serve_options settings, spawn_site site);
+
+/// Logs the exception being handled, unless it only says that the peer went away.
+void report_handler_failure() noexcept;
+
+template <class Stream, class Handler>
+task<> handle_connection(void* handler, descriptor_handle connection) {
+  try {
+    Stream stream(std::move(connection));
+    if constexpr (awaitable<std::invoke_result_t<Handler&, Stream>>) {
+      static_cast<void>(co_await (*static_cast<Handler*>(handler))(std::move(stream)));
+    } else {
+      (*static_cast<Handler*>(handler))(std::move(stream));
+    }
+  } catch (const cancelled&) {
+    throw;
+  } catch (...) {
+    report_handler_failure();
+  }
+}
+
+}  // namespace detail
+
+/// Runs `handler(stream)` as a task of its own for each connection, until the listener, which it borrows, is closed and
+/// the handlers have ended. One `handler` object serves them all, from several threads at once. Its exception ends only
+/// its own connection, and is logged unless it says that the peer went away or timed out. When descriptors or memory
+/// run out, accepting pauses and resumes.
+/// Cancelled: so are the handlers, and it waits for them.
+template <std::derived_from<listener_base> Listener, std::invocable<typename Listener::stream_type> Handler>
+task<> serve(Listener& listener, Handler handler, serve_options settings = {}, spawn_site site = PLAIT_HERE) {
+  const detail::connection_handler erased{&detail::handle_connection<typename Listener::stream_type, Handler>,
+                                          std::addressof(handler)};
+  co_await detail::serve_connections(listener, erased, settings, site);
+}
+
+}  // namespace plait

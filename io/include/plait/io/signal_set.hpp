@@ -1,0 +1,53 @@
+#pragma once
+
+#include <plait/io/detail/descriptor.hpp>
+
+#include <csignal>
+#include <initializer_list>
+#include <memory>
+
+namespace plait {
+namespace detail {
+
+struct signal_subscription;
+
+class [[nodiscard]] signal_operation : public descriptor_operation<signal_operation> {
+ public:
+  explicit signal_operation(std::shared_ptr<signal_subscription> source) noexcept;
+
+  bool attempt() noexcept;
+  int take() const {
+    check("wait for");
+    return number_;
+  }
+
+ private:
+  std::shared_ptr<signal_subscription> source_;
+  int number_ = 0;
+};
+
+}  // namespace detail
+
+/// Catches signals, on whichever thread they land, for as long as it lives. Every set that holds a signal hears of it,
+/// and when the last has gone the signal is treated as it was before.
+class signal_set {
+ public:
+  /// Throws `std::system_error(invalid_argument)` for a signal that cannot be caught, one that reports a fault, and
+  /// SIGURG, which preemption uses.
+  signal_set(std::initializer_list<int> numbers);
+  signal_set(signal_set&&) noexcept = default;
+  signal_set& operator=(signal_set other) noexcept {
+    std::swap(subscription_, other.subscription_);
+    return *this;
+  }
+  ~signal_set();
+
+  /// Gives the number of a signal that has come since the set was made. Repeats that nobody has waited for collapse
+  /// into one. Cancelled: no signal was taken. Threads: any number; each signal goes to one of them.
+  detail::signal_operation wait() noexcept { return detail::signal_operation(subscription_); }
+
+ private:
+  std::shared_ptr<detail::signal_subscription> subscription_;
+};
+
+}  // namespace plait

@@ -1,0 +1,212 @@
+#include <plait/io/detail/transfer.hpp>
+#include <plait/io/file.hpp>
+#include <plait/io/readiness.hpp>
+#include <plait/runtime/as_result.hpp>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "descriptor.hpp"
+
+namespace plait::detail {
+namespace {
+
+static_assert(sizeof(off_t) == 8, "files over 4 GiB need -D_FILE_OFFSET_BITS=64");
+
+/// Negative if the options contradict each other.
+int open_flags(const open_options& settings) noexcept {
+  const bool writes = settings.write || settings.append;
+  if (!writes && (!settings.read || settings.truncate)) return -1;
+  // Without O_NONBLOCK, opening a FIFO would wait for its other end where nothing can cancel it.
+  int flags = O_CLOEXEC | O_NOCTTY | O_NONBLOCK;
+  if (writes) flags |= settings.read ? O_RDWR : O_WRONLY;
+  if (settings.append) flags |= O_APPEND;
+  if (settings.create) flags |= O_CREAT;
+  if (settings.create_new) flags |= O_CREAT | O_EXCL;
+  if (settings.truncate) flags |= O_TRUNC;
+  return flags;
+}
+
+struct opened_file {
+  descriptor_handle descriptor;
+  io_status status;
+  bool too_early = false;  // a FIFO has no reader yet, or somebody's lease is being broken
+  bool waits = false;
+  bool fifo = false;
+};
+
+opened_file open_now(const std::string& path, int flags, unsigned mode) noexcept {
+  opened_file opened;
+  struct stat facts{};
+  const std::int64_t result = system_call([&] { return ::open(path.c_str(), flags, mode); });
+  if (result < 0) {
+    opened.status = status_of(result);
+    opened.too_early =
+        result == -EAGAIN || (result == -ENXIO && ::stat(path.c_str(), &facts) == 0 && S_ISFIFO(facts.st_mode));
+    return opened;
+  }
+  const auto fd = static_cast<int>(result);
+  const bool known = ::fstat(fd, &facts) == 0;
+  opened.fifo = known && S_ISFIFO(facts.st_mode);
+  opened.waits = opened.fifo || (known && S_ISCHR(facts.st_mode) && ::lseek(fd, 0, SEEK_CUR) < 0);
+  // A few file systems honour the flag, and would fail calls that ought to block.
+  if (!opened.waits) ::fcntl(fd, F_SETFL, flags & ~O_NONBLOCK);
+  opened.descriptor = {fd, opened.waits ? descriptor_kind::pipe : descriptor_kind::disk, {}, path};
+  if (opened.descriptor.empty()) opened.status = last_status();
+  if (known && S_ISDIR(facts.st_mode)) opened.status = io_status(EISDIR);
+  return opened;
+}
+
+bool reads(file_action action) noexcept { return action == file_action::read || action == file_action::read_at; }
+
+const char* verb_of(file_action action) noexcept {
+  constexpr std::array verbs{"read",     "write", "read", "write", "seek in", "get the size of",
+                             "truncate", "sync",  "sync", "close"};
+  return verbs[static_cast<std::size_t>(action)];
+}
+
+lowlevel::fallible<> store(file_path path, const_buffer bytes, open_options settings) {
+  auto opened = co_await file::open(std::move(path), settings).unthrown();
+  if (auto* failure = std::get_if<std::system_error>(&opened)) co_return std::move(*failure);
+  file& target = std::get<file>(opened);
+  result<> outcome = co_await as_result(target.write_all(bytes));
+  if (outcome) outcome = co_await as_result(target.close());
+  if (!outcome) co_return std::system_error(outcome.error(), "write " + target.path());
+  co_return {};
+}
+
+}  // namespace
+
+bool file_call::await_suspend(std::coroutine_handle<> coroutine) {
+  if (!file_->waits_ || action_ > file_action::write) [[likely]]
+    return syscall_awaiter::await_suspend(coroutine);
+  waiting_.emplace(transfer_when_ready()).await_suspend(coroutine);
+  return true;
+}
+
+task<> file_call::transfer_when_ready() {
+  const descriptor_ref target = file_->handle_.ref();
+  const direction way = reads(action_) ? direction::in : direction::out;
+  const auto keep = [this](const auto& operation) {
+    status_ = operation.status();
+    value_ = operation.transferred();
+  };
+  // A FIFO reads as ended until its first writer comes, but is not ready until then.
+  if (way == direction::in && file_->fifo_ && !bytes_.empty())
+    static_cast<void>(co_await as_result(readiness_operation(target, way)));
+  if (whole_) {
+    auto operation = as_result(transfer_operation<void>(target, way, bytes_));
+    static_cast<void>(co_await operation);
+    keep(operation);
+  } else {
+    auto operation = as_result(transfer_operation<std::size_t>(target, way, bytes_));
+    static_cast<void>(co_await operation);
+    keep(operation);
+  }
+}
+
+void file_call::call() noexcept {
+  if (action_ == file_action::close) {
+    status_ = file_->handle_.close();
+  } else if (const descriptor_pin pin(file_->handle_.ref()); !pin) {
+    status_ = io_errc::closed;
+  } else {
+    status_ = action_ <= file_action::write_at ? transfer(pin->fd) : control(pin->fd);
+  }
+}
+
+io_status file_call::transfer(int fd) noexcept {
+  if (bytes_.empty()) return reads(action_) && !whole_ ? io_errc::empty_buffer : io_status();
+  do {
+    auto* data = const_cast<std::byte*>(bytes_.data()) + value_;  // NOLINT(*-const-cast): only a read writes to it
+    const std::size_t size = bytes_.size() - value_;
+    const auto offset = static_cast<off_t>(offset_ + value_);
+    const std::int64_t moved = system_call([&] {
+      if (action_ == file_action::read_at) return ::pread(fd, data, size, offset);
+      if (action_ == file_action::write_at) return ::pwrite(fd, data, size, offset);
+      return action_ == file_action::read ? ::read(fd, data, size) : ::write(fd, data, size);
+    });
+    if (moved < 0) return status_of(moved);
+    if (moved == 0 && whole_) return reads(action_) ? io_errc::unexpected_end : io_status(ENOSPC);
+    value_ += static_cast<std::uint64_t>(moved);
+  } while (whole_ && value_ < bytes_.size());
+  return {};
+}
+
+io_status file_call::control(int fd) noexcept {
+  const auto offset = static_cast<off_t>(offset_);
+  struct stat facts{};
+  const std::int64_t outcome = system_call([&]() -> std::int64_t {
+    if (action_ == file_action::seek) return ::lseek(fd, offset, SEEK_SET);
+    if (action_ == file_action::size) return ::fstat(fd, &facts);
+    if (action_ == file_action::truncate) return ::ftruncate(fd, offset);
+    return action_ == file_action::sync ? ::fsync(fd) : ::fdatasync(fd);
+  });
+  value_ = static_cast<std::uint64_t>(facts.st_size);
+  return status_of(outcome);
+}
+
+std::system_error file_call::failure() const { return io_error(status_, verb_of(action_), file_->path_); }
+
+}  // namespace plait::detail
+
+namespace plait {
+
+lowlevel::fallible<file> file::open(file_path path, open_options settings) {
+  const std::string& name = path.text();
+  const int flags = detail::open_flags(settings);
+  const detail::io_status invalid(EINVAL);
+  if (flags < 0) co_return detail::io_error(invalid, "open", name + " (these options need write or append)");
+  if (name.find('\0') != std::string::npos) co_return detail::io_error(invalid, "open", name);
+  for (detail::back_off other_end;; co_await other_end.pause()) {
+    detail::opened_file opened = co_await blocking([&] { return detail::open_now(name, flags, settings.mode); });
+    if (opened.too_early) continue;
+    if (opened.status.failed()) co_return detail::io_error(opened.status, "open", name);
+    file made;
+    made.handle_ = std::move(opened.descriptor);
+    made.path_ = name;
+    made.waits_ = opened.waits;
+    made.fifo_ = opened.fifo;
+    co_return made;
+  }
+}
+
+lowlevel::fallible<file> file::create(file_path path) {
+  return open(std::move(path), {.write = true, .create = true, .truncate = true});
+}
+
+lowlevel::fallible<std::string> read_file(file_path path, std::size_t most) {
+  auto opened = co_await file::open(std::move(path)).unthrown();
+  if (auto* failure = std::get_if<std::system_error>(&opened)) co_return std::move(*failure);
+  file& source = std::get<file>(opened);
+  const auto too_large = [&] {
+    return detail::io_error(detail::io_status(EFBIG), "read at most " + std::to_string(most) + " bytes of",
+                            source.path());
+  };
+  // The size is only a hint: files grow, and those of /proc claim to be empty.
+  const std::uint64_t expected = (co_await as_result(source.size())).value_or(0);
+  if (expected > most && expected > 4096) co_return too_large();
+  std::string contents(std::max<std::size_t>(expected + 1, 512), '\0');
+  for (std::size_t filled = 0;;) {
+    if (filled == contents.size()) contents.resize(filled + std::min(filled - 1, most - filled) + 1);
+    const result<std::size_t> got = co_await as_result(source.read(std::span(contents).subspan(filled)));
+    if (!got) co_return std::system_error(got.error(), "read " + source.path());
+    filled += *got;
+    if (filled > most) co_return too_large();
+    if (*got == 0) {
+      contents.resize(filled);
+      co_return contents;
+    }
+  }
+}
+
+lowlevel::fallible<> write_file(file_path path, const_buffer bytes) {
+  return detail::store(std::move(path), bytes, {.read = false, .write = true, .create = true, .truncate = true});
+}
+
+lowlevel::fallible<> append_file(file_path path, const_buffer bytes) {
+  return detail::store(std::move(path), bytes, {.read = false, .append = true, .create = true});
+}
+
+}  // namespace plait

@@ -1,0 +1,50 @@
+#include <plait/io/tcp.hpp>
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
+#include "descriptor.hpp"
+#include "resolver.hpp"
+#include "socket.hpp"
+
+namespace plait {
+
+tcp_stream tcp_stream::adopt(int fd) {
+  return tcp_stream(detail::adopt_socket(fd, false, detail::socket_role::connection));
+}
+
+address tcp_stream::local_address() const { return detail::local_name(ref()).ip(); }
+
+address tcp_stream::peer_address() const { return detail::descriptor_pin(ref(), "get the peer of")->where; }
+
+void tcp_stream::set_no_delay(bool on) { set_option(IPPROTO_TCP, TCP_NODELAY, on ? 1 : 0); }
+
+void tcp_stream::set_keep_alive(std::chrono::seconds idle) {
+  if (idle.count() > 0) {
+    constexpr int probes = 4;
+    constexpr std::int64_t kernels_longest = 32767;
+    const auto seconds = static_cast<int>(std::min<std::int64_t>(idle.count(), kernels_longest));
+    set_option(IPPROTO_TCP, TCP_KEEPIDLE, seconds);
+    set_option(IPPROTO_TCP, TCP_KEEPINTVL, std::max(seconds / probes, 1));
+    set_option(IPPROTO_TCP, TCP_KEEPCNT, probes);
+  }
+  set_option(SOL_SOCKET, SO_KEEPALIVE, idle.count() > 0 ? 1 : 0);
+}
+
+tcp_listener tcp_listener::bind(const address& where, const listen_options& settings) {
+  detail::descriptor_handle socket = detail::bind_ip_socket(SOCK_STREAM, where, settings.reuse_port, settings.v6_only);
+  detail::start_listening(socket, settings.backlog);
+  return tcp_listener(std::move(socket));
+}
+
+tcp_listener tcp_listener::bind(std::string_view host_and_port, const listen_options& settings) {
+  return bind(detail::resolve_for_binding(host_and_port), settings);
+}
+
+tcp_listener tcp_listener::adopt(int fd) {
+  return tcp_listener(detail::adopt_socket(fd, false, detail::socket_role::listener));
+}
+
+address tcp_listener::local_address() const { return detail::local_name(ref()).ip(); }
+
+}  // namespace plait

@@ -1,0 +1,215 @@
+#include <plait/io/descriptor_stream.hpp>
+#include <plait/io/file.hpp>
+#include <plait/runtime/blocking.hpp>
+
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <csignal>
+
+#include "descriptor.hpp"
+#include "netpoller.hpp"
+#include "ring.hpp"
+
+namespace plait::detail {
+namespace {
+
+/// Makes a write of `wanted` bytes that has no MSG_NOSIGNAL, and swallows the SIGPIPE that it may raise.
+template <class Call>
+std::int64_t without_sigpipe(std::size_t wanted, Call call) noexcept {
+  sigset_t only_sigpipe;
+  sigset_t before;
+  sigemptyset(&only_sigpipe);
+  sigaddset(&only_sigpipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &only_sigpipe, &before);
+  const std::int64_t result = system_call(call);
+  // A call that has moved some bytes raises the signal too, and reports only the bytes.
+  if (result == -EPIPE || (result >= 0 && static_cast<std::size_t>(result) < wanted)) {
+    const timespec at_once{};
+    sigtimedwait(&only_sigpipe, nullptr, &at_once);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return result;
+}
+
+/// Reads into or writes `parts`, on anything but a socket.
+std::int64_t transfer_parts(const descriptor& record, direction way, std::span<iovec> parts) noexcept {
+  if (record.kind == descriptor_kind::terminal) {
+    // It would block: go ahead only when it is ready, and write no more than readiness promises room for.
+    if (const std::int64_t ready = poll_now(record.fd, way); ready < 0) return ready;
+    parts = parts.first(1);
+    if (way == direction::out) parts[0].iov_len = std::min<std::size_t>(parts[0].iov_len, PIPE_BUF);
+  }
+  std::optional<blocking_region> region;
+  if (record.kind != descriptor_kind::pipe) region.emplace();
+  const auto count = static_cast<int>(parts.size());
+  if (way == direction::in) return system_call([&] { return ::readv(record.fd, parts.data(), count); });
+  std::size_t wanted = 0;
+  for (const iovec& part : parts) wanted += part.iov_len;
+  return without_sigpipe(wanted, [&] { return ::writev(record.fd, parts.data(), count); });
+}
+
+template <class Operation>
+result<std::size_t> try_once(Operation operation) noexcept {
+  if (!operation.attempt()) return std::make_error_code(std::errc::operation_would_block);
+  if (operation.status().failed()) return operation.error();
+  return static_cast<std::size_t>(operation.transferred());
+}
+
+}  // namespace
+
+bool counting_waiter::count(std::int64_t result, std::uint64_t wanted) noexcept {
+  if (result == -EAGAIN) {
+    end_call(outlook::exhausted, false);
+    return false;
+  }
+  const auto moved = static_cast<std::uint64_t>(std::max<std::int64_t>(result, 0));
+  status_ = whole_ && result == 0 && wanted != 0 ? io_errc::unexpected_end : status_of(result);
+  done_ += moved;
+  const bool finished = !whole_ || moved == wanted;
+  half_done_ = !finished && done_ != 0;
+  const bool short_read =
+      way_ == direction::in && moved != 0 && moved < std::min<std::uint64_t>(wanted, longest_transfer);
+  const bool over = finished || status_.failed();
+  end_call(short_read ? outlook::short_read : outlook::open, over);
+  return over;
+}
+
+bool transfer_waiter::collect() noexcept {
+  const std::size_t wanted = call_.size;
+  if (call_.result > 0) {
+    call_.data += call_.result;
+    call_.size -= static_cast<std::size_t>(call_.result);
+  }
+  return count(call_.result, wanted);
+}
+
+bool transfer_waiter::attempt() noexcept {
+  if (std::exchange(deferred_, false) && collect()) return true;
+  while (begin_call(call_.size == 0)) {
+    const descriptor& record = *target_.record;
+    call_.fd = record.fd;
+    if (call_.size == 0) {
+      call_.result = 0;
+    } else if (target_.is_socket != 0) [[likely]] {
+      perform_plainly(call_);
+    } else {
+      iovec part{call_.data, std::min(call_.size, longest_transfer)};
+      call_.result = static_cast<int>(transfer_parts(record, way_, {&part, 1}));
+    }
+    if (collect()) return true;
+    if (call_.result == -EAGAIN) return false;
+  }
+  return status_.failed();
+}
+
+bool transfer_waiter::defer() noexcept {
+  if (target_.is_socket == 0 || call_.size == 0 || !worth_deferring() || !begin_call()) return false;
+  call_.fd = target_.record->fd;
+  deferred_ = true;
+  mark(state::prodded);
+  if (defer_call(call_)) return true;
+  mark(state::idle);
+  perform_plainly(call_);
+  return false;
+}
+
+void gather_waiter::prepare(descriptor_ref target, direction way, std::span<const const_buffer> parts,
+                            bool whole) noexcept {
+  aim(target, way, access::exclusive);
+  parts_ = parts;
+  whole_ = whole;
+  for (const const_buffer& part : parts) left_ += part.size();
+  skip(0);
+}
+
+void gather_waiter::skip(std::size_t bytes) noexcept {
+  left_ -= bytes;
+  offset_ += bytes;
+  for (; !parts_.empty() && offset_ >= parts_.front().size(); parts_ = parts_.subspan(1))
+    offset_ -= parts_.front().size();
+}
+
+bool gather_waiter::attempt() noexcept {
+  while (begin_call(left_ == 0)) {
+    std::array<iovec, 128> list;  // NOLINT(*-member-init): filled as far as it is used
+    const std::size_t used = std::min(parts_.size(), list.size());
+    for (std::size_t i = 0; i < used; ++i) {
+      const auto bytes = parts_[i].subspan(i == 0 ? offset_ : 0);
+      list[i] = {const_cast<std::byte*>(bytes.data()), bytes.size()};  // NOLINT(*-const-cast): it is only read
+    }
+    const descriptor& record = *target_.record;
+    std::int64_t result = 0;
+    if (used != 0 && target_.is_socket != 0) {
+      msghdr message{};
+      message.msg_iov = list.data();
+      message.msg_iovlen = used;
+      result = system_call([&] { return ::sendmsg(record.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL); });
+    } else if (used != 0) {
+      result = transfer_parts(record, way_, {list.data(), used});
+    }
+    if (count(result, left_)) return true;
+    if (result == -EAGAIN) return false;
+    skip(static_cast<std::size_t>(result));
+  }
+  return status_.failed();
+}
+
+bool send_file_operation::attempt() noexcept {
+  const descriptor_pin source(source_);
+  while (begin_call()) {
+    const std::uint64_t left = most_ - done_;
+    const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(left, longest_transfer));
+    std::int64_t result = -EBADF;
+    if (source) {
+      auto offset = static_cast<off64_t>(offset_ + done_);
+      const blocking_region disk;
+      result = without_sigpipe(wanted, [&] { return ::sendfile64(target_.record->fd, source->fd, &offset, wanted); });
+    }
+    // Zero is the end of the file, where nothing more is wanted.
+    if (count(result, result == 0 ? 0 : left)) return true;
+    if (result == -EAGAIN) return false;
+  }
+  return status_.failed();
+}
+
+}  // namespace plait::detail
+
+namespace plait {
+
+detail::send_file_operation descriptor_stream::send_file(const file& source, std::uint64_t offset,
+                                                         std::uint64_t most) noexcept {
+  return {ref(), source.handle_.ref(), offset, most};
+}
+
+result<std::size_t> descriptor_stream::try_read(mutable_buffer buffer) noexcept {
+  return detail::try_once(read(buffer));
+}
+result<std::size_t> descriptor_stream::try_write(const_buffer bytes) noexcept { return detail::try_once(write(bytes)); }
+
+void descriptor_stream::shutdown_write() {
+  const detail::descriptor_pin pin(ref());
+  if (ref().is_socket == 0) {
+    close();
+  } else if (!pin) {
+    throw detail::io_error(io_errc::closed, "shut down", detail::name_of({}));
+  } else if (::shutdown(pin->fd, SHUT_WR) != 0 && errno != ENOTCONN) {
+    // ENOTCONN says that the peer has gone, and so needs no telling.
+    const detail::io_status status = detail::last_status();
+    throw detail::io_error(status, "shut down", detail::name_of(ref()));
+  }
+}
+
+void descriptor_stream::abort() noexcept {
+  if (const detail::descriptor_pin pin(ref()); pin && pin->kind == detail::descriptor_kind::tcp) {
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    ::setsockopt(pin->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  }
+  close();
+}
+
+}  // namespace plait

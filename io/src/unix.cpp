@@ -1,0 +1,142 @@
+#include <plait/io/unix.hpp>
+#include <plait/runtime/blocking.hpp>
+#include <plait/runtime/this_task.hpp>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "descriptor.hpp"
+#include "socket.hpp"
+
+namespace plait::detail {
+namespace {
+
+/// A new socket, and the address that it is meant for.
+struct unix_endpoint {
+  unix_endpoint(int type, const std::string& path) noexcept : status(name.assign_path(path)) {
+    if (status.failed()) return;
+    socket = open_socket(AF_UNIX, type, {}, path);
+    if (socket.empty()) status = last_status();
+  }
+
+  socket_address name;
+  io_status status;
+  descriptor_handle socket;
+};
+
+/// Whether `path` is a socket's file that no socket is behind. A datagram socket asks without making a connection.
+bool is_leftover(const std::string& path) noexcept {
+  struct stat facts{};
+  if (path.starts_with('@') || ::lstat(path.c_str(), &facts) != 0 || !S_ISSOCK(facts.st_mode)) return false;
+  const unix_endpoint probe(SOCK_DGRAM, path);
+  return !probe.status.failed() && connect_now(probe.socket.ref(), probe.name) == io_status(ECONNREFUSED);
+}
+
+descriptor_handle bind_unix_socket(int type, const std::string& path) {
+  const blocking_region disk;
+  unix_endpoint local(type, path);
+  const auto bind = [&] {
+    return status_of(system_call([&] { return ::bind(local.socket.number(), local.name.raw(), local.name.size()); }));
+  };
+  if (!local.status.failed()) local.status = bind();
+  if (local.status == io_status(EADDRINUSE) && is_leftover(path) && ::unlink(path.c_str()) == 0) local.status = bind();
+  if (local.status.failed()) throw io_error(local.status, "bind", path);
+  return std::move(local.socket);
+}
+
+std::pair<descriptor_handle, descriptor_handle> make_socket_pair(int type) {
+  std::array fds{-1, -1};
+  ::socketpair(AF_UNIX, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds.data());
+  return own_pair(fds, descriptor_kind::socket, "a socket pair");
+}
+
+}  // namespace
+}  // namespace plait::detail
+
+namespace plait {
+
+lowlevel::fallible<unix_stream> unix_stream::connect(file_path path) {
+  co_await checkpoint();
+  detail::unix_endpoint peer(SOCK_STREAM, path.text());
+  for (detail::back_off full_backlog; !peer.status.failed(); co_await full_backlog.pause()) {
+    const detail::io_status status = detail::connect_now(peer.socket.ref(), peer.name);
+    if (!status.failed()) co_return unix_stream(std::move(peer.socket));
+    if (status != detail::io_status(EAGAIN)) co_return detail::io_error(status, "connect to", path.text());
+  }
+  co_return detail::io_error(peer.status, "connect to", path.text());
+}
+
+std::pair<unix_stream, unix_stream> unix_stream::pair() {
+  auto [first, second] = detail::make_socket_pair(SOCK_STREAM);
+  return {unix_stream(std::move(first)), unix_stream(std::move(second))};
+}
+
+unix_stream unix_stream::adopt(int fd) {
+  return unix_stream(detail::adopt_socket(fd, true, detail::socket_role::connection));
+}
+
+credentials unix_stream::peer_credentials() const {
+  constexpr const char* operation = "get the peer of";
+  const detail::descriptor_pin pin(ref(), operation);
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  const auto ask = [&] { return ::getsockopt(pin->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size); };
+  detail::require(detail::system_call(ask), operation, ref());
+  return {.process = peer.pid, .user = peer.uid, .group = peer.gid};
+}
+
+unix_listener unix_listener::bind(const file_path& path, quantity backlog) {
+  detail::descriptor_handle socket = detail::bind_unix_socket(SOCK_STREAM, path.text());
+  detail::start_listening(socket, backlog);
+  return unix_listener(std::move(socket));
+}
+
+unix_listener unix_listener::adopt(int fd) {
+  return unix_listener(detail::adopt_socket(fd, true, detail::socket_role::listener));
+}
+
+std::string unix_listener::local_path() const { return detail::local_name(ref()).path(); }
+
+unix_datagram unix_datagram::bind(const file_path& path) {
+  return unix_datagram(detail::bind_unix_socket(SOCK_DGRAM, path.text()));
+}
+
+unix_datagram unix_datagram::unbound() {
+  detail::descriptor_handle socket = detail::open_socket(AF_UNIX, SOCK_DGRAM, {}, "a Unix socket");
+  if (socket.empty()) throw detail::io_error(detail::last_status(), "make a Unix socket", {});
+  return unix_datagram(std::move(socket));
+}
+
+std::pair<unix_datagram, unix_datagram> unix_datagram::pair() {
+  auto [first, second] = detail::make_socket_pair(SOCK_DGRAM);
+  return {unix_datagram(std::move(first)), unix_datagram(std::move(second))};
+}
+
+unix_datagram unix_datagram::adopt(int fd) {
+  return unix_datagram(detail::adopt_socket(fd, true, detail::socket_role::datagram));
+}
+
+void unix_datagram::connect(const file_path& peer) {
+  detail::socket_address name;
+  detail::io_status status = name.assign_path(peer.text());
+  if (!status.failed()) status = detail::connect_now(ref(), name);
+  if (status.failed()) throw detail::io_error(status, "connect to", peer.text());
+}
+
+lowlevel::fallible<> unix_datagram::send_to(const_buffer bytes, file_path to) {
+  co_await checkpoint();
+  detail::socket_address name;
+  const auto send = [&, socket = ref()]() -> detail::io_status {
+    const detail::descriptor_pin pin(socket);
+    return pin ? detail::status_of(detail::send_datagram(pin->fd, bytes, &name)) : io_errc::closed;
+  };
+  detail::io_status status = name.assign_path(to.text());
+  if (!status.failed()) status = send();
+  for (detail::back_off full_queue; status == detail::io_status(EAGAIN); status = send()) co_await full_queue.pause();
+  if (status.failed()) co_return detail::io_error(status, "send to", to.text());
+  co_return {};
+}
+
+std::string unix_datagram::local_path() const { return detail::local_name(ref()).path(); }
+
+}  // namespace plait

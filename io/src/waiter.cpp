@@ -1,0 +1,144 @@
+// How an operation learns whether to call the kernel or to wait. The invariants are in descriptor.hpp.
+#include <plait/io/readiness.hpp>
+
+#include <poll.h>
+
+#include "descriptor.hpp"
+#include "netpoller.hpp"
+
+namespace plait::detail {
+namespace {
+
+bool is_watched(const descriptor& record, direction way, std::uint64_t runtime) noexcept {
+  return record.runtime == runtime && (way == direction::in || record.watches_output);
+}
+
+}  // namespace
+
+bool descriptor_waiter::begin_call(bool regardless) noexcept {
+  if (target_.record == nullptr && !status_.failed()) status_ = io_errc::closed;
+  if (status_.failed()) return false;
+  descriptor& record = *target_.record;
+  descriptor_side& side = record.side(way_);
+  const std::uint64_t runtime = lowlevel::runtime_serial();
+
+  const lowlevel::spin_guard guard(record.lock);
+  if (record.generation != target_.generation) {
+    status_ = io_errc::closed;
+    return false;
+  }
+  if (access_ == access::exclusive && !has_turn_) {
+    if (side.taken || side.broken) {
+      status_ = side.taken ? io_errc::busy : io_errc::partial_transfer;
+      return false;
+    }
+    side.taken = has_turn_ = true;
+  }
+  const bool trusted = access_ != access::borrowed && is_watched(record, way_, runtime);
+  // With nobody watching, what an earlier operation found may be long out of date.
+  if (side.state == readiness::exhausted && (trusted || found_exhausted_) && !regardless) return false;
+  announced_ = side.state == readiness::announced && trusted;
+  events_seen_ = side.events;
+  ++record.pins;
+  return true;
+}
+
+void descriptor_waiter::end_call(outlook seen, bool over) noexcept {
+  descriptor& record = *target_.record;
+  {
+    const lowlevel::spin_guard guard(record.lock);
+    descriptor_side& side = record.side(way_);
+    if (record.generation == target_.generation && side.events == events_seen_) {
+      found_exhausted_ = seen == outlook::exhausted || (seen == outlook::short_read && record.short_read_drains);
+      // Another shared operation may have found it exhausted meanwhile; `unknown` then costs one call, and loses
+      // nothing.
+      side.state = found_exhausted_ ? readiness::exhausted : readiness::unknown;
+    }
+    if (over) end_turn();
+    if (!unpin(record)) return;
+  }
+  close_number(record);
+}
+
+void descriptor_waiter::end_turn() noexcept {
+  if (!std::exchange(has_turn_, false) || target_.record->generation != target_.generation) return;
+  descriptor_side& side = target_.record->side(way_);
+  side.taken = false;
+  side.broken = half_done_;
+}
+
+void descriptor_waiter::abandon() noexcept {
+  const lowlevel::spin_guard guard(target_.record->lock);
+  end_turn();
+}
+
+bool descriptor_waiter::enlist() noexcept {
+  if (target_.record == nullptr || status_.failed()) return false;
+  descriptor& record = *target_.record;
+  descriptor_side& side = record.side(way_);
+  const std::uint64_t runtime = lowlevel::runtime_serial();
+  for (bool just_watched = false;; just_watched = true) {
+    {
+      const lowlevel::spin_guard guard(record.lock);
+      if (record.generation != target_.generation || side.state != readiness::exhausted) return false;
+      if (just_watched || (access_ != access::borrowed && is_watched(record, way_, runtime))) {
+        side.waiters.push_back(*this);
+        return true;
+      }
+    }
+    if (!watch()) return false;
+  }
+}
+
+bool descriptor_waiter::watch() noexcept {
+  const descriptor_pin pin(target_);
+  if (!pin) return false;
+  descriptor& record = *target_.record;
+  const std::uint64_t runtime = lowlevel::runtime_serial();
+  // A reader's narrower request may reach the kernel after a writer's wider one. The reader then makes the wider too.
+  for (std::optional<bool> with_output;;) {
+    {
+      const lowlevel::spin_guard guard(record.lock);
+      if (record.generation != target_.generation) return false;
+      record.wants_output = record.wants_output || way_ == direction::out;
+      if (with_output == record.wants_output) {
+        record.runtime = runtime;
+        record.watches_output = record.wants_output;
+        return true;
+      }
+      with_output = record.wants_output;
+    }
+    status_ = watch_descriptor(target_, *with_output);
+    if (status_.failed()) return false;
+  }
+}
+
+void descriptor_waiter::delist() noexcept {
+  const lowlevel::spin_guard guard(target_.record->lock);
+  target_.record->side(way_).waiters.withdraw(*this);
+}
+
+void descriptor_waiter::fail(const char* operation) const { throw io_error(status_, operation, name_of(target_)); }
+
+std::int64_t poll_now(int fd, direction way) noexcept {
+  pollfd query{.fd = fd, .events = static_cast<short>(way == direction::in ? POLLIN : POLLOUT), .revents = 0};
+  const std::int64_t ready = system_call([&] { return ::poll(&query, 1, 0); });
+  if (ready == 0) return -EAGAIN;
+  return (query.revents & POLLNVAL) != 0 ? -EBADF : ready;
+}
+
+readiness_operation::readiness_operation(int fd, direction way) noexcept {
+  descriptor* record = descriptor_for(fd);
+  if (record == nullptr) {
+    status_ = io_status(EBADF);
+    return;
+  }
+  const lowlevel::spin_guard guard(record->lock);
+  aim({record, record->generation}, way, access::borrowed);
+}
+
+bool readiness_operation::attempt() noexcept {
+  return attempt_call([this](int fd) { return announced_ ? 1 : poll_now(fd, way_); });
+}
+
+}  // namespace plait::detail
