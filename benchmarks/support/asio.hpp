@@ -10,6 +10,10 @@
 #include <chrono>
 #include <memory>
 
+#if ASIO_VERSION < 102400
+#include <asio/experimental/as_tuple.hpp>
+#endif
+
 namespace benchmarks::with_asio {
 
 // A concrete executor type spares Asio the cost of its type-erased default.
@@ -24,8 +28,10 @@ using acceptor = asio::basic_socket_acceptor<asio::ip::tcp, executor>;
 
 #if ASIO_VERSION >= 102400
 constexpr auto awaited = asio::deferred;  // Saves a frame for each operation.
+constexpr auto awaited_as_tuple = asio::as_tuple(awaited);
 #else
 constexpr asio::use_awaitable_t<executor> awaited;
+constexpr auto awaited_as_tuple = asio::experimental::as_tuple(awaited);
 #endif
 
 /// Starts `body(0)` to `body(tasks - 1)` and waits for all of them.
