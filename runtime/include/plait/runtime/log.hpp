@@ -10,8 +10,8 @@ class logger;
 
 namespace plait {
 
-/// Sends the messages of every runtime to `logger`. With null, the default, they go to the spdlog logger registered as
-/// "plait" if there is one, and else to standard error. Nothing is logged while all is well.
+/// Sends the messages of every runtime to `logger`; with null, the default, to standard error. Nothing is logged while
+/// all is well.
 void set_logger(std::shared_ptr<spdlog::logger> logger);
 
 namespace lowlevel {

@@ -75,9 +75,11 @@ constexpr std::uint32_t joined = 1U << 5;     // somebody has waited for `done`
 constexpr std::uint32_t taken = 1U << 6;      // a plain job has been claimed, by a worker or by `get()`
 constexpr std::uint32_t stoppable = 1U << 7;  // the extras hold a stop source
 constexpr std::uint32_t root = 1U << 8;       // made by `spawn`, and so cancelled by shutdown
-constexpr int reason_shift = 9;
+constexpr std::uint32_t plain = 1U << 9;      // a function with no waits; its `traits` belong to whoever takes it
+constexpr std::uint32_t received = 1U << 10;  // its exception has been thrown to a joiner
+constexpr int reason_shift = 11;
 constexpr std::uint32_t reason_mask = 15U << reason_shift;
-constexpr std::uint32_t reference = 1U << 13;  // the count fills the rest; a free record has a status of zero
+constexpr std::uint32_t reference = 1U << 15;  // the count fills the rest; a free record has none
 }  // namespace status
 
 /// The bits of `task_record::traits`. Only the thread that holds the task changes them.

@@ -32,7 +32,7 @@ struct box<T, false> {
   std::unique_ptr<T> value;
 };
 
-/// Constructs a `Record` in the pool. Its status stays zero until it is launched.
+/// Constructs a `Record` in the pool. It has no references until it is launched.
 template <class Record, class... Args>
 Record& create_record(spawn_site site, Args&&... args) {
   void* memory = allocate_record(sizeof(Record));
@@ -117,6 +117,7 @@ template <class Base, class W, class... Args>
 auto& make_record(spawn_site site, W&& what, Args&&... args) {
   if constexpr (awaitable<W>) {
     static_assert(sizeof...(Args) == 0, "a task has its arguments already: write spawn(f(x)) or spawn(f, x)");
+    if constexpr (requires { what.own(); }) what.own();  // an operation that borrows a temporary must outlive it here
     return create_record<result_record<Base, await_result<W>>>(site, as_task(std::forward<W>(what)));
   } else {
     static_assert(std::invocable<std::decay_t<W>, std::decay_t<Args>...>,

@@ -141,6 +141,8 @@ class wake_list {
     return true;
   }
 
+  bool empty() const noexcept { return first_ == nullptr; }
+
   /// Takes over the duty to schedule the oldest of the tasks; null if there is none.
   detail::task_record* pop() noexcept {
     waiter* who = first_;

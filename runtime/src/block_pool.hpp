@@ -1,0 +1,46 @@
+// Blocks of one size, cut from slabs and moved in batches.
+//
+// A slab marks its free blocks in a bitmap. A free list would cost a cache miss per block whenever one core frees what
+// another allocates; with the bitmap the pool never touches a block, and hands them out in the order of their
+// addresses.
+#pragma once
+
+#include <plait/runtime/detail/context.hpp>
+#include <plait/runtime/lowlevel/list.hpp>
+#include <plait/runtime/lowlevel/spin_lock.hpp>
+
+#include "system.hpp"
+
+#include <cstdint>
+#include <span>
+
+namespace plait::detail {
+
+enum class block_use : std::uint8_t {
+  frames,
+  records,   // the status of every block is valid at all times, for `for_each_root_task`
+  segments,  // of the global queues, which cannot do without
+};
+
+struct slab;
+
+class alignas(cache_line) block_pool {
+ public:
+  static constexpr std::size_t smallest = 32;
+
+  /// Fills `blocks` from its end, in ascending order of address, as far as one slab goes. Gives the number, which is
+  /// zero only if the system has no memory. Every call on one pool passes the same size and use.
+  std::size_t take(std::span<void*> blocks, std::size_t block_size, block_use use) noexcept;
+  void give(std::span<void* const> blocks) noexcept;
+
+ private:
+  slab* make_slab(std::size_t block_size, block_use use) noexcept;
+
+  lowlevel::spin_lock lock_;
+  lowlevel::intrusive_list<slab> with_room_;
+};
+
+/// Calls `visit` for every root task of a runtime that is alive throughout, holding a reference to it and no lock.
+void for_each_root_task(std::uint16_t runtime_id, void (*visit)(task_record&) noexcept) noexcept;
+
+}  // namespace plait::detail

@@ -1,0 +1,138 @@
+// The ways into the scheduler from a task or a foreign thread. Each works whether or not the thread has a processor,
+// and none may be inlined, because each reads the thread's state.
+#include <plait/runtime/blocking.hpp>
+#include <plait/runtime/spawn.hpp>
+
+#include "entries.hpp"
+
+namespace plait {
+namespace detail {
+
+[[gnu::noinline]] scheduler& this_scheduler() {
+  if (current.self == nullptr) throw_misuse("spawn was called outside a task: use runtime::spawn, or plait::run");
+  return current.self->owner;
+}
+
+[[gnu::noinline]] void launch(scheduler& target, task_record& task) noexcept {
+  task.runtime_id().store(target.id(), std::memory_order_relaxed);
+  // Release: shutdown's walk may find the record from now on.
+  task.status().store(initial_status(task) | status::root | 2 * status::reference, std::memory_order_release);
+  light_fence();  // pairs with the heavy one in ~scheduler()
+  if (target.stopping()) [[unlikely]]
+    task.status().fetch_or(status::cancelled, std::memory_order_relaxed);
+
+  const bool queued = with_processor(target.id(), [&](scheduler& owner, processor& home) {
+    owner.count_spawned(&home);
+    owner.push(home, task);
+  });
+  if (queued) return;
+  target.count_spawned(nullptr);
+  inject(task);
+}
+
+[[gnu::noinline]] void requeue(resumption where) noexcept {
+  task_record& task = *current.task;
+  worker& self = *current.self;
+  task.resume = where;
+  // A task that has used up its slice goes behind everybody, and not only behind this processor's tasks.
+  if (current.interrupted.load(std::memory_order_relaxed) ||
+      !with_processor(self.runtime_id, [&](scheduler& owner, processor& home) { owner.push(home, task); })) {
+    inject(task);
+  }
+}
+
+}  // namespace detail
+
+namespace lowlevel {
+
+using detail::current;
+
+[[gnu::noinline]] void schedule(detail::task_record& task, bool next) noexcept {
+  const std::uint16_t id = task.runtime_id().load(std::memory_order_relaxed);
+  const bool queued = detail::with_processor(id, [&](detail::scheduler& owner, detail::processor& home) {
+    if (next) {
+      owner.push_next(home, task);
+    } else {
+      owner.push(home, task);
+    }
+  });
+  if (queued) return;
+  if (id != 0) return detail::inject(task);
+  // The record may be gone once the bit is set. Waking whatever has its address then is harmless.
+  task.status().fetch_or(detail::status::done, std::memory_order_release);
+  detail::futex_wake(&task.status_word);
+}
+
+void wake_list::schedule_all() noexcept {
+  while (detail::task_record* task = pop()) schedule(*task, false);
+}
+
+[[gnu::noinline]] void enter_syscall() noexcept {
+  if (current.self != nullptr) detail::add_unshared(current.self->syscall_depth, 1);
+}
+
+[[gnu::noinline]] bool exit_syscall() noexcept {
+  detail::worker* self = current.self;
+  if (self == nullptr) return true;
+  detail::add_unshared(self->syscall_depth, -1);
+  if (self->syscall_depth.load(std::memory_order_relaxed) > 0) return true;
+  detail::light_fence();  // either handoff::retake() sees that the call is over, or we see that it has asked
+  const int saved = errno;
+  const bool regained = self->owner.hands.try_regain(*self);
+  errno = saved;
+  return regained;
+}
+
+[[gnu::noinline]] thread_wait::thread_wait() noexcept {
+  record_.status_word = 0;
+  record_.runtime_id_word = 0;
+  enter_syscall();
+}
+
+[[gnu::noinline]] thread_wait::~thread_wait() { detail::end_blocking_region(); }
+
+[[gnu::noinline]] void thread_wait::sleep(ticket wait) noexcept {
+  if (!wait.park(wait_reason::other, false)) return;
+  if (current.self != nullptr) current.self->owner.hands.abandon(*current.self);
+  const auto word = record_.status();
+  for (std::uint32_t seen = 0; ((seen = word.load(std::memory_order_acquire)) & detail::status::done) == 0;) {
+    detail::futex_wait(&record_.status_word, seen);
+  }
+  word.fetch_and(~detail::status::done, std::memory_order_relaxed);
+}
+
+[[gnu::noinline]] std::error_code watch(poller& owner, int fd, std::uint32_t events, std::uint64_t token) noexcept {
+  return current.self->owner.room.watch(owner, fd, events, token);
+}
+
+[[gnu::noinline]] std::uint64_t runtime_serial() noexcept { return current.self->owner.serial(); }
+
+[[gnu::noinline]] poller_kind requested_poller() noexcept { return current.self->owner.poller; }
+
+[[gnu::noinline]] bool batching_pays() noexcept {
+  const detail::processor& home = *current.self->last_processor();
+  return !home.calls.empty() || home.has_tasks();
+}
+
+[[gnu::noinline]] bool defer(poller& owner, deferred_call& call) noexcept {
+  detail::worker& self = *current.self;
+  const detail::bracket open(self);
+  if (open.get() == nullptr) return false;
+  self.owner.room.attach(owner);
+  call.task = current.task;
+  open.get()->calls.push(call);
+  return true;
+}
+
+}  // namespace lowlevel
+
+[[gnu::noinline]] void detail::end_blocking_region() noexcept {
+  if (lowlevel::exit_syscall()) return;
+  const int saved = errno;
+  current.self->owner.hands.regain(*current.self);
+  errno = saved;
+}
+
+blocking_region::~blocking_region() { detail::end_blocking_region(); }
+
+}  // namespace plait

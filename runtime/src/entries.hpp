@@ -1,0 +1,34 @@
+#pragma once
+
+#include "scheduler.hpp"
+
+#include <cerrno>
+
+namespace plait::detail {
+
+/// If the thread holds a processor of the runtime `id`, calls `queue` inside the bracket, and sees that a worker is
+/// searching.
+template <class Queue>
+[[gnu::always_inline]] inline bool with_processor(std::uint16_t id, Queue queue) noexcept {
+  worker* self = current.self;
+  if (self == nullptr || self->runtime_id != id) return false;
+  const bracket open(*self);
+  if (open.get() == nullptr) return false;
+  queue(self->owner, *open.get());
+  self->owner.notify();
+  return true;
+}
+
+/// Queues a task on its own runtime's global queue.
+inline void inject(task_record& task) noexcept {
+  task_record* const one = &task;
+  registration::find(task.runtime_id().load(std::memory_order_relaxed)).inject({&one, 1});
+}
+
+inline std::uint32_t initial_status(const task_record& task) noexcept {
+  return (task.traits & traits::plain) != 0 ? status::plain : 0;
+}
+
+void end_blocking_region() noexcept;
+
+}  // namespace plait::detail

@@ -1,0 +1,141 @@
+// Each thread keeps a stack of free blocks for every size of frame and record, and trades half a stack at a time with
+// the shared pools. A cache per thread, unlike one per processor, needs no retake bracket and serves foreign threads
+// too.
+#include <sys/mman.h>
+
+#include <plait/runtime/detail/record.hpp>
+
+#include "block_pool.hpp"
+
+#include <algorithm>
+#include <array>
+
+// Present if the program runs under AddressSanitizer, whether or not plait was built with it.
+extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(bugprone-reserved-identifier, cert-*, readability-*)
+
+namespace plait::detail {
+namespace {
+
+constexpr std::size_t size_step = 16;
+constexpr std::size_t largest_frame = largest_record;
+constexpr std::size_t classes_per_use = largest_frame / size_step + 1;
+constexpr std::size_t class_count = 2 * classes_per_use;  // frames, then records
+constexpr std::size_t most_cached_blocks = 256;
+constexpr std::size_t most_cached_bytes = std::size_t{32} << 10;
+constexpr std::size_t prefetch_distance = 8;
+
+constexpr std::size_t frame_class(std::size_t size) noexcept { return (size + size_step - 1) / size_step; }
+constexpr std::size_t record_class(std::size_t size) noexcept { return classes_per_use + frame_class(size); }
+constexpr std::size_t size_of_class(std::size_t index) noexcept {
+  return std::max(index % classes_per_use * size_step, block_pool::smallest);
+}
+
+constinit std::array<block_pool, class_count> block_pools;
+
+/// Valid when all zero. It is mapped rather than allocated, so that only the stacks in use take memory.
+struct frame_cache {
+  struct level {
+    std::uint32_t count;
+    std::uint32_t limit;  // zero until the class is used
+  };
+  std::array<level, class_count> levels;
+  std::array<std::array<void*, prefetch_distance + most_cached_blocks>, class_count> stacks;
+
+  void** blocks(std::size_t index) noexcept { return &stacks[index][prefetch_distance]; }
+};
+
+/// Stands in before a thread has a cache, and after. It is always both empty and full.
+constinit frame_cache no_cache{};
+[[gnu::tls_model("initial-exec")]] constinit thread_local frame_cache* this_cache = &no_cache;
+
+struct cache_owner {
+  cache_owner() noexcept {
+    void* memory = mmap(nullptr, sizeof(frame_cache), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory != MAP_FAILED) this_cache = static_cast<frame_cache*>(memory);
+  }
+  cache_owner(const cache_owner&) = delete;
+  cache_owner& operator=(const cache_owner&) = delete;
+  ~cache_owner() {
+    frame_cache* cache = std::exchange(this_cache, &no_cache);
+    if (cache == &no_cache) return;
+    for (std::size_t i = 0; i < class_count; ++i) {
+      if (cache->levels[i].count != 0) block_pools[i].give({cache->blocks(i), cache->levels[i].count});
+    }
+    munmap(cache, sizeof(frame_cache));
+  }
+};
+
+/// Null if the thread has none.
+frame_cache* cache_ready_for(std::size_t index) noexcept {
+  static thread_local const cache_owner owner;
+  if (this_cache == &no_cache) return nullptr;
+  this_cache->levels[index].limit =
+      static_cast<std::uint32_t>(std::min(most_cached_blocks, most_cached_bytes / size_of_class(index)));
+  return this_cache;
+}
+
+bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_use && &__asan_init != nullptr; }
+
+[[gnu::noinline]] void* refill_and_allocate(std::size_t index) {
+  if (comes_from_heap(index)) return ::operator new(size_of_class(index));
+  frame_cache* cache = cache_ready_for(index);
+  void* single = nullptr;
+  const auto room =
+      cache != nullptr ? std::span(cache->blocks(index), cache->levels[index].limit / 2) : std::span(&single, 1);
+  const std::size_t count = block_pools[index].take(room, size_of_class(index),
+                                                    index < classes_per_use ? block_use::frames : block_use::records);
+  if (count == 0) throw std::bad_alloc();
+  std::shift_left(room.begin(), room.end(), static_cast<std::ptrdiff_t>(room.size() - count));
+  if (cache != nullptr) cache->levels[index].count = static_cast<std::uint32_t>(count - 1);
+  return room[count - 1];
+}
+
+[[gnu::noinline]] void flush_and_free(void* block, std::size_t index) noexcept {
+  if (comes_from_heap(index)) return ::operator delete(block);
+  frame_cache* cache = cache_ready_for(index);
+  if (cache == nullptr) return block_pools[index].give({&block, 1});
+  auto& [count, limit] = cache->levels[index];
+  void** blocks = cache->blocks(index);
+  if (count == limit) {
+    const std::uint32_t oldest = limit / 2;
+    block_pools[index].give({blocks, oldest});
+    std::shift_left(blocks, blocks + count, oldest);
+    count -= oldest;
+  }
+  blocks[count++] = block;
+}
+
+void* allocate_block(std::size_t index) {
+  frame_cache& cache = *this_cache;
+  std::uint32_t& count = cache.levels[index].count;
+  if (count == 0) [[unlikely]]
+    return refill_and_allocate(index);
+  void** top = cache.blocks(index) + --count;
+  // Another core may have used the blocks last.
+  __builtin_prefetch(*(top - prefetch_distance), 1);
+  return *top;
+}
+
+void free_block(void* block, std::size_t index) noexcept {
+  frame_cache& cache = *this_cache;
+  auto& [count, limit] = cache.levels[index];
+  if (count == limit) [[unlikely]]
+    return flush_and_free(block, index);
+  cache.blocks(index)[count++] = block;
+}
+
+}  // namespace
+
+[[gnu::noinline]] void* allocate_frame(std::size_t size) {
+  return size <= largest_frame ? allocate_block(frame_class(size)) : ::operator new(size);
+}
+
+[[gnu::noinline]] void free_frame(void* frame, std::size_t size) noexcept {
+  return size <= largest_frame ? free_block(frame, frame_class(size)) : ::operator delete(frame);
+}
+
+[[gnu::noinline]] void* allocate_record(std::size_t size) { return allocate_block(record_class(size)); }
+
+[[gnu::noinline]] void free_record(void* record, std::size_t size) noexcept { free_block(record, record_class(size)); }
+
+}  // namespace plait::detail

@@ -1,0 +1,70 @@
+#include "global_queue.hpp"
+
+#include "block_pool.hpp"
+
+#include <algorithm>
+#include <array>
+#include <new>
+#include <utility>
+
+namespace plait::detail {
+namespace {
+
+constinit block_pool segment_pool;
+
+}  // namespace
+
+struct global_queue::segment {
+  static constexpr std::size_t capacity = 503;  // 16 segments fill a slab
+  segment* next;
+  std::array<task_record*, capacity> tasks;
+
+  /// Null only for a new queue: while there are tasks to queue, the store of slabs has a reserve for them.
+  static segment* make() noexcept {
+    void* memory = nullptr;
+    segment_pool.take({&memory, 1}, sizeof(segment), block_use::segments);
+    return static_cast<segment*>(memory);
+  }
+  static void discard(void* memory) noexcept {
+    if (memory != nullptr) segment_pool.give({&memory, 1});
+  }
+};
+
+global_queue::global_queue() : first_(segment::make()), last_(first_) {
+  if (first_ == nullptr) throw std::bad_alloc();
+}
+
+global_queue::~global_queue() {
+  segment::discard(first_);
+  segment::discard(spare_);
+}
+
+void global_queue::push(std::span<task_record* const> tasks) noexcept {
+  const lowlevel::spin_guard guard(lock_);
+  for (task_record* task : tasks) {
+    if (written_ == segment::capacity) {
+      last_ = last_->next = spare_ != nullptr ? std::exchange(spare_, nullptr) : segment::make();
+      written_ = 0;
+    }
+    last_->tasks[written_++] = task;
+  }
+  add_unshared(size_, tasks.size());
+}
+
+std::size_t global_queue::pop(std::span<task_record*> into) noexcept {
+  if (empty()) return 0;
+  const lowlevel::spin_guard guard(lock_);
+  const std::size_t count = std::min(into.size(), size());
+  for (task_record*& task : into.first(count)) {
+    if (read_ == segment::capacity) {
+      segment::discard(spare_);
+      spare_ = std::exchange(first_, first_->next);
+      read_ = 0;
+    }
+    task = first_->tasks[read_++];
+  }
+  add_unshared(size_, -count);
+  return count;
+}
+
+}  // namespace plait::detail

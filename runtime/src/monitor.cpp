@@ -1,0 +1,239 @@
+#include "monitor.hpp"
+
+#include <poll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "scheduler.hpp"
+#include "slabs.hpp"
+
+#include <algorithm>
+
+namespace plait::detail {
+namespace {
+
+constexpr nanos usual_interval = millisecond;
+constexpr nanos wary_interval = 250 * microsecond;  // while tasks have lately been preempted
+constexpr nanos quick_interval = 40 * microsecond;  // to confirm that a thread is blocked
+constexpr nanos memory_span = 50 * millisecond;     // how long "lately" is
+
+constexpr nanos urgent_slice = 400 * microsecond;  // what a task may run while a timer or socket waits
+constexpr nanos ordinary_slice = 2 * millisecond;  // and while other tasks are queued
+constexpr nanos time_to_answer = 100 * microsecond;
+constexpr int debt_per_processor = 32;
+
+}  // namespace
+
+monitor::monitor(scheduler& owner)
+    : owner_(owner),
+      timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "starting the runtime: timerfd_create"),
+      sightings_(max_procs) {
+  suspects_.reserve(max_procs);
+}
+
+void monitor::start() {
+  thread_ = start_service_thread([](void* self) { static_cast<monitor*>(self)->run(); }, this);
+}
+
+void monitor::stop() noexcept {
+  stopping_.store(true, std::memory_order_seq_cst);
+  set_timer(timer_.get(), 0);
+  if (thread_.joinable()) thread_.join();
+}
+
+void monitor::wake() const noexcept { set_timer(timer_.get(), monotonic_now() + usual_interval); }
+
+void monitor::sleep(nanos span) const noexcept {
+  pollfd watched{timer_.get(), POLLIN, 0};
+  const timespec limit = to_timespec(span);
+  std::uint64_t expirations = 0;
+  if (ppoll(&watched, 1, span == never ? nullptr : &limit, nullptr) > 0)
+    std::ignore = read(timer_.get(), &expirations, sizeof expirations);
+}
+
+void monitor::run() noexcept {
+  set_up_thread("plait-monitor");
+  set_kernel_slice(0, 100 * microsecond);
+  nanos last_tidied = monotonic_now();
+  for (bool events = false; !stopping_.load(std::memory_order_seq_cst);) {
+    round state{.now = monotonic_now(), .events_known = events, .events = events};
+    state.next = state.now + usual_interval;
+    look(state);
+    if (state.now - last_tidied >= second) {
+      last_tidied = state.now;
+      owner_.crew.tidy_up(0);
+    }
+
+    events = false;
+    const nanos span = std::max(state.next - monotonic_now(), quick_interval / 2);
+    if (owner_.hands.idle() >= owner_.procs() && owner_.hands.monitor_may_sleep()) {
+      if (slabs_need_trimming()) owner_.crew.tidy_up(second / 2);
+      sleep(never);
+    } else if (state.watch_events) {
+      events = owner_.room.has_events(span, timer_.get());
+    } else {
+      sleep(span);
+    }
+  }
+}
+
+void monitor::look(round& state) noexcept {
+  handoff& hands = owner_.hands;
+  hands.let_debt_age(state.now);
+  if (owner_.preemption && hands.threads_in_line() && state.now - 2 * millisecond > owner_.crew.creating_since())
+    hands.release_stopped_threads();
+
+  suspects_.clear();
+  for (processor* each : owner_.processors()) {
+    const worker* holder = each->holder.load(std::memory_order_acquire);
+    if (holder == nullptr) continue;
+    sighting& seen = sightings_[static_cast<std::size_t>(each->index)];
+    const std::uint32_t tick = each->tick.load(std::memory_order_relaxed);
+    const std::uint32_t switches = tick - seen.tick;
+    const bool between_tasks = holder->depth.load(std::memory_order_relaxed) >= worker::scheduling;
+    const bool preempted = holder->preempted.load(std::memory_order_relaxed);
+    if (switches != 0 || between_tasks) {
+      seen = {.tick = tick, .since = state.now, .timed = seen.timed, .timed_at = seen.timed_at, .cpu = seen.cpu};
+      state.any_moving = state.any_moving || !preempted;
+    }
+    if (switches >= processor::chore_interval && !preempted) continue;
+    each->nudged.store(true, std::memory_order_relaxed);
+    if (!between_tasks) suspects_.emplace_back(each, switches == 0);
+  }
+
+  if (state.now - last_preempted_ < memory_span) state.next = std::min(state.next, state.now + wary_interval);
+  if (state.now - last_blocked_ < millisecond) state.next = std::min(state.next, state.now + quick_interval);
+  for (const auto& [subject, stuck] : suspects_) {
+    if (worker* holder = subject->holder.load(std::memory_order_acquire))
+      examine(*subject, *holder, sightings_[static_cast<std::size_t>(subject->index)], stuck, state);
+  }
+}
+
+monitor::demand monitor::local_demand(const processor& subject) const noexcept {
+  const bool next = subject.run_next.load(std::memory_order_relaxed) != nullptr;
+  if (!subject.calls.empty() || (next && subject.urgent_next.load(std::memory_order_relaxed)) ||
+      (!subject.ring.empty() &&
+       task_ring::precedes(subject.ring.head(), subject.urgent_until.load(std::memory_order_relaxed)))) {
+    return demand::urgent;
+  }
+  if (subject.has_tasks()) return demand::queued;
+  return subject.forks.empty() ? demand::none : demand::backlog;
+}
+
+monitor::demand monitor::shared_demand(round& state) const noexcept {
+  if (owner_.hands.sleepers() == 0) {
+    if (!std::exchange(state.events_known, true)) state.events = owner_.room.has_events();
+    if (state.events) return demand::urgent;
+  }
+  if (!owner_.stray_calls.empty()) return demand::urgent;
+  if (!owner_.global.empty())
+    return owner_.global_is_urgent.load(std::memory_order_relaxed) ? demand::urgent : demand::queued;
+  return owner_.backlog.empty() ? demand::none : demand::backlog;
+}
+
+std::pair<nanos, handoff::cause> monitor::verdict(const processor& subject, const worker& holder, const sighting& seen,
+                                                  demand waiting, nanos now) const noexcept {
+  using enum handoff::cause;
+  const handoff& hands = owner_.hands;
+  std::pair<nanos, handoff::cause> earliest{never, rotation};
+  const auto consider = [&](nanos when, handoff::cause why) { earliest = std::min(earliest, {when, why}); };
+
+  if (holder.preempted.load(std::memory_order_relaxed)) {
+    // It has a thread of its own already, so taking its processor costs none. It keeps it about as long as tasks had
+    // it.
+    const nanos lent_at = subject.lent_at.load(std::memory_order_relaxed);
+    const nanos tasks_had = lent_at - subject.reclaimed_at.load(std::memory_order_relaxed);
+    if (waiting == demand::urgent) consider(lent_at + std::clamp<nanos>(tasks_had, 0, urgent_slice), hurry);
+    if (waiting == demand::queued || (waiting == demand::backlog && hands.debt() == 0))
+      consider(lent_at + handoff::share_of_threads, hurry);
+    if (hands.threads_in_line()) consider(seen.since + 2 * handoff::turn, rotation);  // the signal did not come
+    return earliest;
+  }
+
+  // A task that the kernel keeps waiting is no long one, and another thread would fare no better.
+  const nanos began = now - std::max(seen.ran, (now - seen.since) / 4);
+  if (hands.debt() < debt_per_processor * owner_.procs()) {
+    if (waiting == demand::urgent) consider(began + urgent_slice, hurry);
+    if (waiting == demand::queued) consider(began + ordinary_slice, hurry);
+  }
+  if (waiting != demand::none) consider(began + hands.patience(), patience);
+  if (hands.threads_in_line()) consider(began + handoff::turn, rotation);
+  if (holder.performing.load(std::memory_order_relaxed))
+    earliest.first = std::max(earliest.first, began + handoff::turn);
+  return earliest;
+}
+
+void monitor::examine(processor& subject, worker& holder, sighting& seen, bool stuck, round& state) noexcept {
+  const handoff& hands = owner_.hands;
+  const nanos now = state.now;
+  const bool surplus = subject.index >= owner_.procs();
+  const bool marked = holder.syscall_depth.load(std::memory_order_relaxed) > 0;
+  const bool preempted = holder.preempted.load(std::memory_order_relaxed);
+  const auto look_again_by = [&](nanos when) { state.next = std::min(state.next, when); };
+
+  // A worker that is idle or searching takes any work that waits.
+  const bool relieved = hands.idle() > 0 ? hands.sleepers() > 0 : owner_.searching() > 0;
+  const demand local = surplus ? demand::urgent : relieved ? demand::none : local_demand(subject);
+  const demand shared = relieved ? demand::none : shared_demand(state);
+  const bool wanted = local != demand::none || shared != demand::none || hands.threads_in_line();
+  if (!relieved && !state.events && hands.sleepers() == 0 && (stuck || preempted)) state.watch_events = true;
+  if (!wanted && !stuck) return;
+  if (!relieved && stuck && (marked || owner_.preemption)) owner_.crew.want_spares(1);
+
+  const nanos cpu = read_clock(holder.cpu_clock.load(std::memory_order_relaxed));
+  const bool timed_before = std::exchange(seen.timed, &holder) == &holder;
+  const nanos cpu_used = cpu - std::exchange(seen.cpu, cpu);
+  const nanos elapsed = now - std::exchange(seen.timed_at, now);
+  const bool sluggish = !timed_before || cpu_used < elapsed / 2;
+  if (stuck) seen.ran += timed_before ? std::min(cpu_used, now - seen.since - seen.ran) : 0;
+
+  // Even an unwanted processor is taken from a sleeping thread in the end, so that the monitor can sleep too.
+  const bool may_block = marked || (owner_.preemption && sluggish);
+  if (may_block && (wanted || now - seen.since >= handoff::turn)) {
+    if (stuck && (marked || thread_is_asleep(holder.thread_id.load(std::memory_order_relaxed)))) {
+      return retake(subject, seen, handoff::cause::blocked, state);
+    }
+    if (!stuck && (marked || !preempted)) look_again_by(now + quick_interval);
+  }
+
+  const demand waiting = std::max(local, state.any_moving && (stuck || preempted) ? demand::none : shared);
+  auto [due, why] = verdict(subject, holder, seen, waiting, now);
+  if (state.any_moving && shared == demand::urgent) look_again_by(now + wary_interval);
+  if (due > now) return look_again_by(due);
+
+  if (!preempted) {
+    if (seen.asked_at == 0) {
+      seen.asked_at = now;
+      owner_.hands.ask(subject, seen.tick);
+    }
+    if (now < seen.asked_at + time_to_answer) return look_again_by(seen.asked_at + time_to_answer);
+    if (!owner_.preemption) return;
+  }
+  if (why != handoff::cause::rotation && !surplus && hands.spares() == 0) {
+    owner_.crew.need_thread();
+    if (owner_.crew.creating_since() != never || now - due < millisecond) look_again_by(now + time_to_answer);
+    if (!hands.threads_in_line() || now - seen.since < 2 * handoff::turn) return;
+    why = handoff::cause::rotation;
+  }
+  retake(subject, seen, why, state);
+}
+
+void monitor::retake(processor& subject, sighting& seen, handoff::cause why, round& state) noexcept {
+  if (!owner_.hands.retake(subject, seen.tick, why)) {
+    if (++seen.refusals % 32 == 0 && owner_.preemption) owner_.hands.release_stopped_threads();
+    state.next = std::min(state.next, state.now + quick_interval);
+    return;
+  }
+  if (why == handoff::cause::blocked) {
+    blocked_streak_ = state.now - last_blocked_ < 2 * millisecond ? blocked_streak_ + 1 : 0;
+    last_blocked_ = state.now;
+    owner_.crew.want_spares(std::min(1 + blocked_streak_ / 4, 4));
+    state.next = std::min(state.next, state.now + quick_interval);
+  } else {
+    last_preempted_ = state.now;
+    state.next = std::min(state.next, state.now + time_to_answer);
+    state.any_moving = state.any_moving || why != handoff::cause::rotation;
+  }
+}
+
+}  // namespace plait::detail

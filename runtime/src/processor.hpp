@@ -1,0 +1,84 @@
+// A processor, Go's P: the right to run tasks, and the work that waits for it.
+#pragma once
+
+#include <plait/runtime/lowlevel/poller.hpp>
+
+#include "fork_deque.hpp"
+#include "local_queue.hpp"
+#include "timer_wheel.hpp"
+
+namespace plait::detail {
+
+/// Deferred system calls. Any thread may add or take.
+class call_batch {
+ public:
+  bool empty() const noexcept { return newest_.load(std::memory_order_relaxed) == nullptr; }
+
+  void push(lowlevel::deferred_call& call) noexcept {
+    call.next_call = newest_.load(std::memory_order_relaxed);
+    while (!newest_.compare_exchange_weak(call.next_call, &call, std::memory_order_release)) {
+    }
+  }
+
+  /// All of them, oldest first.
+  lowlevel::deferred_call* take() noexcept {
+    lowlevel::deferred_call* oldest = nullptr;
+    for (auto* call = newest_.exchange(nullptr, std::memory_order_acquire); call != nullptr;) {
+      auto* older = std::exchange(call->next_call, oldest);
+      oldest = std::exchange(call, older);
+    }
+    return oldest;
+  }
+
+ private:
+  std::atomic<lowlevel::deferred_call*> newest_{nullptr};
+};
+
+using task_ring = local_queue<task_record, 256>;
+using task_batch = std::array<task_record*, task_ring::half>;
+
+/// Invariant: a processor that is idle or dead has no tasks and no calls. It may have timers.
+struct alignas(cache_line) processor : lowlevel::list_links {
+  /// Task switches between two rounds of chores: the global queue, timers and the poller.
+  static constexpr int chore_interval = 61;
+
+  explicit processor(int number) noexcept : index(number) {}
+
+  bool has_tasks() const noexcept { return run_next.load(std::memory_order_relaxed) != nullptr || !ring.empty(); }
+  bool has_work() const noexcept { return has_tasks() || !forks.empty() || !calls.empty(); }
+
+  task_record* take_run_next() noexcept {
+    if (run_next.load(std::memory_order_relaxed) == nullptr) return nullptr;
+    return run_next.exchange(nullptr, std::memory_order_acquire);
+  }
+
+  const int index;
+
+  // Under the lock of `handoff`.
+  std::atomic<worker*> holder{nullptr};  // null if idle or dead
+  bool dead = true;
+  std::atomic<nanos> lent_at{0};       // since when preempted threads have had it; zero while it runs queued tasks
+  std::atomic<nanos> reclaimed_at{0};  // when it last came back from them
+
+  // For the holder alone, inside its bracket.
+  alignas(cache_line) int until_chores = chore_interval;
+  bool slow = false;  // its tasks run long, so it takes them from the global queue one by one
+  std::int64_t oldest_fork = -1;
+  nanos oldest_fork_seen = 0;
+
+  // Written by the holder, and read by anybody.
+  std::atomic<std::uint64_t> spawned{0};
+  std::atomic<std::uint64_t> finished{0};
+  std::atomic<std::uint32_t> tick{0};          // counts task switches
+  std::atomic<std::uint32_t> urgent_until{0};  // tasks that a timer or socket woke lie before this position of the ring
+  std::atomic<bool> urgent_next{false};        // and so does the one in `run_next`
+  std::atomic<bool> nudged{false};             // set by the monitor: do the chores at the next switch
+
+  std::atomic<task_record*> run_next{nullptr};  // only the holder fills it
+  call_batch calls;
+  task_ring ring;
+  fork_deque<task_record, 256> forks;
+  timer_wheel timers;
+};
+
+}  // namespace plait::detail

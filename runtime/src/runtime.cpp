@@ -1,0 +1,38 @@
+#include <plait/runtime/blocking.hpp>
+#include <plait/runtime/log.hpp>
+#include <plait/runtime/runtime.hpp>
+
+#include "scheduler.hpp"
+
+namespace plait {
+namespace {
+
+[[gnu::noinline]] bool is_inside(const detail::scheduler& which) noexcept {
+  return detail::current.self != nullptr && &detail::current.self->owner == &which;
+}
+
+}  // namespace
+
+runtime::runtime(const options& settings) : scheduler_(new detail::scheduler(detail::resolve(settings))) {}
+
+runtime::~runtime() {
+  if (is_inside(*scheduler_)) {
+    lowlevel::log(lowlevel::log_level::error,
+                  "a runtime was destroyed by one of its own tasks, which it would wait for");
+    std::terminate();
+  }
+  const blocking_region region;  // the caller may be a task of another runtime
+  delete scheduler_;
+}
+
+void runtime::wait_idle() {
+  if (is_inside(*scheduler_)) detail::throw_misuse("wait_idle was called inside a task, which would wait for itself");
+  const blocking_region region;
+  scheduler_->wait_idle();
+}
+
+int runtime::procs() const noexcept { return scheduler_->procs(); }
+
+void runtime::set_procs(quantity procs) { scheduler_->set_procs(detail::checked_procs(procs)); }
+
+}  // namespace plait

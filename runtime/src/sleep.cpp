@@ -1,0 +1,41 @@
+#include <plait/runtime/sleep.hpp>
+
+#include "scheduler.hpp"
+
+#include <bit>
+
+namespace plait {
+
+sleep_operation::sleep_operation(steady_clock::time_point until, steady_clock::time_point now) noexcept
+    : due_(until <= now) {
+  deadline = until;
+  // At most a 256th of the span, and 131 µs.
+  if (!due_)
+    slack = static_cast<std::uint8_t>(std::clamp<int>(
+        static_cast<int>(std::bit_width(static_cast<std::uint64_t>((until - now).count()))) - 9, 0, 17));
+}
+
+bool sleep_operation::attempt() noexcept {
+  return due_ || (!std::exchange(fresh_, false) && steady_clock::now() >= deadline);
+}
+
+[[gnu::noinline]] bool sleep_operation::enlist() noexcept {
+  if (deadline == steady_clock::time_point::max()) return true;
+  // A wheel has its own lock, so it does not matter whether the processor is still this worker's.
+  const detail::worker& self = *detail::current.self;
+  detail::processor& home = *self.last_processor();
+  processor = static_cast<std::uint16_t>(home.index);
+  self.owner.room.set_alarm_by(home.timers.add(*this));
+  return true;
+}
+
+[[gnu::noinline]] void sleep_operation::delist() noexcept {
+  detail::current.self->owner.processors()[processor]->timers.remove(*this);
+}
+
+void ticker::advance() noexcept {
+  const steady_clock::duration late = std::max(steady_clock::now() - next_, steady_clock::duration::zero());
+  next_ = lowlevel::later(next_ + (late - late % period_), period_);
+}
+
+}  // namespace plait

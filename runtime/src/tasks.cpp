@@ -1,0 +1,181 @@
+#include "tasks.hpp"
+
+#include <cxxabi.h>
+
+#include <plait/runtime/spawn.hpp>
+
+#include <stdexcept>
+#include <typeinfo>
+
+namespace plait::detail {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local thread_context current;
+
+[[gnu::noinline]] thread_context& this_thread() noexcept {
+  asm volatile("");  // or link-time optimisation could find it pure, and merge two calls
+  return current;
+}
+
+[[gnu::noinline]] void return_to(const call* from) noexcept {
+  if (from != nullptr) {
+    current.next = from->caller;
+  } else {
+    current.ended = true;
+  }
+}
+
+[[gnu::noinline]] void fail_running_task() noexcept {
+  task_record& task = *current.task;
+  // Asking for the type spares a second throw.
+  const std::type_info* type = abi::__cxa_current_exception_type();
+  if (type != nullptr && *type == typeid(cancelled)) {
+    task.traits |= traits::interrupted;
+  } else {
+    task.traits |= traits::failed;
+    ::new (task.outcome) std::exception_ptr(std::current_exception());
+  }
+}
+
+void throw_cancelled() { throw cancelled{}; }
+void throw_error(std::error_code code, const char* what) { throw std::system_error(code, what); }
+void throw_misuse(const char* what) { throw std::logic_error(std::string("plait: ") + what); }
+
+namespace {
+
+void dispose(task_record& task, std::uint32_t last_status) noexcept {
+  if ((task.traits & traits::failed) != 0) [[unlikely]] {
+    if ((last_status & status::received) == 0) log_lost_exception(&task, error_of(task), "nobody joined it");
+    std::destroy_at(&error_of(task));
+  }
+  const task_kind& kind = *task.kind;
+  if (kind.destroy != nullptr && (last_status & status::root) != 0) kind.destroy(task);
+  delete task.extras;
+  free_record(&task, kind.size);
+}
+
+/// Marks a root task as done and wakes its joiner. With `drop`, also gives up the task's own reference.
+void announce_end(task_record& task, bool drop) noexcept {
+  const std::uint32_t dropped = drop ? status::reference : 0;
+  std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  while ((seen & status::joined) == 0) {
+    // Release: a joiner that sees `done` reads the result.
+    if (task.status().compare_exchange_weak(seen, (seen | status::done) - dropped, std::memory_order_acq_rel)) {
+      if (drop && seen < 2 * status::reference) dispose(task, seen);
+      return;
+    }
+  }
+  lowlevel::wake_list wakes;
+  {
+    const lowlevel::spin_guard guard(task);
+    task.status().fetch_or(status::done, std::memory_order_release);
+    if (void* joiner = std::exchange(task.link, nullptr)) wakes.wake(*static_cast<lowlevel::waiter*>(joiner));
+  }
+  if (drop) release(task);
+}
+
+void retire(task_record& task) noexcept {
+  if (task.kind->retire != nullptr) task.kind->retire(task);
+}
+
+bool claim_job(task_record& job) noexcept {
+  return (job.status().fetch_or(status::taken, std::memory_order_acquire) & status::taken) == 0;
+}
+
+}  // namespace
+
+void release(task_record& task) noexcept {
+  const std::uint32_t seen = task.status().fetch_sub(status::reference, std::memory_order_acq_rel);
+  if (seen < 2 * status::reference) dispose(task, seen);
+}
+
+bool finish_task(task_record& task) noexcept {
+  retire(task);
+  if ((task.traits & traits::child) == 0) {
+    current.task = nullptr;  // the record may go before the last destructor has run
+    announce_end(task, true);
+    return true;
+  }
+  if (task.kind->destroy != nullptr) task.kind->destroy(task);
+  current.task = nullptr;
+  static_cast<lowlevel::children*>(task.link)->child_ended(static_cast<child_record&>(task));
+  // Nobody can take a new reference now, so a count of one needs no atomic.
+  if (const std::uint32_t seen = task.status().load(std::memory_order_acquire); seen < 2 * status::reference) {
+    dispose(task, seen);
+  } else {
+    release(task);
+  }
+  return false;
+}
+
+bool run_job(task_record& job) noexcept {
+  // With no handle left there is nobody to race with.
+  const std::uint32_t seen = job.status().load(std::memory_order_acquire);
+  if ((seen >= 2 * status::reference || (seen & status::taken) != 0) && !claim_job(job)) {
+    current.task = nullptr;
+    release(job);
+    return true;
+  }
+  job.kind->start(job);
+  current.ended = false;
+  return finish_task(job);
+}
+
+[[gnu::noinline]] void run_if_unstarted(task_record& job) noexcept {
+  thread_context& thread = current;
+  if ((job.status().load(std::memory_order_relaxed) & (status::plain | status::taken)) != status::plain) return;
+  if (thread.task == nullptr || thread.self->runtime_id != job.runtime_id().load(std::memory_order_relaxed)) return;
+  if (!claim_job(job)) return;
+
+  // The job stays in its queue, and whoever takes it from there counts it as finished and drops its reference.
+  task_record* outer = std::exchange(thread.task, &job);
+  const bool outer_ended = thread.ended;
+  job.kind->start(job);
+  retire(job);
+  thread.task = outer;
+  thread.ended = outer_ended;
+  announce_end(job, false);
+}
+
+void cancel(task_record& task) noexcept {
+  std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  bool claims = false;
+  do {
+    if ((seen & (status::cancelled | status::done)) != 0) return;
+    claims = (seen & (status::parked | status::deaf)) == status::parked;
+  } while (!task.status().compare_exchange_weak(
+      seen, (claims ? lowlevel::ticket::claimed(seen) : seen) | status::cancelled, std::memory_order_acq_rel));
+  // The source never changes once the bit is set, and the caller's reference keeps it.
+  if ((seen & status::stoppable) != 0) task.extras->stop.request_stop();
+  if (claims) lowlevel::schedule(task, false);
+}
+
+bool join_waiter::enlist() noexcept {
+  const lowlevel::spin_guard guard(*task_);
+  crowded_ = task_->link != nullptr;
+  if (crowded_ || (task_->status().fetch_or(status::joined, std::memory_order_acquire) & status::done) != 0)
+    return false;
+  task_->link = static_cast<waiter*>(this);
+  mark(state::listed);
+  return true;
+}
+
+void join_waiter::delist() noexcept {
+  const lowlevel::spin_guard guard(*task_);
+  if (current() != state::listed) return;
+  task_->link = nullptr;
+  mark(state::idle);
+}
+
+std::error_code join_waiter::error() const noexcept {
+  if (crowded_ || (task_->traits & traits::interrupted) == 0) return {};
+  return std::make_error_code(std::errc::operation_canceled);
+}
+
+void join_waiter::throw_outcome() const {
+  if (crowded_) throw_misuse("somebody else is already waiting on this join_handle");
+  if (const std::error_code code = error()) throw_error(code, "join");
+  task_->status().fetch_or(status::received, std::memory_order_relaxed);
+  std::rethrow_exception(error_of(*task_));
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,56 @@
+// The life of a task's record: its start, its end, and what hangs on it.
+#pragma once
+
+#include <plait/runtime/lowlevel/children.hpp>
+
+#include "worker.hpp"
+
+#include <stop_token>
+#include <string>
+
+namespace plait::detail {
+
+/// What most tasks never need, and so is made on demand.
+struct task_extras {
+  std::shared_ptr<const std::string> name;  // shared, so that reading it allocates nothing under the lock
+  std::stop_source stop{std::nostopstate};
+};
+
+inline std::exception_ptr& error_of(task_record& task) noexcept {
+  return *std::launder(reinterpret_cast<std::exception_ptr*>(task.outcome));
+}
+
+/// Null for a root task.
+inline task_record* parent_of(const task_record& task) noexcept {
+  return (task.traits & traits::child) != 0 ? &static_cast<lowlevel::children*>(task.link)->parent() : nullptr;
+}
+
+/// The task's name, or its nearest named parent's.
+std::string name_of(task_record& task);
+
+/// Logs an exception that nobody will receive. `task` may be null.
+void log_lost_exception(task_record* task, const std::exception_ptr& error, std::string_view context) noexcept;
+
+/// The end of a task whose body has finished. True if it is a root task.
+bool finish_task(task_record& task) noexcept;
+
+/// Runs a plain job that a worker has taken from a queue, unless `get()` has. True if it is a root task.
+bool run_job(task_record& job) noexcept;
+
+/// Runs the current task until it suspends or ends. True if a root task has ended.
+inline bool run_task(task_record& task) noexcept {
+  thread_context& thread = current;
+  if ((task.status().load(std::memory_order_relaxed) & status::plain) != 0) return run_job(task);
+  if ((task.traits & traits::started) == 0) task.traits |= traits::started;
+  if (task.resume) [[likely]] {
+    task.resume();
+  } else {
+    task.kind->start(task);
+  }
+  while (thread.next) std::exchange(thread.next, {})();
+  if (!thread.ended) return false;
+  thread.ended = false;
+  return finish_task(task);
+}
+
+}  // namespace plait::detail

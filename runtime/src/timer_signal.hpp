@@ -1,0 +1,24 @@
+// Stops a thread that computes without a processor. The signal comes from a relative, periodic timer on the thread's
+// own CPU clock, which the kernel delivers on the way back to user mode, so it never interrupts a sleeping call.
+#pragma once
+
+#include "worker.hpp"
+
+namespace plait::detail {
+
+/// The kernel's slice for threads that must run as soon as they wake, and for those that they must displace.
+constexpr nanos prompt_slice = 0;
+constexpr nanos computing_slice = 0;
+
+/// Once per process. Signals that are not ours go on to the handler that was there.
+void install_timer_signal() noexcept;
+
+/// For the worker's own thread. If the system refuses the timer, the thread is simply never stopped.
+void create_timer_signal(worker& self) noexcept;
+void destroy_timer_signal(worker& self) noexcept;
+
+/// Needs the lock of `handoff`.
+void arm_timer_signal(worker& target) noexcept;
+void disarm_timer_signal(worker& self) noexcept;
+
+}  // namespace plait::detail

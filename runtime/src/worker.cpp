@@ -1,0 +1,302 @@
+// A worker's loop: choosing the next task, running it, and sleeping when there is none.
+#include "worker.hpp"
+
+#include <unistd.h>
+
+#include "scheduler.hpp"
+#include "tasks.hpp"
+#include "timer_signal.hpp"
+
+namespace plait::detail {
+namespace {
+
+constexpr nanos poll_interval = 100 * microsecond;  // of busy workers, while no idle one watches the sockets
+constexpr nanos backlog_interval = millisecond;     // between its tasks, while other work abounds
+constexpr nanos fork_patience = 10 * millisecond;   // before the oldest offer is started out of turn
+
+bool is_unstarted(task_record& task) noexcept {
+  return (task.status().load(std::memory_order_relaxed) & status::plain) != 0 || (task.traits & traits::started) == 0;
+}
+
+task_record* take_local(processor& home) noexcept {
+  if (task_record* task = home.take_run_next()) {
+    home.urgent_next.store(false, std::memory_order_relaxed);
+    return task;
+  }
+  // The ring and the offers take turns, so that neither starves the other.
+  if (home.until_chores % 2 == 0) {
+    if (task_record* task = home.forks.pop()) return task;
+  }
+  task_record* task = home.ring.pop();
+  if (task == nullptr) return home.forks.pop();
+  // Another core may have made the tasks behind it.
+  __builtin_prefetch(home.ring.peek(7), 1);
+  return task;
+}
+
+}  // namespace
+
+void worker::run() noexcept {
+  set_up_thread("plait-worker");
+  set_kernel_slice(0, prompt_slice);
+  clockid_t own_clock{};
+  pthread_getcpuclockid(pthread_self(), &own_clock);
+  cpu_clock.store(own_clock, std::memory_order_relaxed);
+  thread_id.store(gettid(), std::memory_order_relaxed);
+  context = &current;
+  current.self = this;
+  if (owner.preemption) create_timer_signal(*this);
+  depth.store(scheduling, std::memory_order_relaxed);
+  owner.crew.note_arrival();
+
+  for (;;) {
+    // The bracket is open, so a processor that is there stays, though the monitor may be asking for it.
+    if (!has_processor()) [[unlikely]] {
+      stop_searching();
+      owner.report_if_idle();
+      if (!owner.hands.acquire(*this)) break;
+    }
+    if (task_record* task = next_task(*last_processor())) execute(*task);
+  }
+
+  destroy_timer_signal(*this);
+  current.self = nullptr;
+  if (owner.hands.dismissed()) owner.room.ring_bell();
+  owner.crew.note_departure(*this);
+}
+
+/// Opens the bracket again after a stretch in which the monitor could interfere.
+inline processor* worker::come_back() noexcept {
+  processor* home = enter(scheduling);
+  if (home == nullptr || current.interrupted.load(std::memory_order_relaxed)) [[unlikely]] {
+    owner.hands.recover(*this);
+    home = has_processor() ? last_processor() : nullptr;
+  }
+  return home;
+}
+
+inline void worker::execute(task_record& first) noexcept {
+  current.budget = full_budget;
+  site.store(site_of(first), std::memory_order_relaxed);
+  leave(scheduling);
+
+  std::uint64_t finished = 0;
+  task_record* task = &first;
+  do {
+    current.task = task;
+    finished += run_task(*task) ? 1 : 0;
+    task = std::exchange(current.successor, nullptr);
+  } while (task != nullptr && --current.budget > 0 && !current.interrupted.load(std::memory_order_relaxed));
+  current.task = nullptr;
+
+  processor* home = come_back();
+  if (task != nullptr) lowlevel::schedule(*task, true);
+  if (finished != 0) owner.count_finished(home, finished);
+  if (current.budget <= 0 && home != nullptr) home->until_chores = 0;
+}
+
+inline task_record* worker::next_task(processor& home) noexcept {
+  task_record* task = nullptr;
+  if (--home.until_chores <= 0 || home.nudged.load(std::memory_order_relaxed)) [[unlikely]] {
+    if (owner.hands.retire_if_surplus(*this, home)) return nullptr;
+    task = do_chores(home);
+    if (task == nullptr && (!home.calls.empty() || !owner.stray_calls.empty())) {
+      perform(home.calls.empty() ? owner.stray_calls : home.calls);
+      return nullptr;
+    }
+  }
+  if (task == nullptr) [[likely]] {
+    const bool contested = owner.hands.contested();
+    if (contested && owner.hands.lend(*this, home, false)) [[unlikely]]
+      return nullptr;
+    task = take_local(home);
+    if (task == nullptr) {
+      task = find_task(home);
+      if (task == nullptr) return nullptr;
+    } else if (contested && is_unstarted(*task) && owner.hands.is_heavy(site_of(*task))) [[unlikely]] {
+      owner.backlog.push(task);
+      owner.notify();
+      return nullptr;
+    }
+  }
+  if (searching_) [[unlikely]]
+    stop_searching();
+  add_unshared(home.tick, 1);
+  return task;
+}
+
+/// Sees to all that full queues would starve. Gives a task that must run now, or null.
+task_record* worker::do_chores(processor& home) noexcept {
+  const nanos now = monotonic_now();
+  home.slow = home.nudged.load(std::memory_order_relaxed);
+  home.nudged.store(false, std::memory_order_relaxed);
+  home.until_chores = processor::chore_interval;
+  // Left alone, the mark would seem to lie ahead again once the ring's positions wrapped round.
+  if (!task_ring::precedes(home.ring.head(), home.urgent_until.load(std::memory_order_relaxed)))
+    home.urgent_until.store(home.ring.head(), std::memory_order_relaxed);
+  if (owner.hands.contested() && owner.backlog.empty()) owner.hands.forget_heavy_sites();
+
+  lowlevel::wake_list wakes;
+  home.timers.expire(now, wakes);
+  const bool may_have_events = owner.room.poller() != nullptr || owner.room.alarm_time() <= now;
+  if (may_have_events && (home.slow || now - owner.last_poll.load(std::memory_order_relaxed) >= poll_interval)) {
+    owner.last_poll.store(now, std::memory_order_relaxed);
+    poll(wakes);
+  }
+
+  // Tasks that keep waking each other share one slice, which ends here.
+  task_record* outsider = owner.global.pop();
+  if (outsider != nullptr || !home.ring.empty()) {
+    if (outsider != nullptr) owner.push(home, *outsider);
+    if (task_record* favoured = home.take_run_next()) owner.push(home, *favoured);
+    owner.notify();
+  }
+  if (queue_woken(&home, wakes)) return nullptr;
+
+  if (home.forks.empty() || home.forks.top() != home.oldest_fork) {
+    home.oldest_fork = home.forks.empty() ? -1 : home.forks.top();
+    home.oldest_fork_seen = now;
+  } else if (now - home.oldest_fork_seen >= fork_patience * (1 + home.forks.size() / 8)) {
+    return home.forks.steal();
+  }
+  if (owner.backlog.empty() || !owner.hands.backlog_is_open() ||
+      now - owner.backlog_served.load(std::memory_order_relaxed) < backlog_interval) {
+    return nullptr;
+  }
+  // A job from the backlog is likely to run long, so short work goes first unless there has been no end of it.
+  if ((home.has_tasks() || !owner.global.empty()) &&
+      now - owner.backlog_served.load(std::memory_order_relaxed) < 2 * owner.hands.patience()) {
+    return nullptr;
+  }
+  return take_backlog();
+}
+
+task_record* worker::take_backlog() noexcept {
+  task_record* task = owner.backlog.pop();
+  if (task != nullptr) owner.backlog_served.store(monotonic_now(), std::memory_order_relaxed);
+  return task;
+}
+
+/// Gives only a task of the backlog. Other work that it finds goes to the processor's queues.
+task_record* worker::find_task(processor& home) noexcept {
+  if (!home.calls.empty() || !owner.stray_calls.empty()) {
+    perform(home.calls.empty() ? owner.stray_calls : home.calls);
+    return nullptr;
+  }
+  if (take_global(home)) return nullptr;
+  if (!owner.backlog.empty() && owner.hands.backlog_is_open()) return take_backlog();
+  if (owner.hands.threads_in_line()) {
+    lowlevel::wake_list wakes;
+    poll(wakes);
+    if (!queue_woken(&home, wakes)) owner.hands.lend(*this, home, true);
+    return nullptr;
+  }
+  if (!search(home)) sleep(home);
+  return nullptr;
+}
+
+bool worker::take_global(processor& home) noexcept {
+  const std::size_t size = owner.global.size();
+  if (size == 0) return false;
+  task_batch tasks;
+  const std::size_t share = home.slow ? 1 : size / static_cast<std::size_t>(owner.procs()) + 1;
+  const std::size_t count = owner.global.pop(std::span(tasks).first(std::min(share, tasks.size())));
+  for (task_record* task : std::span(tasks).first(count)) home.ring.push(task);
+  for (task_record* task : std::span(tasks).first(std::min<std::size_t>(count, 8))) __builtin_prefetch(task, 1);
+  if (owner.global_is_urgent.load(std::memory_order_relaxed)) {
+    home.urgent_until.store(home.ring.tail(), std::memory_order_relaxed);
+    if (owner.global.empty()) owner.global_is_urgent.store(false, std::memory_order_relaxed);
+  }
+  if (count > 1) owner.notify();
+  fed_from_outside_ = count > 1;
+  return count > 0;
+}
+
+void worker::perform(call_batch& calls) noexcept {
+  lowlevel::deferred_call* call = calls.take();
+  if (call == nullptr) return;
+  stop_searching();
+  add_unshared(last_processor()->tick, 1);
+  performing.store(true, std::memory_order_relaxed);
+  add_unshared(current.locks, 1);  // it is not to be stopped with requests in its ring
+  leave(scheduling);
+  owner.room.poller()->perform(call);
+  processor* home = come_back();
+  add_unshared(current.locks, -1);
+  performing.store(false, std::memory_order_relaxed);
+
+  queue_urgent(
+      home, [&]() -> task_record* { return call == nullptr ? nullptr : std::exchange(call, call->next_call)->task; });
+}
+
+/// Queues what timers and sockets have woken. The first task goes ahead of the ring. False if there was none.
+template <class Source>
+bool worker::queue_urgent(processor* home, Source next) noexcept {
+  task_record* task = next();
+  if (task == nullptr) return false;
+  if (home == nullptr) {
+    owner.global_is_urgent.store(true, std::memory_order_relaxed);
+    for (; task != nullptr; task = next()) owner.global.push(task);
+    owner.wake_searcher();
+    return true;
+  }
+  owner.push_next(*home, *task);
+  home->urgent_next.store(true, std::memory_order_relaxed);
+  while ((task = next()) != nullptr) {
+    owner.push(*home, *task);
+    home->urgent_until.store(home->ring.tail(), std::memory_order_relaxed);
+  }
+  if (!home->ring.empty()) owner.notify();
+  return true;
+}
+
+bool worker::queue_woken(processor* home, lowlevel::wake_list& wakes) noexcept {
+  return queue_urgent(home, [&] { return wakes.pop(); });
+}
+
+/// Collects events without blocking, unless a sleeper is there to get them.
+void worker::poll(lowlevel::wake_list& wakes) noexcept {
+  if (owner.hands.sleepers() > 0) return;
+  const waiting_room::news heard = owner.room.wait(false, wakes);
+  if (heard.alarm) owner.expire_timers(wakes);
+  if (heard.bell) {
+    // It was meant for a sleeper that has not arrived yet.
+    owner.add_searchers(-1);
+    owner.wake_searcher();
+  }
+}
+
+void worker::sleep(processor& home) noexcept {
+  const bool sleeper = owner.hands.go_idle(*this, home);
+  const bool was_searching = std::exchange(searching_, false);
+  if (was_searching) owner.add_searchers(-1);
+  // Its fence is also the other half of that in wake_searcher(): we see the work, or its owner sees us idle.
+  owner.report_if_idle();
+  const bool missed = owner.has_shared_work() ||
+                      (owner.searching() == 0 && std::ranges::any_of(owner.processors(), &processor::has_work));
+  if (!sleeper && !missed) return;
+
+  lowlevel::wake_list wakes;
+  waiting_room::news heard;
+  if (!missed && !owner.hands.dismissed()) heard = owner.room.wait(true, wakes);
+  if (owner.hands.dismissed()) return;
+
+  processor* taken = owner.hands.wake_up(*this, sleeper);
+  if (missed) owner.add_searchers(1);
+  searching_ = missed || heard.bell;
+  if (heard.alarm) owner.expire_timers(wakes);
+  queue_woken(taken, wakes);
+}
+
+void worker::stop_searching() noexcept {
+  if (!std::exchange(searching_, false)) return;
+  owner.add_searchers(-1);
+  full_fence();
+  // Work that was queued meanwhile woke nobody, because of us.
+  if (owner.searching() == 0 && owner.hands.idle() > 0 &&
+      (owner.has_shared_work() || std::ranges::any_of(owner.processors(), &processor::has_work))) {
+    owner.wake_searcher();
+  }
+}
+
+}  // namespace plait::detail
