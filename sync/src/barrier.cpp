@@ -8,23 +8,23 @@ namespace plait {
 /// The gate at which the tasks of one round wait.
 struct barrier::round {
   bool is_open() const noexcept { return owner->rounds_ended_.load(std::memory_order_acquire) != number; }
-  detail::waiting_room& room() const noexcept { return owner->room_; }
+  detail::lobby<>& waiting() const noexcept { return owner->lobby_; }
 
   /// True for the last, who opens the gate.
   bool arrive() noexcept {
     lowlevel::wake_list wakes;
-    const lowlevel::spin_guard guard(room().lock);
+    const lowlevel::spin_guard guard(waiting().lock);
     number = owner->rounds_ended_.load(std::memory_order_relaxed);
     if (++owner->arrived_ < owner->parties_) return false;
     owner->arrived_ = 0;
     owner->rounds_ended_.store(number + 1, std::memory_order_release);
-    room().waiters.wake_all(wakes);
+    waiting().waiters.wake_all(wakes);
     return true;
   }
 
   /// False if it is too late, because the round has ended with this arrival counted.
   bool leave() const noexcept {
-    const lowlevel::spin_guard guard(room().lock);
+    const lowlevel::spin_guard guard(waiting().lock);
     if (is_open()) return false;
     --owner->arrived_;
     return true;

@@ -7,22 +7,22 @@ namespace plait {
 class condition_variable::notification : public lowlevel::operation<notification> {
  public:
   static constexpr wait_reason reason = wait_reason::event;
-  notification(detail::waiting_room& room, mutex::guard& held) noexcept : room_(&room), held_(&held) {}
+  notification(detail::lobby<>& lobby, mutex::guard& held) noexcept : lobby_(&lobby), held_(&held) {}
 
   static bool attempt() noexcept { return false; }
   bool enlist() noexcept {
     {
-      const lowlevel::spin_guard guard(room_->lock);
-      room_->waiters.push_back(*this);
+      const lowlevel::spin_guard guard(lobby_->lock);
+      lobby_->waiters.push_back(*this);
     }
     held_->unlock();
     return true;
   }
-  void delist() noexcept { room_->withdraw(*this); }
+  void delist() noexcept { lobby_->withdraw(*this); }
   static void take() noexcept {}
 
  private:
-  detail::waiting_room* room_;
+  detail::lobby<>* lobby_;
   mutex::guard* held_;
 };
 
@@ -35,7 +35,7 @@ task<> condition_variable::wait(mutex::guard& held) {
   mutex& lock = *held.held_;
   bool notified = false;
   try {
-    co_await notification(room_, held);
+    co_await notification(lobby_, held);
     notified = true;
     held = co_await lock.lock();
   } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): thrown again below, once the lock is held
@@ -46,14 +46,14 @@ task<> condition_variable::wait(mutex::guard& held) {
 
 void condition_variable::notify_one() noexcept {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(room_.lock);
-  room_.waiters.wake_one(wakes);
+  const lowlevel::spin_guard guard(lobby_.lock);
+  lobby_.waiters.wake_one(wakes);
 }
 
 void condition_variable::notify_all() noexcept {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(room_.lock);
-  room_.waiters.wake_all(wakes);
+  const lowlevel::spin_guard guard(lobby_.lock);
+  lobby_.waiters.wake_all(wakes);
 }
 
 }  // namespace plait

@@ -9,31 +9,31 @@ feed::feed(quantity capacity)
 
 bool feed::append(message& added) {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(room_.lock);
+  const lowlevel::spin_guard guard(lobby_.lock);
   if (is_closed()) return false;
   const std::uint64_t number = end();
   if (ring_.size() < capacity_) ring_.emplace_back();
   ring_[number % capacity_].swap(added);
   end_.store(number + 1, std::memory_order_release);
-  room_.waiters.wake_all(wakes);
+  lobby_.waiters.wake_all(wakes);
   return true;
 }
 
 void feed::close() noexcept {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(room_.lock);
+  const lowlevel::spin_guard guard(lobby_.lock);
   closed_.store(true, std::memory_order_release);
-  room_.waiters.wake_all(wakes);
+  lobby_.waiters.wake_all(wakes);
 }
 
 feed::message feed::latest() const noexcept {
-  const lowlevel::spin_guard guard(room_.lock);
+  const lowlevel::spin_guard guard(lobby_.lock);
   return ring_[(end() - 1) % capacity_];
 }
 
 feed::message feed_reader::read() {
   {
-    const lowlevel::spin_guard guard(feed_->room_.lock);
+    const lowlevel::spin_guard guard(feed_->lobby_.lock);
     const std::uint64_t unread = feed_->end() - next_;
     missed_ = unread > feed_->capacity_ ? unread - feed_->capacity_ : 0;
     next_ += missed_;

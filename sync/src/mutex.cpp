@@ -10,9 +10,9 @@ constexpr std::chrono::milliseconds starvation_limit{1};
 bool mutex::compete(contender& who) noexcept {
   who.on_duty = false;
   who.lost = true;
-  const lowlevel::spin_guard hold(room_.lock);
+  const lowlevel::spin_guard hold(lobby_.lock);
   prodded_ = false;
-  const std::uint32_t wanted = room_.waiters.empty() ? locked : locked | must_wake;
+  const std::uint32_t wanted = lobby_.waiters.empty() ? locked : locked | must_wake;
   return (state_.fetch_or(wanted, std::memory_order_acquire) & locked) == 0;
 }
 
@@ -21,23 +21,23 @@ bool mutex::enlist(contender& who) noexcept {
   if (who.since == steady_clock::time_point()) who.since = now;
   who.starving = now - who.since >= starvation_limit;
 
-  const lowlevel::spin_guard hold(room_.lock);
+  const lowlevel::spin_guard hold(lobby_.lock);
   std::uint32_t seen = state_.load(std::memory_order_relaxed);
   do {
     if ((seen & locked) == 0) return false;
   } while (!prodded_ && !state_.compare_exchange_weak(seen, locked | must_wake, std::memory_order_relaxed));
   if (who.lost) {
-    room_.waiters.push_front(who);
+    lobby_.waiters.push_front(who);
   } else {
-    room_.waiters.push_back(who);
+    lobby_.waiters.push_back(who);
   }
   return true;
 }
 
 void mutex::unlock_and_wake() noexcept {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard hold(room_.lock);
-  contender* next = room_.waiters.claim_first(wakes);
+  const lowlevel::spin_guard hold(lobby_.lock);
+  contender* next = lobby_.waiters.claim_first(wakes);
   if (next != nullptr && next->starving) {
     next->mark(lowlevel::waiter::state::completed);
     return;

@@ -151,6 +151,7 @@ auto race(Range&& range, spawn_site site = PLAIT_HERE) {
   } else {
     using result = selected<detail::work_result<element>>;
     std::vector<task<result>> tasks;
+    if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
     for (auto&& entrant : range)
       tasks.push_back(detail::labelled<result>(tasks.size(), detail::as_task(static_cast<element&&>(entrant))));
     require(!tasks.empty());

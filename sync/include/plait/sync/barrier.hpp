@@ -21,7 +21,7 @@ class barrier {
   std::int64_t parties_;
   std::int64_t arrived_ = 0;
   std::atomic<std::uint64_t> rounds_ended_{0};
-  detail::waiting_room room_;
+  detail::lobby<> lobby_;
 };
 
 }  // namespace plait

@@ -27,7 +27,7 @@ class condition_variable {
   class notification;
   static void require_lock(const mutex::guard& held);
 
-  detail::waiting_room room_;
+  detail::lobby<> lobby_;
 };
 
 }  // namespace plait

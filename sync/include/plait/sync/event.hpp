@@ -13,10 +13,10 @@ class event {
   /// Releases every waiter, and all that come later.
   void set() noexcept {
     lowlevel::wake_list wakes;
-    const lowlevel::spin_guard guard(room_.lock);
+    const lowlevel::spin_guard guard(lobby_.lock);
     // Release: a waiter that finds the flag set in is_set() takes no lock.
     set_.store(true, std::memory_order_release);
-    room_.waiters.wake_all(wakes);
+    lobby_.waiters.wake_all(wakes);
   }
 
   /// Makes later waits wait again. Those that `set` released stay released.
@@ -32,11 +32,11 @@ class event {
 
  private:
   friend detail::gate_base<wait_operation, const event>;
-  detail::waiting_room& room() const noexcept { return room_; }
+  detail::lobby<>& waiting() const noexcept { return lobby_; }
   bool is_open() const noexcept { return is_set(); }
 
   std::atomic<bool> set_{false};
-  mutable detail::waiting_room room_;
+  mutable detail::lobby<> lobby_;
 };
 
 }  // namespace plait

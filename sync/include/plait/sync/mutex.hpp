@@ -54,7 +54,7 @@ class mutex {
 
     bool attempt() noexcept { return on_duty ? mutex_->compete(*this) : mutex_->barge(); }
     bool enlist() noexcept { return mutex_->enlist(*this); }
-    void delist() noexcept { mutex_->room_.withdraw(*this); }
+    void delist() noexcept { mutex_->lobby_.withdraw(*this); }
     guard take() const noexcept { return guard(*mutex_); }
 
    private:
@@ -75,7 +75,7 @@ class mutex {
 
  private:
   static constexpr std::uint32_t locked = 1;
-  static constexpr std::uint32_t must_wake = 2;  // set only while locked, and only under the room's lock
+  static constexpr std::uint32_t must_wake = 2;  // set only while locked, and only under the lobby's lock
 
   bool barge() noexcept { return (state_.fetch_or(locked, std::memory_order_acquire) & locked) == 0; }
   void unlock() noexcept {
@@ -90,7 +90,7 @@ class mutex {
 
   std::atomic<std::uint32_t> state_{0};
   bool prodded_ = false;  // a contender is on duty
-  detail::basic_waiting_room<contender> room_;
+  detail::lobby<contender> lobby_;
 };
 
 }  // namespace plait

@@ -81,7 +81,7 @@ class semaphore {
   std::int64_t available() const noexcept { return state_.load(std::memory_order_relaxed) & ~queued; }
 
  private:
-  static constexpr std::int64_t queued = most * 2;  // while this is set, the state changes only under the room's lock
+  static constexpr std::int64_t queued = most * 2;  // while this is set, the state changes only under the lobby's lock
 
   std::int64_t checked(std::int64_t count) const {
     if (count < 0 || count > total_) [[unlikely]]
@@ -115,7 +115,7 @@ class semaphore {
 
   std::atomic<std::int64_t> state_;  // the free permits, and `queued`
   std::int64_t total_;
-  detail::basic_waiting_room<request> room_;
+  detail::lobby<request> lobby_;
 };
 
 }  // namespace plait

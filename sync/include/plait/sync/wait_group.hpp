@@ -39,7 +39,7 @@ class wait_group {
   friend detail::gate_base<wait_operation, const wait_group>;
   static constexpr std::int64_t largest_change = std::int64_t{1} << 40;
 
-  detail::waiting_room& room() const noexcept { return room_; }
+  detail::lobby<>& waiting() const noexcept { return lobby_; }
   bool is_open() const noexcept {
     return count_.load(std::memory_order_acquire) <= 0 && rounds_.load(std::memory_order_acquire) == 0;
   }
@@ -49,7 +49,7 @@ class wait_group {
   // Rises after the count has left zero and falls after it has come back, under the lock. The count alone would let a
   // waiter destroy the group before the last done() had reached the lock.
   std::atomic<int> rounds_{0};
-  mutable detail::waiting_room room_;
+  mutable detail::lobby<> lobby_;
 };
 
 }  // namespace plait

@@ -86,7 +86,7 @@ class [[nodiscard]] send_operation : public channel_operation<send_operation<T>,
       : send_operation::channel_operation(state), outgoing_(std::forward<Source>(source)...) {}
 
   transfer move(channel_state<T>& state) { return state.send(outgoing_.get()); }
-  void* address() noexcept { return std::addressof(outgoing_.get()); }
+  void* address() noexcept { return static_cast<void*>(std::addressof(outgoing_.get())); }
 
   /// Stops borrowing the value. `spawn` calls it, because its task outlives the expression.
   void own() { outgoing_.own(); }

@@ -40,7 +40,7 @@ class feed {
   /// Leaves the message that was overwritten, if any, in `added`. False if the feed is closed.
   bool append(message& added);
 
-  mutable waiting_room room_;
+  mutable lobby<> lobby_;
   std::vector<message> ring_;  // message n is at n % capacity_
   std::size_t capacity_;
   std::atomic<std::uint64_t> end_{0};
@@ -57,7 +57,7 @@ class feed_reader {
 
   /// Whether `read` has an answer. Only reading makes that false again.
   bool is_open() const noexcept { return feed_->end() != next_ || feed_->is_closed(); }
-  waiting_room& room() const noexcept { return feed_->room_; }
+  lobby<>& waiting() const noexcept { return feed_->lobby_; }
 
   /// The oldest unread message that is left; null if the feed is closed and there is none.
   feed::message read();

@@ -6,13 +6,13 @@
 namespace plait::detail {
 
 /// A list of waiters and its lock.
-template <class Waiter>
-struct basic_waiting_room {
-  basic_waiting_room() noexcept = default;
-  basic_waiting_room(const basic_waiting_room&) = delete;
-  basic_waiting_room& operator=(const basic_waiting_room&) = delete;
-  /// A waiter may see that it can go on, and destroy the room, while the thread that told it still holds the lock.
-  ~basic_waiting_room() { const lowlevel::spin_guard last_visitor(lock); }
+template <class Waiter = lowlevel::waiter>
+struct lobby {
+  lobby() noexcept = default;
+  lobby(const lobby&) = delete;
+  lobby& operator=(const lobby&) = delete;
+  /// A waiter may see that it can go on, and destroy the lobby, while the thread that told it still holds the lock.
+  ~lobby() { const lowlevel::spin_guard last_visitor(lock); }
 
   void withdraw(Waiter& who) noexcept {
     const lowlevel::spin_guard guard(lock);
@@ -23,9 +23,8 @@ struct basic_waiting_room {
   lowlevel::spin_lock lock;
 };
 
-using waiting_room = basic_waiting_room<lowlevel::waiter>;
-
-/// Waits until `gate.is_open()`, which needs no lock. A gate opens under the lock of its `room()`, and wakes everyone.
+/// Waits until `gate.is_open()`, which needs no lock. A gate opens under the lock of its `waiting()`, and wakes
+/// everyone.
 template <class Derived, class Gate>
 class gate_base : public lowlevel::operation<Derived> {
  public:
@@ -33,13 +32,13 @@ class gate_base : public lowlevel::operation<Derived> {
 
   bool attempt() const noexcept { return gate_->is_open(); }
   bool enlist() noexcept {
-    waiting_room& room = gate_->room();
-    const lowlevel::spin_guard guard(room.lock);
+    lobby<>& place = gate_->waiting();
+    const lowlevel::spin_guard guard(place.lock);
     if (gate_->is_open()) return false;
-    room.waiters.push_back(*this);
+    place.waiters.push_back(*this);
     return true;
   }
-  void delist() noexcept { gate_->room().withdraw(*this); }
+  void delist() noexcept { gate_->waiting().withdraw(*this); }
 
  protected:
   Gate& gate() const noexcept { return *gate_; }
