@@ -1,0 +1,87 @@
+#include "support/log_capture.hpp"
+#include "support/process.hpp"
+#include "sync/helpers.hpp"
+
+namespace plait::test {
+namespace {
+
+task<int> after_yields(int turns) {
+  for (int turn = 0; turn < turns; ++turn) co_await yield();
+  co_return turns;
+}
+
+task<int> until_cancelled(std::atomic<int>& unwound) {
+  const std::shared_ptr<void> note(nullptr, [&](void*) { ++unwound; });
+  co_await sleep(1h);
+  co_return -1;
+}
+
+task<int> fail_with(const char* text) {
+  throw std::runtime_error(text);
+  co_return 0;
+}
+
+TEST_CASE("race gives the first result once the losers have unwound") {
+  on_each_size([]() -> task<> {
+    std::atomic<int> unwound = 0;
+    const auto first =
+        co_await race(until_cancelled(unwound), [] { return after_yields(2); }, until_cancelled(unwound));
+    expect_eq(std::get<1>(first), 2);
+    expect_eq(unwound.load(), 2);
+    expect_eq((co_await race(until_cancelled(unwound), sleep(1ms))).index(), 1);
+    expect_eq((co_await race(sleep(1h), settle())).index(), 1);
+  });
+}
+
+TEST_CASE("race throws the first exception, and logs a loser's") {
+  in_order([]() -> task<> {
+    std::atomic<int> unwound = 0;
+    expect_eq((co_await ending_of(race(until_cancelled(unwound), fail_with("first")))).what, "first");
+    const log_capture log;
+    expect_eq((co_await race(after_yields(0), fail_with("late"))).index(), 0);
+    expect_eq(log.count("late"), 1);
+  });
+}
+
+TEST_CASE("cancelling a race cancels every entrant") {
+  in_order([]() -> task<> {
+    std::atomic<int> unwound = 0;
+    co_await expect_cancellable(spawn(race(until_cancelled(unwound), sleep(1h), until_cancelled(unwound))));
+    expect_eq(unwound.load(), 2);
+  });
+}
+
+TEST_CASE("race takes a range, but not an empty one") {
+  on_each_size([]() -> task<> {
+    std::atomic<int> unwound = 0;
+    std::vector<task<int>> tasks;
+    expect(ending_of_call([&] { return race(tasks); }).code == std::errc::invalid_argument);
+    for (int i = 0; i < 20; ++i) tasks.push_back(i == 13 ? after_yields(1) : until_cancelled(unwound));
+    const selected<int> first = co_await race(std::move(tasks));
+    expect(first.index == 13 && first.value == 1);
+    expect_eq(unwound.load(), 19);
+    std::array timers{sleep(1h), sleep(1ms)};
+    expect_eq((co_await race(std::move(timers))).index, 1);
+  });
+}
+
+TEST_CASE("a race between receives and a task loses no message") {
+  on_each_size([]() -> task<> {
+    constexpr int count = scaled(3000);
+    const channel<int> ch;
+    auto sender = spawn([&]() -> task<> {
+      for (int value = 0; value < count; ++value) {
+        co_await ch.send(value);
+        co_await after_yields(value % 3);
+      }
+    });
+    for (int next = 0, i = 0; next < count; ++i) {
+      const auto first = co_await race(after_yields(i % 3), ch.recv(), ch.recv());
+      if (first.index() != 0) expect((first.index() == 1 ? std::get<1>(first) : std::get<2>(first)) == next++);
+    }
+    co_await sender;
+  });
+}
+
+}  // namespace
+}  // namespace plait::test
