@@ -10,7 +10,7 @@
 
 namespace plait::detail {
 
-bool receive_waiter::attempt() noexcept {
+bool datagram_waiter::attempt() noexcept {
   return attempt_call([this](int fd) -> std::int64_t {
     auto* name = reinterpret_cast<sockaddr*>(name_.data());
     name_size_ = static_cast<socklen_t>(name_.size());
@@ -22,15 +22,15 @@ bool receive_waiter::attempt() noexcept {
   });
 }
 
-void receive_waiter::sender(address& into) const noexcept {
+void datagram_waiter::sender(address& into) const noexcept {
   into = socket_address(reinterpret_cast<const sockaddr*>(name_.data()), name_size_).ip();
 }
 
-void receive_waiter::sender(std::string& into) const {
+void datagram_waiter::sender(std::string& into) const {
   into = socket_address(reinterpret_cast<const sockaddr*>(name_.data()), name_size_).path();
 }
 
-bool send_operation::attempt() noexcept {
+bool send_datagram_operation::attempt() noexcept {
   return attempt_call([this](int fd) {
     if (!to_) return send_datagram(fd, bytes_, nullptr);
     const socket_address name(*to_);
@@ -38,7 +38,7 @@ bool send_operation::attempt() noexcept {
   });
 }
 
-void send_operation::fail_to_send() const {
+void send_datagram_operation::fail_to_send() const {
   throw to_ ? io_error(status_, "send to", to_->to_string()) : io_error(status_, "send on", name_of(target_));
 }
 

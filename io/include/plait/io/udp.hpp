@@ -25,7 +25,7 @@ class udp_socket : public detail::datagram_socket<address> {
   /// with `std::errc::connection_refused`.
   void connect(const address& peer);
 
-  detail::send_operation send_to(const_buffer bytes, const address& to) noexcept { return {ref(), bytes, to}; }
+  detail::send_datagram_operation send_to(const_buffer bytes, const address& to) noexcept { return {ref(), bytes, to}; }
 
   address local_address() const;
   address peer_address() const;

@@ -16,7 +16,7 @@ struct datagram {
 
 namespace detail {
 
-class receive_waiter : public descriptor_waiter {
+class datagram_waiter : public descriptor_waiter {
  public:
   bool attempt() noexcept;
 
@@ -35,10 +35,11 @@ class receive_waiter : public descriptor_waiter {
 
 /// `Address` is `void` if only the size is wanted.
 template <class Address>
-class [[nodiscard]] receive_operation : public descriptor_operation<receive_operation<Address>, receive_waiter> {
+class [[nodiscard]] receive_datagram_operation
+    : public descriptor_operation<receive_datagram_operation<Address>, datagram_waiter> {
  public:
-  receive_operation(descriptor_ref socket, mutable_buffer buffer) noexcept {
-    this->aim(socket, direction::in, receive_waiter::access::shared);
+  receive_datagram_operation(descriptor_ref socket, mutable_buffer buffer) noexcept {
+    this->aim(socket, direction::in, datagram_waiter::access::shared);
     this->buffer_ = buffer;
     this->must_fit_ = std::is_void_v<Address>;
     if (buffer.empty()) this->status_ = io_errc::empty_buffer;
@@ -57,9 +58,9 @@ class [[nodiscard]] receive_operation : public descriptor_operation<receive_oper
   }
 };
 
-class [[nodiscard]] send_operation : public descriptor_operation<send_operation> {
+class [[nodiscard]] send_datagram_operation : public descriptor_operation<send_datagram_operation> {
  public:
-  send_operation(descriptor_ref socket, const_buffer bytes, std::optional<address> to) noexcept
+  send_datagram_operation(descriptor_ref socket, const_buffer bytes, std::optional<address> to) noexcept
       : bytes_(bytes), to_(to) {
     aim(socket, direction::out, access::shared);
   }
@@ -83,11 +84,11 @@ template <class Address>
 class datagram_socket : public with_socket_options<io_object> {
  public:
   /// Waits for the next datagram, and says who sent it.
-  receive_operation<Address> receive_from(mutable_buffer buffer) noexcept { return {ref(), buffer}; }
+  receive_datagram_operation<Address> receive_from(mutable_buffer buffer) noexcept { return {ref(), buffer}; }
   /// The same, giving only its size. One that does not fit is dropped, with `std::errc::message_size`.
-  receive_operation<void> receive(mutable_buffer buffer) noexcept { return {ref(), buffer}; }
+  receive_datagram_operation<void> receive(mutable_buffer buffer) noexcept { return {ref(), buffer}; }
   /// Sends to the peer of `connect`.
-  send_operation send(const_buffer bytes) noexcept { return {ref(), bytes, std::nullopt}; }
+  send_datagram_operation send(const_buffer bytes) noexcept { return {ref(), bytes, std::nullopt}; }
 
  protected:
   datagram_socket() noexcept = default;
