@@ -14,6 +14,8 @@ function(plait_add_benchmark name pattern)
   target_link_libraries(${name} PRIVATE benchmarks_support ${ARGN})
 endfunction()
 
+plait_add_benchmark(plait-workloads workloads/*.cpp plait::plait)
+plait_add_benchmark(plait-primitives primitives/*.cpp plait::plait Asio::Asio benchmark::benchmark_main)
 plait_add_benchmark(asio peers/asio/*.cpp Asio::Asio)
 plait_add_benchmark(threads peers/threads/*.cpp)
 plait_add_benchmark(load floor/load.cpp)
