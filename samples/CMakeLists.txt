@@ -1,6 +1,7 @@
 # Each NAME.cpp or NAME/ is one program: the target sample_NAME, built as samples/NAME. support/ is linked into all.
 
 find_package(CLI11 REQUIRED)
+find_package(OpenSSL 3)
 find_package(SQLite3)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
@@ -10,5 +11,6 @@ target_link_libraries(samples_support PUBLIC plait::plait PRIVATE CLI11::CLI11)
 # Flags are parsed once, and CLI11 takes several times as long to compile when optimised.
 set_source_files_properties(support/command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+plait_program_needs(checksum OpenSSL::Crypto)
 plait_program_needs(database SQLite::SQLite3)
 plait_add_programs(samples PREFIX sample_ LINK samples_support)
