@@ -60,7 +60,7 @@ std::string unescape_mount_path(std::string_view text) {
   std::string path(take_field(text, '\\'));
   while (text.size() >= 3) {
     unsigned code = 0;
-    std::from_chars(text.data(), text.data() + 3, code, 8);
+    for (const char digit : text.substr(0, 3)) code = (code * 8) + static_cast<unsigned>(digit - '0');
     path += static_cast<char>(code);
     text.remove_prefix(3);
     path += take_field(text, '\\');

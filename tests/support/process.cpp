@@ -50,7 +50,9 @@ long descriptor_count() { return std::distance(std::filesystem::directory_iterat
 
 long context_switches() {
   long total = 0;
-  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+  for (int position = 0; const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    // Threads are listed oldest first, and ThreadSanitizer's own, the second, wakes ten times a second.
+    if (++position == 2 && thread_sanitizer) continue;
     if (thread.path().filename() == std::to_string(::gettid())) continue;
     total += status_field(thread, "voluntary_ctxt_switches:") + status_field(thread, "nonvoluntary_ctxt_switches:");
   }

@@ -1,0 +1,133 @@
+// Small tasks and probes that the runtime's tests share.
+//
+// A test of "nothing stalls" makes the culprit go on until the bystander has run. It needs no time limit, and a stall
+// is a hang that the runner reports.
+#pragma once
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <ctime>
+#include <plait/runtime.hpp>
+#include <plait/sync/event.hpp>
+#include <plait/sync/wait_group.hpp>
+#include <random>
+#include <stdexcept>
+#include <thread>
+
+#include "support/log_capture.hpp"
+#include "support/process.hpp"
+#include "support/runner.hpp"
+
+namespace plait::test {
+
+using namespace std::chrono_literals;
+using flag = std::atomic<bool>;
+using counter = std::atomic<int>;
+
+inline task<int> give(int value) { co_return value; }
+
+inline task<int> give_later(int value) {
+  co_await sleep(200us);
+  co_return value;
+}
+
+inline task<> throw_text(const char* text) {
+  throw std::runtime_error(text);
+  co_return;
+}
+
+inline task<> sleep_for_ever() { co_await sleep(std::chrono::hours::max()); }
+
+/// Counts its own destruction, which shows that a frame has unwound.
+class tally_on_exit {
+ public:
+  explicit tally_on_exit(counter& count) noexcept : count_(count) {}
+  tally_on_exit(const tally_on_exit&) = delete;
+  tally_on_exit& operator=(const tally_on_exit&) = delete;
+  ~tally_on_exit() { ++count_; }
+
+ private:
+  counter& count_;
+};
+
+inline task<> wait_until_cancelled(counter& unwound) {
+  const tally_on_exit tally(unwound);
+  co_await sleep_for_ever();
+}
+
+/// Returns normally once the running task is cancelled.
+inline task<> become_cancelled() { expect((co_await ending_of(sleep_for_ever())).cancelled); }
+
+/// Awaits `body` in a task that has been cancelled.
+inline task<> in_cancelled_task(std::function<task<>()> body) {
+  auto handle = spawn([&]() -> task<> {
+    co_await become_cancelled();
+    co_await body();
+  });
+  handle.cancel();
+  co_await handle;
+}
+
+/// Keeps the thread busy, with no await and no system call.
+inline void spin_until(const flag& stop) noexcept {
+  while (!stop) {
+  }
+}
+
+inline void spin_for(std::chrono::nanoseconds span) noexcept {
+  const auto end = std::chrono::steady_clock::now() + span;
+  while (std::chrono::steady_clock::now() < end) {
+  }
+}
+
+/// Uses `span` of this thread's CPU time, however long that takes.
+inline void compute_for(std::chrono::nanoseconds span) noexcept {
+  const auto used = [] {
+    timespec time{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+  };
+  for (const auto end = used() + span; used() < end;) spin_for(50us);
+}
+
+/// How many are inside at once, and the most that ever were.
+class occupancy {
+ public:
+  void enter() noexcept {
+    const int now = ++inside_;
+    for (int most = most_; most < now && !most_.compare_exchange_weak(most, now);) {
+    }
+  }
+  void leave() noexcept { --inside_; }
+  int inside() const noexcept { return inside_; }
+  int most() const noexcept { return most_; }
+
+ private:
+  counter inside_{0};
+  counter most_{0};
+};
+
+/// The rounds of a hunt for a race: `while (rounds.next())`. A slow machine gets fewer of them, and no failure.
+class race_rounds {
+ public:
+  explicit race_rounds(int most, std::chrono::milliseconds budget = 150ms)
+      : left_(most), end_(std::chrono::steady_clock::now() + budget) {}
+
+  bool next() noexcept { return left_-- > 0 && (started_++ == 0 || std::chrono::steady_clock::now() < end_); }
+
+  /// A random span of up to `longest`.
+  std::chrono::nanoseconds gap(std::chrono::nanoseconds longest) {
+    return std::chrono::nanoseconds(std::uniform_int_distribution<std::int64_t>(0, longest.count())(random_));
+  }
+
+ private:
+  int left_;
+  int started_ = 0;
+  std::chrono::steady_clock::time_point end_;
+  std::minstd_rand random_{std::random_device()()};
+};
+
+}  // namespace plait::test

@@ -1,0 +1,214 @@
+// Code that never awaits loses its processor, and is stopped by a signal that it cannot notice.
+#include <poll.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <mutex>
+#include <vector>
+
+#include "common.hpp"
+
+namespace plait::test {
+namespace {
+
+/// Endless loops, which have all started by the time it is made.
+class hogs {
+ public:
+  hogs(runtime& rt, int count, void (*first)() = [] {}) : turns_(count) {
+    for (turn_count& turns : turns_) {
+      handles_.push_back(rt.spawn([this, &turns, first] {
+        first();
+        while (!stop_) turns.value.fetch_add(1, std::memory_order_relaxed);
+      }));
+    }
+    expect_each_to_progress();
+  }
+  hogs(const hogs&) = delete;
+  hogs& operator=(const hogs&) = delete;
+  ~hogs() {
+    stop_ = true;
+    for (join_handle<>& handle : handles_) handle.get();
+  }
+
+  void expect_each_to_progress() const {
+    for (const turn_count& turns : turns_) {
+      const long before = turns.value;
+      expect(eventually([&] { return turns.value != before; }));
+    }
+  }
+
+ private:
+  struct alignas(64) turn_count {
+    std::atomic<long> value{0};
+  };
+
+  flag stop_{false};
+  std::vector<turn_count> turns_;
+  std::vector<join_handle<>> handles_;
+};
+
+counter urgent_signals{0};
+
+/// The program's own handler of SIGURG.
+class urgent_handler {
+ public:
+  urgent_handler() {
+    struct sigaction action{};
+    action.sa_handler = [](int) { ++urgent_signals; };
+    urgent_signals = 0;
+    expect_eq(::sigaction(SIGURG, &action, &before_), 0);
+  }
+  urgent_handler(const urgent_handler&) = delete;
+  urgent_handler& operator=(const urgent_handler&) = delete;
+  ~urgent_handler() { ::sigaction(SIGURG, &before_, nullptr); }
+
+ private:
+  struct sigaction before_{};
+};
+
+void mask_urgent(int how) {
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, SIGURG);
+  expect_eq(::pthread_sigmask(how, &set, nullptr), 0);
+}
+
+/// A busy machine only lowers the figure. ThreadSanitizer does not deliver the signal to a bare loop.
+void expect_one_core_in_use() {
+  if (thread_sanitizer) return;
+  const auto start = steady_clock::now();
+  const auto used_before = process_cpu_time();
+  std::this_thread::sleep_for(300ms);
+  const std::chrono::duration<double> used = process_cpu_time() - used_before;
+  expect_at_most(used / (steady_clock::now() - start), 1.6);
+}
+
+TEST_CASE("endless loops on every processor stall neither new tasks nor timers") {
+  on_each_size([](runtime& rt) {
+    const hogs loops(rt, rt.procs() + 1);
+    for (int i = 0; i < 3; ++i) CHECK(rt.block_on(give_later(i)) == i);
+  });
+}
+
+TEST_CASE("on one processor, four endless loops take turns on about one core") {
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    const hogs loops(rt, 4);
+    expect_one_core_in_use();
+    loops.expect_each_to_progress();
+  });
+}
+
+TEST_CASE("a queue of short computing jobs does not turn into a crowd of threads") {
+  const long before = thread_count();
+  on_runtime({.procs = 2}, [&](runtime& rt) {
+    for (int i = 0; i < 100; ++i) rt.spawn(compute_for, 5ms);
+    rt.wait_idle();
+    CHECK(thread_count() - before <= 4 * rt.procs() + 4);
+  });
+}
+
+TEST_CASE("preemption causes no EINTR, and keeps errno") {
+  on_runtime({.procs = GENERATE(1, 2)}, [](runtime& rt) {
+    const int poller = ::epoll_create1(EPOLL_CLOEXEC);
+    const hogs loops(rt, 2);
+    wait_group running(3);
+    for (int i = 0; i < 3; ++i) {
+      rt.spawn([&] {
+        const auto burst = [] {
+          errno = EDOM;
+          compute_for(3ms);
+          expect_eq(errno, EDOM);
+        };
+        for (race_rounds rounds(20, 300ms); rounds.next();) {
+          epoll_event ready{};
+          const timespec pause{.tv_sec = 0, .tv_nsec = 1'000'000};
+          burst();
+          expect_eq(::poll(nullptr, 0, 1), 0);
+          burst();
+          expect_eq(::nanosleep(&pause, nullptr), 0);
+          burst();
+          expect_eq(::epoll_wait(poller, &ready, 1, 1), 0);
+        }
+        running.done();
+      });
+    }
+    running.blocking_wait();
+    ::close(poller);
+  });
+}
+
+TEST_CASE("loops stopped inside malloc, throw, printf or a std::mutex deadlock nobody") {
+  on_each_size([](runtime& rt) {
+    std::FILE* sink = std::fopen("/dev/null", "we");
+    REQUIRE(sink != nullptr);
+    std::mutex mutex;
+    const std::array<std::function<void()>, 5> steps{
+        [] { expect_eq(std::vector<char>(50'000).back(), '\0'); },
+        [] { expect(!ending_of_call([] { throw std::runtime_error("again"); }).returned); },
+        [&] { expect(std::fprintf(sink, "%f\n", 0.5) > 0); },
+        [&] {
+          const std::lock_guard lock(mutex);
+          spin_for(100us);
+        },
+        [] { static_cast<void>(give(1)); }};
+    flag stop{false};
+    wait_group started(2 * steps.size());
+    for (std::size_t i = 0; i < 2 * steps.size(); ++i) {
+      rt.spawn([&, i] {
+        for (started.done(); !stop;) steps[i % steps.size()]();
+      });
+    }
+    started.blocking_wait();
+    for (race_rounds rounds(1000, 200ms); rounds.next();) {
+      rt.block_on([&]() -> task<> {
+        co_await sleep(1ms);
+        for (const auto& step : steps) step();
+      });
+    }
+    stop = true;
+    rt.wait_idle();
+    CHECK(std::fclose(sink) == 0);
+  });
+}
+
+TEST_CASE("the program's own SIGURG handler gets its signals, and none of the runtime's") {
+  const urgent_handler handler;
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    const hogs loops(rt, 3);
+    expect_one_core_in_use();
+    CHECK(std::raise(SIGURG) == 0);
+    CHECK(rt.block_on(std::raise, SIGURG) == 0);
+    CHECK(eventually([] { return urgent_signals >= 2; }));
+  });
+  CHECK(urgent_signals == 2);
+}
+
+TEST_CASE("nothing stalls if the program takes SIGURG over while the runtime runs") {
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    const urgent_handler handler;
+    const hogs loops(rt, 3);
+    CHECK(rt.block_on(give_later(1)) == 1);
+  });
+}
+
+TEST_CASE("preemption works in a program that blocks SIGURG") {
+  mask_urgent(SIG_BLOCK);
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    const hogs loops(rt, 3);
+    expect_one_core_in_use();
+  });
+  mask_urgent(SIG_UNBLOCK);
+}
+
+TEST_CASE("nothing stalls if the loops themselves block SIGURG") {
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    const hogs loops(rt, 3, [] { mask_urgent(SIG_BLOCK); });
+    CHECK(rt.block_on(give_later(1)) == 1);
+  });
+}
+
+}  // namespace
+}  // namespace plait::test

@@ -1,0 +1,205 @@
+// Fairness and wake-ups. Preemption is off, so that the monitor cannot cover for the scheduler.
+#include <string>
+#include <vector>
+
+#include "common.hpp"
+
+namespace plait::test {
+namespace {
+
+constexpr options cooperative{.preemption = false};
+
+/// Runs `crowd` copies of `culprit` on every processor until a queued, an injected and a sleeping bystander have run.
+void expect_bystanders_run(task<> (*culprit)(const flag& stop), int crowd = 1) {
+  on_each_size(
+      [&](runtime& rt) {
+        flag stop{false};
+        wait_group queued(rt.procs());
+        for (int i = 0; i < rt.procs(); ++i) {
+          rt.spawn([&] {
+            spawn([&] { queued.done(); });
+            for (int copy = 0; copy < crowd; ++copy) spawn(culprit(stop));
+          });
+        }
+        queued.blocking_wait();
+        CHECK(rt.block_on(give(1)) == 1);
+        CHECK(rt.block_on(give_later(2)) == 2);
+        stop = true;
+        rt.wait_idle();
+      },
+      cooperative);
+}
+
+task<> spawn_successor(const flag& stop) {
+  if (!stop) spawn(spawn_successor(stop));
+  co_return;
+}
+
+task<> wake_each_other(const flag& stop) {
+  event ping;
+  event pong;
+  auto partner = spawn([&]() -> task<> {
+    for (;; pong.set()) {
+      co_await ping.wait();
+      ping.reset();
+    }
+  });
+  while (!stop) {
+    ping.set();
+    co_await pong.wait();
+    pong.reset();
+  }
+  partner.cancel();
+  static_cast<void>(co_await as_result(partner));
+}
+
+task<> keep_yielding(const flag& stop) {
+  while (!stop) co_await yield();
+}
+
+task<> keep_finding_ready(const flag& stop) {
+  event ready;
+  ready.set();
+  while (!stop) co_await ready.wait();
+}
+
+task<> keep_opening_scopes(const flag& stop) {
+  while (!stop) co_await scope([](task_group&) {});
+}
+
+task<> keep_checking(const flag& stop) {
+  while (!stop) co_await checkpoint();
+}
+
+task<> keep_making_quick_calls(const flag& stop) {
+  while (!stop) co_await blocking([] {});
+}
+
+/// Ends only if `count` threads are in it at once.
+void meet_spinning(counter& arrived, int count) {
+  for (++arrived; arrived < count;) std::this_thread::yield();
+}
+
+TEST_CASE("tasks that spawn their successors starve nobody") { expect_bystanders_run(spawn_successor); }
+TEST_CASE("tasks that wake each other starve nobody") { expect_bystanders_run(wake_each_other); }
+TEST_CASE("queues kept full by yielding tasks starve nobody") { expect_bystanders_run(keep_yielding, 300); }
+TEST_CASE("waits that are always ready starve nobody") { expect_bystanders_run(keep_finding_ready); }
+TEST_CASE("scopes that end at once starve nobody") { expect_bystanders_run(keep_opening_scopes); }
+TEST_CASE("loops with check points starve nobody") { expect_bystanders_run(keep_checking); }
+TEST_CASE("blocking calls that return at once starve nobody") { expect_bystanders_run(keep_making_quick_calls); }
+
+TEST_CASE("yield lets every other queued task run first") {
+  on_runtime({.procs = 1, .preemption = false}, []() -> task<> {
+    std::string order;
+    co_await scope([&](task_group& group) {
+      for (const char name : {'a', 'b', 'c'}) {
+        group.spawn([&order, name]() -> task<> {
+          for (int turn = 0; turn < 4; ++turn) {
+            order += name;
+            co_await yield();
+          }
+        });
+      }
+    });
+    const std::string round = order.substr(0, 3);
+    expect(std::ranges::is_permutation(round, std::string("abc")));
+    expect_eq(order, round + round + round + round);
+  });
+}
+
+TEST_CASE("far more tasks than a queue holds each run once") {
+  on_each_size([]() -> task<> {
+    std::vector<int> runs(scaled(50'000));
+    wait_group pending(runs.size());
+    for (int& count : runs) {
+      spawn([&] {
+        ++count;
+        pending.done();
+      });
+    }
+    co_await pending.wait();
+    expect_eq(std::ranges::count(runs, 1), runs.size());
+  });
+}
+
+TEST_CASE("a task woken by one that goes on computing runs on an idle processor") {
+  on_runtime({.procs = GENERATE(2, 8), .preemption = false}, []() -> task<> {
+    for (race_rounds rounds(500); rounds.next();) {
+      event go;
+      flag ran{false};
+      auto woken = spawn([&]() -> task<> {
+        co_await go.wait();
+        ran = true;
+      });
+      co_await sleep(rounds.gap(200us));
+      go.set();
+      spin_until(ran);
+      co_await woken;
+    }
+  });
+}
+
+TEST_CASE("single jobs from outside at random gaps lose no wake-up") {
+  on_each_size(
+      [](runtime& rt) {
+        int sent = 0;
+        int ran = 0;
+        for (race_rounds rounds(100'000, 1s); rounds.next(); ++sent) {
+          spin_for(rounds.gap(200us));
+          rt.block_on([&] { ++ran; });
+        }
+        CHECK(ran == sent);
+      },
+      cooperative);
+}
+
+TEST_CASE("as many tasks as processors all start, however they are released as the workers go to sleep") {
+  on_each_size(
+      [](runtime& rt) {
+        const int procs = rt.procs();
+        for (race_rounds rounds(500, 250ms); rounds.next();) {
+          counter injected{0};
+          counter spawned{0};
+          counter woken{0};
+          event go;
+
+          spin_for(rounds.gap(200us));
+          for (int i = 0; i < procs; ++i) rt.spawn(meet_spinning, std::ref(injected), procs);
+          rt.wait_idle();
+
+          spin_for(rounds.gap(200us));
+          rt.spawn([&] {
+            for (int i = 1; i < procs; ++i) spawn(meet_spinning, std::ref(spawned), procs);
+            meet_spinning(spawned, procs);
+          });
+          rt.wait_idle();
+
+          for (int i = 0; i < procs; ++i) rt.spawn(finally(go.wait(), [&] { meet_spinning(woken, procs); }));
+          spin_for(rounds.gap(200us));
+          go.set();
+          rt.wait_idle();
+          expect_eq(injected + spawned + woken, 3 * procs);
+        }
+      },
+      cooperative);
+}
+
+TEST_CASE("without preemption, no more tasks run at once than there are processors") {
+  on_each_size(
+      [](runtime& rt) {
+        occupancy running;
+        for (int i = 0; i < 3 * rt.procs(); ++i) {
+          rt.spawn([&] {
+            running.enter();
+            std::this_thread::sleep_for(15ms);
+            running.leave();
+          });
+        }
+        rt.wait_idle();
+        CHECK(running.most() <= rt.procs());
+      },
+      cooperative);
+}
+
+}  // namespace
+}  // namespace plait::test
