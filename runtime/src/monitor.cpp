@@ -92,6 +92,7 @@ void monitor::look(round& state) noexcept {
     const std::uint32_t switches = tick - seen.tick;
     const bool between_tasks = holder->depth.load(std::memory_order_relaxed) >= worker::scheduling;
     const bool preempted = holder->preempted.load(std::memory_order_relaxed);
+    state.any_between_tasks = state.any_between_tasks || between_tasks;
     if (switches != 0 || between_tasks) {
       seen = {.tick = tick, .since = state.now, .timed = seen.timed, .timed_at = seen.timed_at, .cpu = seen.cpu};
       state.any_moving = state.any_moving || !preempted;
@@ -171,8 +172,8 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
   const bool preempted = holder.preempted.load(std::memory_order_relaxed);
   const auto look_again_by = [&](nanos when) { state.next = std::min(state.next, when); };
 
-  // A worker that is idle or searching takes any work that waits.
-  const bool relieved = hands.idle() > 0 ? hands.sleepers() > 0 : owner_.searching() > 0;
+  // A worker that is idle or searching takes any work that waits. A bell that nobody is left to hear does not.
+  const bool relieved = hands.idle() > 0 ? hands.sleepers() > 0 : owner_.searching() > 0 && state.any_between_tasks;
   const demand local = surplus ? demand::urgent : relieved ? demand::none : local_demand(subject);
   const demand shared = relieved ? demand::none : shared_demand(state);
   const bool wanted = local != demand::none || shared != demand::none || hands.threads_in_line();

@@ -45,6 +45,7 @@ class monitor {
     nanos now = 0;
     nanos next = 0;           // when the next must be
     bool any_moving = false;  // some processor will do the shared work soon
+    bool any_between_tasks = false;
     bool watch_events = false;
     bool events_known = false;
     bool events = false;

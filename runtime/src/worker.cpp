@@ -138,7 +138,9 @@ task_record* worker::do_chores(processor& home) noexcept {
 
   lowlevel::wake_list wakes;
   home.timers.expire(now, wakes);
-  const bool may_have_events = owner.room.poller() != nullptr || owner.room.alarm_time() <= now;
+  // The last is a bell that was rung for a processor which has since been taken without it.
+  const bool may_have_events =
+      owner.room.poller() != nullptr || owner.room.alarm_time() <= now || (home.slow && owner.searching() > 0);
   if (may_have_events && (home.slow || now - owner.last_poll.load(std::memory_order_relaxed) >= poll_interval)) {
     owner.last_poll.store(now, std::memory_order_relaxed);
     poll(wakes);
