@@ -1,7 +1,6 @@
 // No error vanishes, and the logger can be replaced.
-#include <spdlog/sinks/ostream_sink.h>
-#include <spdlog/spdlog.h>
-#include <sstream>
+#include <sys/mman.h>
+
 #include <string>
 
 #include "common.hpp"
@@ -62,13 +61,17 @@ TEST_CASE("a name or a message cannot forge a line or act as a format") {
   expect_contains(log.text(), "{} %s naïve");
 }
 
-TEST_CASE("with no logger set, messages go to the one registered as plait") {
-  std::ostringstream text;
-  spdlog::register_logger(
-      std::make_shared<spdlog::logger>("plait", std::make_shared<spdlog::sinks::ostream_sink_mt>(text)));
+TEST_CASE("with no logger set, messages go to standard error") {
+  const int original = ::dup(STDERR_FILENO);
+  const int written = ::memfd_create("stderr", MFD_CLOEXEC);
+  REQUIRE(::dup2(written, STDERR_FILENO) == STDERR_FILENO);
   runtime({.procs = 1}).spawn(throw_text("unheard"));
-  spdlog::drop("plait");
-  expect_contains(text.str(), "unheard");
+  ::dup2(original, STDERR_FILENO);
+  std::string text(1000, '\0');
+  CHECK(::pread(written, text.data(), text.size(), 0) > 0);
+  ::close(original);
+  ::close(written);
+  expect_contains(text, "unheard");
 }
 
 TEST_CASE("the logger can be replaced while tasks log") {
