@@ -80,7 +80,7 @@ concept indirectly_native = requires(A&& awaitable) {
 
 template <native A>
 A& awaiter_of(A&& awaiter) noexcept {  // NOLINT(*-missing-std-forward)
-  return awaiter;
+  return static_cast<A&>(awaiter);  // In C++23 the bare name would be an rvalue.
 }
 
 template <indirectly_native A>
