@@ -21,7 +21,7 @@ void children::initialise(child_record& child, bool cancelled) noexcept {
                        std::memory_order_relaxed);
 }
 
-void children::adopt_lead(child_record& child) noexcept {
+void children::lead(child_record& child) noexcept {
   initialise(child, false);
   lead_ = &child;
 }

@@ -8,6 +8,7 @@
 #include <plait/runtime/generator.hpp>
 #include <plait/runtime/log.hpp>
 #include <plait/runtime/options.hpp>
+#include <plait/runtime/parallel.hpp>
 #include <plait/runtime/race.hpp>
 #include <plait/runtime/runtime.hpp>
 #include <plait/runtime/scope.hpp>
@@ -17,3 +18,4 @@
 #include <plait/runtime/task.hpp>
 #include <plait/runtime/this_task.hpp>
 #include <plait/runtime/timeout.hpp>
+#include <plait/runtime/when_all.hpp>

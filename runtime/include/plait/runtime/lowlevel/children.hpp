@@ -54,7 +54,7 @@ class children {
     body.require_valid();
     auto& child = detail::create_record<detail::result_record<detail::child_record, void>>(site, detail::traits::lead);
     child.resume = body.release(result);
-    adopt_lead(child);
+    lead(child);
   }
 
   /// Queues a child behind this processor's other tasks. Threads: any.
@@ -62,17 +62,6 @@ class children {
   void spawn(spawn_site site, Parts&&... parts) {
     adopt(detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...), false);
   }
-
-  /// Offers a child to idle processors. This one starts its newest offer first, and others take its oldest.
-  template <class... Parts>
-  detail::task_record& fork(spawn_site site, Parts&&... parts) {
-    auto& child = detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...);
-    adopt(child, true);
-    return child;
-  }
-
-  /// Drops this processor's newest offer unstarted, if it is one of these children. It must have been a callable.
-  void retract() noexcept;
 
   /// Holds spawned children back while `most` of them are running. Call it before the first.
   void limit(std::size_t most) noexcept { limit_ = most; }
@@ -107,12 +96,16 @@ class children {
     children* group_;
   };
 
-  /// For the runtime.
+  // For the runtime.
+  void lead(detail::child_record& child) noexcept;
+  /// Offers a child to idle processors. This one starts its newest offer first, and others take its oldest.
+  void fork(detail::child_record& child) noexcept { adopt(child, true); }
+  /// For a running child: drops this processor's newest offer unstarted, if it is one of these children.
+  void retract() noexcept;
   void child_ended(detail::child_record& child) noexcept;
   detail::task_record& parent() const noexcept { return parent_; }
 
  private:
-  void adopt_lead(detail::child_record& child) noexcept;
   void adopt(detail::child_record& child, bool forked) noexcept;
   void initialise(detail::child_record& child, bool cancelled) noexcept;
   void note_failure(detail::child_record& child) noexcept;

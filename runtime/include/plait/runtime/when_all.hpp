@@ -1,0 +1,109 @@
+#pragma once
+
+#include <plait/runtime/detail/fork.hpp>
+
+#include <array>
+#include <iterator>
+#include <vector>
+
+namespace plait {
+namespace detail {
+
+template <class T>
+value_of<T> take_value([[maybe_unused]] slot<T>& result) {
+  if constexpr (std::is_void_v<T>) {
+    return {};
+  } else {
+    return result.take();
+  }
+}
+
+template <class R>
+concept work_range = !work<R> && requires(R& range) {
+  std::end(range);
+  requires work<std::remove_cvref_t<decltype(*std::begin(range))>>;
+};
+
+/// An element of a range as a task. Join handles in a range that the caller keeps stay there.
+template <class Range, class Element>
+auto element_as_task(Element&& element) {
+  using plain = std::remove_cvref_t<Element>;
+  if constexpr (std::is_lvalue_reference_v<Range> && std::is_lvalue_reference_v<Element> && !is_task<plain> && !native<plain>) {
+    return as_task(element);
+  } else {
+    return as_task(std::move(element));  // NOLINT(bugprone-move-forwarding-reference): tasks are used up
+  }
+}
+
+template <class... T, std::size_t... Index>
+task<std::tuple<value_of<T>...>> await_tuple(spawn_site site, std::index_sequence<Index...> /*indices*/, task<T>... tasks) {
+  [[maybe_unused]] std::tuple<slot<T>...> results;
+  auto start = [&]([[maybe_unused]] std::size_t index, [[maybe_unused]] call& from) {
+    resumption branch;
+    static_cast<void>(((index == Index && (branch = tasks.release(std::get<Index>(results), &from))) || ...));
+    return branch;
+  };
+  fork_group group = fork_branches(sizeof...(T), start, true, site);
+  co_await group.run();
+  group.check();
+  co_return std::tuple<value_of<T>...>(take_value(std::get<Index>(results))...);
+}
+
+template <class T, std::size_t N>
+task<std::array<value_of<T>, N>> await_array(std::array<task<T>, N> tasks, spawn_site site) {
+  std::array<slot<T>, N> results;
+  auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
+  fork_group group = fork_branches(N, start, true, site);
+  co_await group.run();
+  group.check();
+  co_return std::apply([](auto&... each) { return std::array<value_of<T>, N>{take_value(each)...}; }, results);
+}
+
+template <class T>
+task<std::vector<value_of<T>>> await_vector(std::vector<task<T>> tasks, spawn_site site) {
+  std::vector<slot<T>> results(tasks.size());
+  auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
+  fork_group group = fork_branches(tasks.size(), start, true, site);
+  co_await group.run();
+  group.check();
+  std::vector<value_of<T>> values;
+  values.reserve(results.size());
+  for (slot<T>& each : results) values.push_back(take_value(each));
+  co_return values;
+}
+
+template <class T>
+inline constexpr bool is_array = false;
+template <class T, std::size_t N>
+inline constexpr bool is_array<std::array<T, N>> = true;
+
+}  // namespace detail
+
+/// Runs tasks, operations or callables concurrently, and gives a tuple of their results; `void` gives `std::monostate`.
+/// They start in order, depth first, and idle processors take them. The first exception cancels the others, and is
+/// rethrown once all have ended. Cancelled: they all are, and it still waits for them.
+template <detail::work... W>
+auto when_all(W&&... work) {
+  return detail::await_tuple(spawn_site({}), std::index_sequence_for<W...>(), detail::as_task(std::forward<W>(work))...);
+}
+
+/// The same for a range, whose tasks are used up. A `std::array` gives an array, and any other range a vector.
+template <detail::work_range Range>
+auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
+  using container = std::remove_cvref_t<Range>;
+  using one = decltype(detail::element_as_task<Range>(*std::begin(range)));
+  if constexpr (detail::is_array<container>) {
+    constexpr std::size_t count = std::tuple_size_v<container>;
+    const auto convert = [](auto&... each) { return std::array<one, count>{detail::element_as_task<Range>(each)...}; };
+    return detail::await_array(std::apply(convert, range), site);
+  } else if constexpr (std::same_as<container, std::vector<one>>) {
+    for (const one& each : range) each.require_valid();
+    return detail::await_vector(std::move(range), site);  // NOLINT(bugprone-move-forwarding-reference)
+  } else {
+    std::vector<one> tasks;
+    for (auto&& each : range) tasks.push_back(detail::element_as_task<Range>(std::forward<decltype(each)>(each)));
+    return detail::await_vector(std::move(tasks), site);
+  }
+}
+
+}  // namespace plait

@@ -1,0 +1,111 @@
+#include <plait/runtime/detail/fork.hpp>
+
+#include "scheduler.hpp"
+
+#include <algorithm>
+
+namespace plait::detail {
+
+struct fork_group::runner : result_record<child_record, void>, step, call {
+  explicit runner(fork_group& from) : result_record(0), step{&advance}, group(from) {
+    resume = caller = static_cast<step&>(*this);
+  }
+
+  static void advance(step& woken) noexcept {
+    auto& self = static_cast<runner&>(woken);
+    try {
+      if (self.error) [[unlikely]]
+        std::rethrow_exception(std::exchange(self.error, nullptr));
+      if (self.group.start_ != nullptr ? self.start_branch() : self.run_stretches()) return;
+      if (self.has_spare) self.group.children_.retract();
+    } catch (...) {
+      fail_running_task();
+    }
+    current.ended = true;
+  }
+
+  /// True if the runner has been put back in a queue.
+  bool pause_if_asked() noexcept {
+    if (!current.interrupted.load(std::memory_order_relaxed)) [[likely]]
+      return false;
+    requeue(caller);
+    return true;
+  }
+
+  bool must_stop() noexcept {
+    if (group.run_all_ || !is_cancelled()) return false;
+    if (group.count_ == 0 || group.next_.load(std::memory_order_relaxed) < group.count_) traits |= traits::interrupted;
+    return true;
+  }
+
+  void offer_spare() {
+    group.children_.fork(create_record<runner>(group.site_, group));
+    has_spare = true;
+  }
+
+  /// False if there is none left.
+  bool start_branch() {
+    if (must_stop() || group.next_.load(std::memory_order_relaxed) >= group.count_) return false;
+    if (pause_if_asked()) return true;
+    const std::size_t index = group.next_.fetch_add(1, std::memory_order_relaxed);
+    if (index >= group.count_) return false;
+    if (!has_spare && index + 1 < group.count_) offer_spare();
+    current.next = group.start_(group.context_, index, *this);
+    return true;
+  }
+
+  /// False if there is none left.
+  bool run_stretches() {
+    const auto procs = static_cast<std::size_t>(current.self->owner.procs());
+    for (nanos began = monotonic_now(); !must_stop();) {
+      if (pause_if_asked()) return true;
+      std::size_t first = group.next_.load(std::memory_order_relaxed);
+      std::size_t size = 0;
+      do {
+        const std::size_t left = group.count_ - first;
+        if (left == 0) return false;
+        // Stretches shrink towards the end, and are never a large part of the whole, so that runners end together.
+        const std::size_t fair = procs == 1 ? left : std::min(left / (2 * procs), group.count_ / (16 * procs));
+        size = std::min(left, std::max(std::min(stride, fair), least_stride));
+      } while (!group.next_.compare_exchange_weak(first, first + size, std::memory_order_relaxed));
+      if (!has_spare && first + size < group.count_ && std::cmp_less(group.runners_.load(std::memory_order_relaxed), procs)) {
+        group.runners_.fetch_add(1, std::memory_order_relaxed);
+        offer_spare();
+      }
+
+      group.run_(group.context_, first, first + size);
+      const nanos ended = monotonic_now();
+      adapt_stride(size, ended - std::exchange(began, ended));
+    }
+    return false;
+  }
+
+  /// A claim may cost a cache miss, so a stretch should be long beside that, and short beside a time slice.
+  void adapt_stride(std::size_t size, nanos took) noexcept {
+    constexpr double usual_span = 40 * microsecond;
+    constexpr double least_span = 2 * microsecond;
+    constexpr double fastest_growth = 16;
+    const auto items_in = [&](double span) {
+      const double growth = std::min(span / static_cast<double>(std::max<nanos>(took, 1)), fastest_growth);
+      return static_cast<std::size_t>(std::clamp(growth * static_cast<double>(size), 1.0, 1e15));
+    };
+    stride = items_in(usual_span);
+    least_stride = items_in(least_span);
+  }
+
+  static const task_kind this_kind;
+
+  fork_group& group;
+  std::size_t stride = 1;
+  std::size_t least_stride = 1;
+  bool has_spare = false;
+};
+
+const task_kind fork_group::runner::this_kind{nullptr, nullptr, nullptr, sizeof(runner)};
+
+lowlevel::children::join_awaiter fork_group::run() {
+  children_.lead(create_record<runner>(site_, *this));
+  return children_.join();
+}
+
+}  // namespace plait::detail
