@@ -84,7 +84,7 @@ inline constexpr bool is_array<std::array<T, N>> = true;
 /// rethrown once all have ended. Cancelled: they all are, and it still waits for them.
 template <detail::work... W>
 auto when_all(W&&... work) {
-  return detail::await_tuple(spawn_site({}), std::index_sequence_for<W...>(), detail::as_task(std::forward<W>(work))...);
+  return detail::await_tuple(spawn_site(std::source_location()), std::index_sequence_for<W...>(), detail::as_task(std::forward<W>(work))...);
 }
 
 /// The same for a range, whose tasks are used up. A `std::array` gives an array, and any other range a vector.
