@@ -105,7 +105,9 @@ void wake_list::schedule_all() noexcept {
   return current.self->owner.room.watch(owner, fd, events, token);
 }
 
-[[gnu::noinline]] std::uint64_t runtime_serial() noexcept { return current.self->owner.serial(); }
+[[gnu::noinline]] std::uint64_t runtime_serial() noexcept {
+  return current.self != nullptr ? current.self->owner.serial() : UINT64_MAX;
+}
 
 [[gnu::noinline]] poller_kind requested_poller() noexcept { return current.self->owner.poller; }
 

@@ -35,7 +35,7 @@ class poller {
 /// Adds `fd` to the epoll set, which succeeds too if it is there already. `token` is above 255.
 std::error_code watch(poller& owner, int fd, std::uint32_t events, std::uint64_t token) noexcept;
 
-/// A number, never zero, that no other runtime of this process has had.
+/// A number, never zero, that no other runtime of this process has had. Outside a runtime, one that none has.
 std::uint64_t runtime_serial() noexcept;
 
 /// What `options::poller` or `PLAIT_POLLER` asked for, which may be `automatic`.
