@@ -24,7 +24,7 @@ class io_error_category final : public std::error_category {
   };
 
   static meaning meaning_of(int code) noexcept {
-    static constexpr std::array<meaning, 8> meanings{{
+    static constexpr std::array<meaning, 9> meanings{{
         {"Closed on this side", std::errc::bad_file_descriptor},
         {"Another task is using the same direction of this stream", std::errc::device_or_resource_busy},
         {"An earlier write_all or read_exact stopped half-way", std::errc::io_error},
@@ -33,6 +33,7 @@ class io_error_category final : public std::error_category {
         {"Malformed address", std::errc::invalid_argument},
         {"Host not found", std::errc::host_unreachable},
         {"The resolver gave no answer", std::errc::host_unreachable},
+        {"More bytes than the reader's limit", std::errc::message_size},
     }};
     const auto index = static_cast<std::size_t>(code) - 1;
     return index < meanings.size() ? meanings[index] : meaning{"Unknown error", std::errc::io_error};

@@ -204,6 +204,8 @@ void descriptor_stream::shutdown_write() {
   }
 }
 
+std::string descriptor_stream::name() const { return detail::name_of(ref()); }
+
 void descriptor_stream::abort() noexcept {
   if (const detail::descriptor_pin pin(ref()); pin && pin->kind == detail::descriptor_kind::tcp) {
     const linger reset{.l_onoff = 1, .l_linger = 0};

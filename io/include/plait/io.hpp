@@ -3,8 +3,12 @@
 
 #include <plait/io/address.hpp>
 #include <plait/io/buffer.hpp>
+#include <plait/io/buffered_reader.hpp>
+#include <plait/io/buffered_writer.hpp>
+#include <plait/io/copy.hpp>
 #include <plait/io/errors.hpp>
 #include <plait/io/file.hpp>
+#include <plait/io/memory_stream.hpp>
 #include <plait/io/pipe.hpp>
 #include <plait/io/poller.hpp>
 #include <plait/io/process.hpp>
@@ -12,6 +16,7 @@
 #include <plait/io/resolve.hpp>
 #include <plait/io/serve.hpp>
 #include <plait/io/signal_set.hpp>
+#include <plait/io/stream.hpp>
 #include <plait/io/tcp.hpp>
 #include <plait/io/udp.hpp>
 #include <plait/io/unix.hpp>

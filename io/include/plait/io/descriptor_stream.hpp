@@ -51,7 +51,7 @@ class descriptor_stream : public io_object {
   /// The same for room to write.
   detail::readiness_operation writable() noexcept { return {ref(), direction::out}; }
 
-  /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting. Call them from a task.
+  /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting.
   result<std::size_t> try_read(mutable_buffer buffer) noexcept;
   result<std::size_t> try_write(const_buffer bytes) noexcept;
 
@@ -60,6 +60,9 @@ class descriptor_stream : public io_object {
 
   /// Closes. A TCP peer sees a reset rather than the end, and unsent bytes are dropped.
   void abort() noexcept;
+
+  /// What errors call it: the peer's address, a path, or the like.
+  std::string name() const;
 
  protected:
   descriptor_stream() noexcept = default;

@@ -15,6 +15,7 @@ enum class io_errc : std::uint8_t {
   malformed_address,  ///< `invalid_argument`
   host_not_found,     ///< the resolver knows no address for the name; `host_unreachable`
   resolver_failed,    ///< the resolver gave no answer; `host_unreachable`
+  too_long,           ///< a `buffered_reader` reached its limit before it had what was asked for; `message_size`
 };
 
 const std::error_category& io_category() noexcept;

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <plait/io/detail/byte_queue.hpp>
+#include <plait/io/detail/layer.hpp>
+#include <plait/runtime/options.hpp>
+
+namespace plait {
+
+/// Reads a stream in large pieces, and hands it out in lines or messages. It borrows the stream, and holds no memory
+/// while it waits with nothing buffered. Its operations take either their whole result or nothing, so one that fails,
+/// is cancelled or times out leaves every byte for the next.
+/// Threads: one task at a time; a second operation fails with `io_errc::busy`.
+class buffered_reader {
+  class steps {
+   public:
+    explicit steps(buffered_reader& owner) noexcept : owner_(&owner) {}
+    std::unique_ptr<detail::stream_wait> watch() const { return owner_->stream_.watch(detail::direction::in); }
+    void finish() noexcept { turn_.release(); }
+    [[noreturn]] void fail(std::error_code cause) const;
+
+   protected:
+    buffered_reader* owner_;
+    detail::turn turn_;
+  };
+
+  struct fill_steps : steps {
+    result<std::size_t> attempt();
+    static std::size_t value(std::size_t count) noexcept { return count; }
+  };
+
+  struct read_steps : steps {
+    result<std::size_t> attempt();
+    static std::size_t value(std::size_t count) noexcept { return count; }
+    mutable_buffer room;
+  };
+
+  struct exact_steps : steps {
+    result<std::size_t> attempt();
+    static void value(std::size_t /*count*/) noexcept {}
+    mutable_buffer room;
+  };
+
+  struct until_steps : steps {
+    result<std::size_t> attempt();
+    std::optional<std::string> value(std::size_t /*count*/) noexcept { return std::move(found); }
+    std::string delimiter;
+    bool is_line = false;
+    std::size_t searched = 0;
+    std::optional<std::string> found{};
+  };
+
+  template <class Steps>
+  using operation = detail::layer_operation<Steps>;
+
+ public:
+  static constexpr std::size_t default_limit = 65536;
+
+  /// `limit` is the most bytes that it holds, and so the longest line, with its ending. Throws
+  /// `std::system_error(invalid_argument)` unless that is positive.
+  template <byte_stream Stream>
+  explicit buffered_reader(Stream& stream, quantity limit = default_limit)
+      : buffered_reader(detail::stream_ref(stream), limit) {}
+  buffered_reader(detail::stream_ref stream, quantity limit);
+
+  /// The next line, without its "\n" or "\r\n", which the last one may lack; empty at the end of the stream. Fails with
+  /// `io_errc::too_long` past the limit. Cancelled: nothing was taken.
+  operation<until_steps> read_line() { return operation<until_steps>({steps(*this), "\n", true}); }
+
+  /// The bytes up to and including `delimiter`, or whatever was left before the end of the stream; empty if that is
+  /// nothing. Fails with `io_errc::too_long` past the limit. Cancelled: nothing was taken.
+  operation<until_steps> read_until(std::string_view delimiter) {
+    return operation<until_steps>({steps(*this), std::string(delimiter)});
+  }
+  operation<until_steps> read_until(char delimiter) { return read_until(std::string_view(&delimiter, 1)); }
+
+  /// Reads at least one byte; 0 only at the end of the stream. Cancelled: nothing was taken.
+  operation<read_steps> read(mutable_buffer room) noexcept { return operation<read_steps>({steps(*this), room}); }
+
+  /// Fills `room`, which may be larger than the limit, or fails with `io_errc::unexpected_end`.
+  /// Cancelled: nothing was taken.
+  operation<exact_steps> read_exact(mutable_buffer room) noexcept {
+    return operation<exact_steps>({steps(*this), room});
+  }
+
+  /// For a parser that works in place: adds at least one byte to `buffered()`, and says how many; 0 only at the end of
+  /// the stream. Fails with `io_errc::too_long` if the limit is buffered already. Cancelled: nothing was added.
+  operation<fill_steps> fill() noexcept { return operation<fill_steps>({steps(*this)}); }
+
+  /// What has been read from the stream and not yet taken. The view lasts until the next operation.
+  std::string_view buffered() const noexcept { return bytes_.view(); }
+
+  /// Drops the first `count` bytes of `buffered()`. Throws `std::logic_error` if there are fewer.
+  void consume(std::size_t count) {
+    if (count > bytes_.size()) detail::throw_misuse("buffered_reader::consume of more bytes than are buffered");
+    bytes_.consume(count);
+  }
+
+ private:
+  /// One read from the stream, which leaves at most `most` bytes buffered.
+  result<std::size_t> read_more(std::size_t most);
+
+  detail::stream_ref stream_;
+  detail::byte_queue bytes_;
+  std::size_t limit_;
+  detail::turn::source turn_{detail::turn::state::free};
+  bool flooded_ = false;  // the last read was a long one
+};
+
+}  // namespace plait

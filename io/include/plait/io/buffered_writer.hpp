@@ -1,0 +1,77 @@
+#pragma once
+
+#include <plait/io/detail/byte_queue.hpp>
+#include <plait/io/detail/layer.hpp>
+#include <plait/runtime/options.hpp>
+
+namespace plait {
+
+/// Gathers small writes into large ones. It borrows the stream, and holds no memory once flushed. A destructor cannot
+/// wait, so end with `flush` or `discard`: bytes that nobody tried to send are logged as an error.
+/// Threads: one task at a time; a second operation fails with `io_errc::busy`.
+class buffered_writer {
+  class steps {
+   public:
+    steps(buffered_writer& owner, const_buffer bytes, bool flushes) noexcept
+        : owner_(&owner), bytes_(bytes), flushes_(flushes) {}
+    result<std::size_t> attempt();
+    std::unique_ptr<detail::stream_wait> watch() const { return owner_->stream_.watch(detail::direction::out); }
+    void finish() noexcept { turn_.release(); }
+    [[noreturn]] void fail(std::error_code cause) const;
+    static void value(std::size_t /*count*/) noexcept {}
+
+   private:
+    buffered_writer* owner_;
+    const_buffer bytes_;  // what is left
+    detail::turn turn_;
+    bool flushes_;
+  };
+  using operation = detail::layer_operation<steps>;
+
+ public:
+  static constexpr std::size_t default_capacity = 16384;
+
+  /// Throws `std::system_error(invalid_argument)` if `capacity` is negative.
+  template <byte_stream Stream>
+  explicit buffered_writer(Stream& stream, quantity capacity = default_capacity)
+      : buffered_writer(detail::stream_ref(stream), capacity) {}
+  buffered_writer(detail::stream_ref stream, quantity capacity);
+  buffered_writer(const buffered_writer&) = delete;
+  buffered_writer& operator=(const buffered_writer&) = delete;
+  ~buffered_writer();
+
+  /// Buffers the bytes, after sending what must go to stay within the capacity.
+  /// Cancelled: none was taken, unless they exceed the capacity and some had gone: later writes then fail with
+  /// `io_errc::partial_transfer`.
+  operation write_all(const_buffer bytes) noexcept { return operation({*this, bytes, false}); }
+
+  /// Buffers the bytes without waiting, even past the capacity: the caller bounds the memory, by `size` and `flush`.
+  void append(const_buffer bytes) {
+    if (bytes_.empty() && !bytes.empty()) bytes_.room(first_room);
+    bytes_.append(bytes);
+    untried_ = untried_ || !bytes.empty();
+  }
+
+  /// Sends everything that is buffered. Cancelled: what has not gone stays buffered, for the next flush.
+  operation flush() noexcept {
+    untried_ = false;
+    return operation({*this, {}, true});
+  }
+
+  /// How many bytes are buffered.
+  std::size_t size() const noexcept { return bytes_.size(); }
+
+  /// Drops them on purpose.
+  void discard() noexcept { bytes_.clear(); }
+
+ private:
+  static constexpr std::size_t first_room = 1024;
+
+  detail::stream_ref stream_;
+  detail::byte_queue bytes_;
+  std::size_t capacity_;
+  detail::turn::source turn_{detail::turn::state::free};
+  bool untried_ = false;  // some bytes came after the last attempt to send, so no exception has told of their loss
+};
+
+}  // namespace plait

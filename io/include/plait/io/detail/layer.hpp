@@ -1,0 +1,196 @@
+// What a layer over a stream (a buffer, TLS) is made of. A layer moves bytes only with `try_read` and `try_write`, and
+// between attempts lends its task's wait to the stream below. So its operations need no coroutine, and are single
+// operations like a socket's: they can be timed out or selected, and lose nothing.
+#pragma once
+
+#include <plait/io/detail/descriptor.hpp>
+#include <plait/io/stream.hpp>
+
+#include <memory>
+
+namespace plait::detail {
+
+/// One wait for a stream to become ready. It only says when another attempt is worth making.
+class stream_wait {
+ public:
+  static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
+  static void operator delete(void* block, std::size_t size) noexcept { free_frame(block, size); }
+
+  stream_wait() noexcept = default;
+  stream_wait(const stream_wait&) = delete;
+  stream_wait& operator=(const stream_wait&) = delete;
+  virtual ~stream_wait() = default;
+
+  /// False if the task should not park. `end` follows either way, and gives the failure to wait, if any.
+  virtual bool begin(lowlevel::ticket wait) noexcept = 0;
+  virtual std::error_code end() noexcept = 0;
+};
+
+template <class Op>
+class operation_wait final : public stream_wait {
+ public:
+  explicit operation_wait(Op&& op) noexcept : op_(std::move(op)) {}
+  bool begin(lowlevel::ticket wait) noexcept override { return op_.begin_wait(wait); }
+  std::error_code end() noexcept override {
+    op_.end_wait();
+    return lowlevel::error_of(op_);
+  }
+
+ private:
+  Op op_;
+};
+
+/// Borrows a stream of any type.
+class stream_ref {
+ public:
+  template <byte_stream Stream>
+  explicit stream_ref(Stream& stream) noexcept : stream_(std::addressof(stream)), table_(&table_of<Stream>) {}
+
+  result<std::size_t> try_read(mutable_buffer room) const noexcept { return table_->try_read(stream_, room); }
+  result<std::size_t> try_write(const_buffer bytes) const noexcept { return table_->try_write(stream_, bytes); }
+  std::unique_ptr<stream_wait> watch(direction way) const { return table_->watch(stream_, way); }
+  std::string name() const { return table_->name(stream_); }
+  void shutdown_write() const { table_->shutdown_write(stream_); }
+  void close() const noexcept { table_->close(stream_); }
+  void abort() const noexcept { table_->abort(stream_); }
+
+ private:
+  struct table {
+    result<std::size_t> (*try_read)(void*, mutable_buffer) noexcept;
+    result<std::size_t> (*try_write)(void*, const_buffer) noexcept;
+    std::unique_ptr<stream_wait> (*watch)(void*, direction);
+    std::string (*name)(void*);
+    void (*shutdown_write)(void*);
+    void (*close)(void*) noexcept;
+    void (*abort)(void*) noexcept;
+  };
+
+  template <class Stream>
+  static std::unique_ptr<stream_wait> watch_of(void* erased, direction way) {
+    auto& stream = *static_cast<Stream*>(erased);
+    if (way == direction::in) return std::make_unique<operation_wait<decltype(stream.readable())>>(stream.readable());
+    return std::make_unique<operation_wait<decltype(stream.writable())>>(stream.writable());
+  }
+
+  template <class Stream>
+  static constexpr table table_of{
+      [](void* stream, mutable_buffer room) noexcept { return static_cast<Stream*>(stream)->try_read(room); },
+      [](void* stream, const_buffer bytes) noexcept { return static_cast<Stream*>(stream)->try_write(bytes); },
+      &watch_of<Stream>,
+      [](void* stream) { return static_cast<Stream*>(stream)->name(); },
+      [](void* stream) { static_cast<Stream*>(stream)->shutdown_write(); },
+      [](void* stream) noexcept { static_cast<Stream*>(stream)->close(); },
+      [](void* stream) noexcept { static_cast<Stream*>(stream)->abort(); },
+  };
+
+  void* stream_;
+  const table* table_;
+};
+
+inline std::error_code would_block() noexcept { return {EAGAIN, std::generic_category()}; }
+
+/// Whether a `try_read` or `try_write` found nothing to do yet.
+inline bool must_wait(const result<std::size_t>& outcome) noexcept {
+  return !outcome && outcome.error().value() == EAGAIN && outcome.error() == std::errc::operation_would_block;
+}
+
+/// Throws an error that reads "read from NAME: cause", or "write to".
+[[noreturn]] void throw_stream_error(std::error_code cause, direction way, std::string_view name);
+
+/// The right to use one direction of a layer, which an operation holds from its first attempt to its end.
+class turn {
+ public:
+  enum class state : std::uint8_t { free, taken, broken };
+  using source = std::atomic<state>;
+
+  turn() noexcept = default;
+  turn(turn&& other) noexcept : held_(std::exchange(other.held_, nullptr)), half_done_(other.half_done_) {}
+  turn& operator=(turn&&) = delete;
+  ~turn() { release(); }
+
+  /// Gives `io_errc::busy` or `io_errc::partial_transfer` if it cannot be had.
+  io_status take(source& from) noexcept {
+    if (held_ != nullptr) return {};
+    state seen = state::free;
+    // Acquire, and release below: the holder must see what the last one did to the layer.
+    if (!from.compare_exchange_strong(seen, state::taken, std::memory_order_acquire))
+      return seen == state::taken ? io_errc::busy : io_errc::partial_transfer;
+    held_ = &from;
+    return {};
+  }
+
+  /// Says whether ending now would leave the stream in the middle of a message, and so break the direction.
+  void set_half_done(bool half_done) noexcept { half_done_ = half_done; }
+
+  void release() noexcept {
+    if (held_ != nullptr)
+      std::exchange(held_, nullptr)->store(half_done_ ? state::broken : state::free, std::memory_order_release);
+  }
+
+ private:
+  source* held_ = nullptr;
+  bool half_done_ = false;
+};
+
+/// Turns `Steps` into an operation. It supplies:
+///
+///   result<std::size_t> attempt();             as `try_read` does; it may throw `std::bad_alloc`
+///   std::unique_ptr<stream_wait> watch();      what to wait for after an attempt that would block
+///   void finish() noexcept;                    the operation is over
+///   [[noreturn]] void fail(std::error_code);   throws
+///   T value(std::size_t);                      the result, from that of the last attempt
+template <class Steps>
+class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<Steps>, true> {
+ public:
+  static constexpr wait_reason reason = wait_reason::network;
+  static constexpr int cost = 16;
+
+  explicit layer_operation(Steps steps) noexcept : steps_(std::move(steps)) {}
+
+  bool try_complete() noexcept {
+    if (!error_) {
+      try {
+        const result<std::size_t> outcome = steps_.attempt();
+        if (must_wait(outcome)) return false;
+        count_ = outcome.value_or(0);
+        error_ = outcome.error();
+      } catch (const std::bad_alloc&) {
+        error_ = std::make_error_code(std::errc::not_enough_memory);
+      }
+    }
+    steps_.finish();
+    return over_ = true;
+  }
+
+  bool begin_wait(lowlevel::ticket wait) noexcept {
+    try {
+      wait_ = steps_.watch();
+    } catch (const std::bad_alloc&) {
+      error_ = std::make_error_code(std::errc::not_enough_memory);
+      return false;
+    }
+    return wait_->begin(wait);
+  }
+
+  bool end_wait() noexcept {
+    if (wait_) error_ = std::exchange(wait_, nullptr)->end();
+    return over_;
+  }
+
+  std::error_code error() const noexcept { return error_; }
+
+  auto take() {
+    if (error_) [[unlikely]]
+      steps_.fail(error_);
+    return steps_.value(count_);
+  }
+
+ private:
+  Steps steps_;
+  std::unique_ptr<stream_wait> wait_;
+  std::error_code error_;
+  std::size_t count_ = 0;
+  bool over_ = false;
+};
+
+}  // namespace plait::detail

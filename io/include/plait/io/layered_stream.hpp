@@ -1,0 +1,136 @@
+#pragma once
+
+#include <plait/io/detail/layer.hpp>
+
+namespace plait {
+namespace detail {
+
+/// The state of a stream that is not a descriptor. Its operations share it, so they may outlive the stream.
+/// Threads: any, though `turn_of` admits one reader and one writer.
+class stream_core {
+ public:
+  stream_core() noexcept = default;
+  stream_core(const stream_core&) = delete;
+  stream_core& operator=(const stream_core&) = delete;
+  virtual ~stream_core() = default;
+
+  /// As `try_read` and `try_write`. A write of nothing would block for as long as earlier bytes are held back.
+  virtual result<std::size_t> read_now(mutable_buffer room) = 0;
+  virtual result<std::size_t> write_now(const_buffer bytes) = 0;
+  /// Whether either would do something, failing included.
+  virtual bool ready(direction way) = 0;
+  virtual std::unique_ptr<stream_wait> watch(direction way) = 0;
+
+  virtual void shutdown_write() = 0;
+  virtual void close(bool abruptly) noexcept = 0;
+  virtual std::string name() = 0;
+
+  turn::source& turn_of(direction way) noexcept { return way == direction::in ? reading_ : writing_; }
+  bool is_open() const noexcept { return open_.load(std::memory_order_acquire); }
+
+ protected:
+  /// For `close`: true the first time.
+  bool mark_closed() noexcept { return open_.exchange(false, std::memory_order_acq_rel); }
+
+ private:
+  turn::source reading_{turn::state::free};
+  turn::source writing_{turn::state::free};
+  std::atomic<bool> open_{true};
+};
+
+class core_steps {
+ public:
+  enum class amount : std::uint8_t { none, some, all };
+
+  core_steps(std::shared_ptr<stream_core> core, direction way, amount wanted, const_buffer bytes) noexcept
+      : core_(std::move(core)), bytes_(bytes), way_(way), wanted_(wanted) {}
+
+  result<std::size_t> attempt();
+  std::unique_ptr<stream_wait> watch() const { return core_->watch(way_); }
+  void finish() noexcept { turn_.release(); }
+  [[noreturn]] void fail(std::error_code cause) const;
+
+ private:
+  result<std::size_t> transfer();
+
+  std::shared_ptr<stream_core> core_;
+  const_buffer bytes_;  // what is left
+  turn turn_;
+  direction way_;
+  amount wanted_;
+};
+
+template <class T>
+struct core_steps_giving : core_steps {
+  using core_steps::core_steps;
+  static T value(std::size_t count) noexcept { return static_cast<T>(count); }
+};
+
+}  // namespace detail
+
+/// The base of `memory_stream` and `tls_stream`: a `byte_stream` whose members mean what `descriptor_stream`'s do. It
+/// is move-only, and closes when destroyed. One that is closed, moved from or default-constructed fails with
+/// `io_errc::closed`. Threads: one reader and one writer at a time; a second of either fails with `io_errc::busy`.
+class layered_stream {
+  using direction = detail::direction;
+  using amount = detail::core_steps::amount;
+
+ public:
+  using some_operation = detail::layer_operation<detail::core_steps_giving<std::size_t>>;
+  using all_operation = detail::layer_operation<detail::core_steps_giving<void>>;
+
+  /// Reads at least one byte; 0 only at the end of the stream. Cancelled: nothing was read.
+  some_operation read(mutable_buffer room) noexcept {
+    return some_operation({core_, direction::in, amount::some, room});
+  }
+
+  /// Fills the buffer, or fails with `io_errc::unexpected_end`.
+  /// Cancelled: if some bytes had come, later reads fail with `io_errc::partial_transfer`.
+  all_operation read_exact(mutable_buffer room) noexcept {
+    return all_operation({core_, direction::in, amount::all, room});
+  }
+
+  /// Writes some of the bytes, and says how many. Cancelled: nothing was written.
+  some_operation write(const_buffer bytes) noexcept {
+    return some_operation({core_, direction::out, amount::some, bytes});
+  }
+
+  /// Writes all of them. Cancelled: if some had gone, later writes fail with `io_errc::partial_transfer`.
+  all_operation write_all(const_buffer bytes) noexcept {
+    return all_operation({core_, direction::out, amount::all, bytes});
+  }
+
+  /// Waits until there is something to read, or the end; or for room to write. Cancelled: ends at once.
+  all_operation readable() noexcept { return all_operation({core_, direction::in, amount::none, {}}); }
+  all_operation writable() noexcept { return all_operation({core_, direction::out, amount::none, {}}); }
+
+  /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting.
+  result<std::size_t> try_read(mutable_buffer room) noexcept;
+  result<std::size_t> try_write(const_buffer bytes) noexcept;
+
+  /// Tells the other side that no more bytes will come. This side can still read.
+  void shutdown_write();
+  /// Fails pending and later operations. The other side reads what was written, and then the end. Threads: any.
+  void close() noexcept;
+  /// The same, but the other side gets an error in place of the end.
+  void abort() noexcept;
+
+  bool is_open() const noexcept { return core_ && core_->is_open(); }
+  /// What errors call it.
+  std::string name() const;
+
+ protected:
+  layered_stream() noexcept = default;
+  explicit layered_stream(std::shared_ptr<detail::stream_core> core) noexcept : core_(std::move(core)) {}
+  layered_stream(layered_stream&&) noexcept = default;
+  layered_stream& operator=(layered_stream&& other) noexcept;
+  ~layered_stream() { close(); }
+
+  /// Throws `io_errc::closed` if there is none.
+  detail::stream_core& core() const;
+
+ private:
+  std::shared_ptr<detail::stream_core> core_;
+};
+
+}  // namespace plait

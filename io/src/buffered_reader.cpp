@@ -1,0 +1,91 @@
+#include <plait/io/buffered_reader.hpp>
+
+#include <algorithm>
+
+namespace plait {
+
+buffered_reader::buffered_reader(detail::stream_ref stream, quantity limit)
+    : stream_(stream), limit_(static_cast<std::size_t>(limit)) {
+  if (limit < 1)
+    detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a reader's limit must be positive");
+}
+
+result<std::size_t> buffered_reader::read_more(std::size_t most) {
+  if (bytes_.size() >= most) return make_error_code(io_errc::too_long);
+  // Most messages are short, and a small block comes from the allocator's cache for the thread, with no lock.
+  constexpr std::size_t short_room = 1024;
+  constexpr std::size_t long_room = 65536;
+  const std::size_t allowed = most - bytes_.size();
+  const mutable_buffer room = bytes_.room(std::min(allowed, flooded_ ? long_room : short_room));
+  const result<std::size_t> count = stream_.try_read(room.first(std::min(allowed, room.size())));
+  if (count) {
+    bytes_.commit(*count);
+    flooded_ = *count >= short_room;
+  }
+  if (bytes_.empty()) bytes_.clear();
+  return count;
+}
+
+void buffered_reader::steps::fail(std::error_code cause) const {
+  std::string name = owner_->stream_.name();
+  if (cause == io_errc::too_long) name += " with a limit of " + std::to_string(owner_->limit_) + " bytes";
+  detail::throw_stream_error(cause, detail::direction::in, name);
+}
+
+result<std::size_t> buffered_reader::fill_steps::attempt() {
+  if (const detail::io_status refusal = turn_.take(owner_->turn_); refusal.failed()) return refusal.code();
+  return owner_->read_more(owner_->limit_);
+}
+
+result<std::size_t> buffered_reader::read_steps::attempt() {
+  if (const detail::io_status refusal = turn_.take(owner_->turn_); refusal.failed()) return refusal.code();
+  if (room.empty()) return make_error_code(io_errc::empty_buffer);
+  if (owner_->bytes_.empty()) {
+    constexpr std::size_t worth_a_call = 4096;
+    if (room.size() >= worth_a_call) {
+      owner_->bytes_.clear();
+      return owner_->stream_.try_read(room);
+    }
+    if (const result<std::size_t> count = owner_->read_more(owner_->limit_); !count) return count;
+  }
+  return owner_->bytes_.take(room);
+}
+
+result<std::size_t> buffered_reader::exact_steps::attempt() {
+  if (const detail::io_status refusal = turn_.take(owner_->turn_); refusal.failed()) return refusal.code();
+  while (owner_->bytes_.size() < room.size()) {
+    const result<std::size_t> count = owner_->read_more(std::max(owner_->limit_, room.size()));
+    if (!count) return count;
+    if (*count == 0) return make_error_code(io_errc::unexpected_end);
+  }
+  return owner_->bytes_.take(room);
+}
+
+result<std::size_t> buffered_reader::until_steps::attempt() {
+  if (const detail::io_status refusal = turn_.take(owner_->turn_); refusal.failed()) return refusal.code();
+  if (delimiter.empty()) return std::make_error_code(std::errc::invalid_argument);
+  std::string_view piece;
+  for (;;) {
+    piece = owner_->buffered().substr(0, owner_->limit_);
+    if (const std::size_t at = piece.find(delimiter, searched); at != std::string_view::npos) {
+      piece = piece.substr(0, at + delimiter.size());
+      break;
+    }
+    // A delimiter may have begun in the last few bytes.
+    searched = piece.size() - std::min(piece.size(), delimiter.size() - 1);
+    const result<std::size_t> count = owner_->read_more(owner_->limit_);
+    if (!count) return count;
+    if (*count == 0) {
+      piece = owner_->buffered();
+      break;
+    }
+  }
+  const std::size_t taken = piece.size();
+  if (taken == 0) return taken;
+  if (is_line && piece.ends_with('\n')) piece.remove_suffix(piece.ends_with("\r\n") ? 2 : 1);
+  found.emplace(piece);
+  owner_->bytes_.consume(taken);
+  return taken;
+}
+
+}  // namespace plait

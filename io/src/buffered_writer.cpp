@@ -1,0 +1,54 @@
+#include <plait/io/buffered_writer.hpp>
+#include <plait/runtime/log.hpp>
+
+#include <stdexcept>
+
+namespace plait {
+
+buffered_writer::buffered_writer(detail::stream_ref stream, quantity capacity)
+    : stream_(stream), capacity_(static_cast<std::size_t>(capacity)) {
+  if (capacity < 0)
+    detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a writer's capacity cannot be negative");
+}
+
+buffered_writer::~buffered_writer() {
+  if (!untried_ || bytes_.empty()) return;
+  try {
+    throw std::logic_error(std::to_string(bytes_.size()) + " bytes were never sent: await flush(), or call discard()");
+  } catch (...) {
+    // This form names the task and its spawn site.
+    lowlevel::log_current_exception("a buffered_writer was destroyed");
+  }
+}
+
+result<std::size_t> buffered_writer::steps::attempt() {
+  buffered_writer& owner = *owner_;
+  if (const detail::io_status refusal = turn_.take(owner.turn_); refusal.failed()) return refusal.code();
+  if (flushes_ || owner.size() + bytes_.size() > owner.capacity_) {
+    owner.untried_ = false;
+    while (!owner.bytes_.empty()) {
+      const result<std::size_t> count = owner.stream_.try_write(owner.bytes_.view());
+      if (!count) return count;
+      owner.bytes_.consume(*count);
+    }
+  }
+  if (flushes_) {
+    owner.bytes_.clear();
+    return owner.stream_.try_write({});  // would block while the stream itself holds bytes back
+  }
+  while (bytes_.size() > owner.capacity_) {
+    const result<std::size_t> count = owner.stream_.try_write(bytes_);
+    if (!count) return count;
+    bytes_ = bytes_.subspan(*count);
+    turn_.set_half_done(true);
+  }
+  owner.append(bytes_);
+  turn_.set_half_done(false);
+  return 0U;
+}
+
+void buffered_writer::steps::fail(std::error_code cause) const {
+  detail::throw_stream_error(cause, detail::direction::out, owner_->stream_.name());
+}
+
+}  // namespace plait
