@@ -1,0 +1,210 @@
+#include "session.hpp"
+
+#include <plait/runtime/as_result.hpp>
+#include <plait/runtime/scope.hpp>
+#include <plait/runtime/timeout.hpp>
+#include <plait/tls/errors.hpp>
+
+namespace plait::detail {
+
+/// Waits for the transport, or for the close.
+class tls_session::transport_wait final : public stream_wait {
+ public:
+  transport_wait(tls_session& session, direction way)
+      : session_(session), below_(session.transport_.stream.watch(way)) {}
+
+  bool begin(lowlevel::ticket wait) noexcept override {
+    waiter_.bind(wait);
+    if (!below_->begin(wait)) return false;
+    const lowlevel::spin_guard guard(session_.waiters_lock_);
+    if (!session_.is_open()) return false;
+    session_.waiters_.push_back(waiter_);
+    return true;
+  }
+
+  std::error_code end() noexcept override {
+    const std::error_code failure = below_->end();
+    const lowlevel::spin_guard guard(session_.waiters_lock_);
+    session_.waiters_.withdraw(waiter_);
+    return failure;
+  }
+
+ private:
+  tls_session& session_;
+  std::unique_ptr<stream_wait> below_;
+  lowlevel::waiter waiter_;
+};
+
+/// The sender's one operation: it lasts until nothing is kept.
+struct tls_session::sender_steps {
+  result<std::size_t> attempt() const {
+    const std::lock_guard guard(session->mutex_);
+    if (!session->wire_.flush()) return would_block();
+    session->sender_ = {};
+    session->settle();
+    return 0U;
+  }
+  std::unique_ptr<stream_wait> watch() const { return session->transport_.stream.watch(direction::out); }
+  static void finish() noexcept {}
+  [[noreturn]] void fail(std::error_code cause) const { throw_stream_error(cause, direction::out, session->name()); }
+  static void value(std::size_t /*count*/) noexcept {}
+
+  tls_session* session;
+};
+
+tls_session::tls_session(std::shared_ptr<const tls_context> context, tls_transport transport)
+    : context_(std::move(context)),
+      transport_(std::move(transport)),
+      wire_(transport_.stream),
+      ssl_(allocated(SSL_new(context_->native()))) {
+  BIO* bio = wire_.make_bio();
+  SSL_set_bio(ssl_.get(), bio, bio);
+}
+
+result<std::size_t> tls_session::explain(int returned) noexcept {
+  const int kind = SSL_get_error(ssl_.get(), returned);
+  if (kind == SSL_ERROR_ZERO_RETURN) return 0U;
+  if (kind == SSL_ERROR_WANT_READ) return wire_.read_failure() ? wire_.read_failure() : would_block();
+  const bool rejected = ERR_GET_REASON(ERR_peek_last_error()) == SSL_R_CERTIFICATE_VERIFY_FAILED;
+  reason_ = take_openssl_reason();
+  if (rejected) reason_ = X509_verify_cert_error_string(SSL_get_verify_result(ssl_.get()));
+  return failure_ = rejected ? tls_errc::certificate_rejected : tls_errc::protocol_error;
+}
+
+result<std::size_t> tls_session::shake_hands() {
+  const std::lock_guard guard(mutex_);
+  forget_openssl_errors();
+  const int returned = SSL_do_handshake(ssl_.get());
+  result<std::size_t> outcome = returned == 1 ? result<std::size_t>(0U) : explain(returned);
+  if (returned != 1 && outcome) outcome = make_error_code(tls_errc::truncated);
+  owes_ticket_ = SSL_is_server(ssl_.get()) == 1;
+  settle();
+  return must_wait(outcome) && wire_.write_failure() ? wire_.write_failure() : outcome;
+}
+
+result<std::size_t> tls_session::receive(decltype(&SSL_read_ex) call, mutable_buffer room) noexcept {
+  if (!is_open()) return make_error_code(io_errc::closed);
+  if (failure_) return failure_;
+  forget_openssl_errors();
+  std::size_t count = 0;
+  const int returned = call(ssl_.get(), room.data(), room.size(), &count);
+  const result<std::size_t> outcome = returned == 1 ? result<std::size_t>(count) : explain(returned);
+  settle();
+  return outcome;
+}
+
+result<std::size_t> tls_session::read_now(mutable_buffer room) {
+  const std::lock_guard guard(mutex_);
+  return receive(&SSL_read_ex, room);
+}
+
+result<std::size_t> tls_session::write_now(const_buffer bytes) {
+  const std::lock_guard guard(mutex_);
+  if (!is_open()) return make_error_code(io_errc::closed);
+  if (failure_) return failure_;
+  if (said_goodbye_ && !bytes.empty()) return std::make_error_code(std::errc::broken_pipe);
+  if (!wire_.flush()) return would_block();
+
+  std::size_t count = 0;
+  if (!bytes.empty() && !wire_.write_failure()) {
+    // A client that only writes would leave a ticket unread. Its close would then be a reset, which drops its last
+    // bytes.
+    if (std::exchange(owes_ticket_, false)) SSL_new_session_ticket(ssl_.get());
+    forget_openssl_errors();
+    const std::size_t record = std::min<std::size_t>(bytes.size(), SSL3_RT_MAX_PLAIN_LENGTH);
+    if (SSL_write_ex(ssl_.get(), bytes.data(), record, &count) != 1) {
+      // With TLS 1.2 the peer's goodbye ends both directions.
+      static_cast<void>(explain(0));
+      wire_.fail_writes(failure_ ? failure_ : std::make_error_code(std::errc::broken_pipe));
+    }
+    settle();
+  }
+  if (wire_.write_failure()) return wire_.write_failure();
+  return count;
+}
+
+bool tls_session::ready(direction way) {
+  const std::lock_guard guard(mutex_);
+  if (way == direction::out) return wire_.flush();
+  std::byte first{};
+  return !must_wait(receive(&SSL_peek_ex, {&first, 1}));
+}
+
+std::unique_ptr<stream_wait> tls_session::watch(direction way) { return std::make_unique<transport_wait>(*this, way); }
+
+void tls_session::say_goodbye() noexcept {
+  // After half a message, the peer is better served by an error.
+  const bool whole = turn_of(direction::out).load(std::memory_order_relaxed) == turn::state::free;
+  if (std::exchange(said_goodbye_, true) || failure_ || !whole || SSL_in_init(ssl_.get()) == 1) return;
+  SSL_shutdown(ssl_.get());
+  forget_openssl_errors();
+}
+
+void tls_session::shutdown_write() {
+  const std::lock_guard guard(mutex_);
+  say_goodbye();
+  owes_shutdown_ = true;
+  settle();
+}
+
+void tls_session::close(bool abruptly) noexcept {
+  lowlevel::wake_list wakes;
+  const std::lock_guard guard(mutex_);
+  if (!mark_closed()) return;
+  if (abruptly) {
+    give_up(io_errc::closed);
+  } else {
+    say_goodbye();
+    settle();
+  }
+  sender_.cancel();
+  const lowlevel::spin_guard waiters_guard(waiters_lock_);
+  waiters_.wake_all(wakes, lowlevel::waiter::state::idle);
+}
+
+void tls_session::give_up(std::error_code cause) noexcept {
+  wire_.fail_writes(cause);
+  transport_.stream.abort();
+}
+
+/// Restores the invariant, or does to the transport what was waiting for the kept bytes.
+void tls_session::settle() noexcept {
+  try {
+    if (wire_.keeps_bytes()) {
+      if (!sender_.valid()) sender_ = spawn(send_kept(shared_from_this()));
+    } else if (!is_open()) {
+      transport_.stream.close();
+    } else if (std::exchange(owes_shutdown_, false)) {
+      transport_.stream.shutdown_write();
+    }
+  } catch (...) {
+    lowlevel::log_current_exception("the end of a TLS stream could not be sent");
+    give_up(std::make_error_code(std::errc::connection_aborted));
+  }
+}
+
+task<> tls_session::send_kept(std::shared_ptr<tls_session> self) {
+  constexpr std::chrono::seconds linger(5);
+  const sender_steps steps{self.get()};
+  std::optional<result<>> sent;
+  try {
+    sent = co_await as_result(layer_operation(steps));
+  } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): by the close, or by the runtime's shutdown
+  }
+  if (!sent) sent = co_await shield(as_result(timeout(linger, layer_operation(steps))));
+  if (*sent) co_return;
+  // The peer has stopped reading, and learns of the loss by an error.
+  lowlevel::log(lowlevel::log_level::debug, std::system_error(sent->error(), "write to " + self->name()).what());
+  const std::lock_guard guard(self->mutex_);
+  self->sender_ = {};
+  self->give_up(sent->error());
+}
+
+std::string tls_session::name() {
+  const std::lock_guard guard(mutex_);
+  std::string text = transport_.stream.name();
+  if (reason_ != nullptr) text += std::string(" (") + reason_ + ")";
+  return text;
+}
+
+}  // namespace plait::detail

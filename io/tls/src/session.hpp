@@ -1,0 +1,70 @@
+// One TLS connection. OpenSSL runs under `mutex_`, so a reader and a writer may overlap, and it never waits.
+//
+// Invariant, whenever the mutex is free: if the wire keeps bytes, the sender task is running. So a reader waits only
+// for bytes and a writer only for room, and what a finished `write` left behind arrives though nobody writes again.
+#pragma once
+
+#include <plait/io/layered_stream.hpp>
+#include <plait/runtime/lowlevel/spin_lock.hpp>
+#include <plait/runtime/spawn.hpp>
+
+#include <mutex>
+
+#include "context.hpp"
+#include "wire.hpp"
+
+namespace plait::detail {
+
+class tls_session final : public stream_core, public std::enable_shared_from_this<tls_session> {
+ public:
+  tls_session(std::shared_ptr<const tls_context> context, tls_transport transport);
+
+  /// One step of the handshake, which would block until it is over.
+  result<std::size_t> shake_hands();
+
+  result<std::size_t> read_now(mutable_buffer room) override;
+  result<std::size_t> write_now(const_buffer bytes) override;
+  bool ready(direction way) override;
+  std::unique_ptr<stream_wait> watch(direction way) override;
+  void shutdown_write() override;
+  void close(bool abruptly) noexcept override;
+  std::string name() override;
+
+  /// Gives `ask(ssl)`, with OpenSSL to itself.
+  template <class Ask>
+  auto inspect(Ask ask) {
+    const std::lock_guard guard(mutex_);
+    return ask(ssl_.get());
+  }
+
+ private:
+  class transport_wait;
+  struct sender_steps;
+
+  // These need the mutex.
+  result<std::size_t> receive(decltype(&SSL_read_ex) call, mutable_buffer room) noexcept;
+  result<std::size_t> explain(int returned) noexcept;
+  void say_goodbye() noexcept;
+  void settle() noexcept;
+  void give_up(std::error_code cause) noexcept;
+
+  static task<> send_kept(std::shared_ptr<tls_session> self);
+
+  std::shared_ptr<const tls_context> context_;
+  tls_transport transport_;
+  std::mutex mutex_;
+  tls_wire wire_;
+  openssl_ptr<SSL> ssl_;
+  join_handle<> sender_;     // valid while it runs
+  std::error_code failure_;  // OpenSSL's, after which it must not be called
+  const char* reason_ = nullptr;
+  bool owes_ticket_ = false;
+  bool said_goodbye_ = false;
+  bool owes_shutdown_ = false;  // of the transport, once nothing is kept
+
+  // The transport may outlast `close`, and so cannot be what wakes the pending operations.
+  lowlevel::spin_lock waiters_lock_;
+  lowlevel::wait_list<> waiters_;
+};
+
+}  // namespace plait::detail

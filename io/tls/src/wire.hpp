@@ -1,0 +1,48 @@
+// OpenSSL's way to the stream below.
+//
+// OpenSSL wants a write that would block to be repeated with the same bytes, which a cancelled write cannot promise. So
+// to OpenSSL no write blocks: what the stream does not take is kept here, and the session adds no record until it has
+// gone.
+#pragma once
+
+#include <plait/io/detail/byte_queue.hpp>
+#include <plait/io/detail/layer.hpp>
+
+#include "openssl.hpp"
+
+namespace plait::detail {
+
+class tls_wire {
+ public:
+  explicit tls_wire(stream_ref stream) noexcept : stream_(stream) {}
+  tls_wire(const tls_wire&) = delete;
+  tls_wire& operator=(const tls_wire&) = delete;
+  ~tls_wire() = default;
+
+  /// A BIO that borrows this object.
+  BIO* make_bio();
+
+  /// Sends what is kept. False if some still is; a failure drops it.
+  bool flush() noexcept;
+  bool keeps_bytes() const noexcept { return !kept_.empty(); }
+  /// Drops what is kept, and whatever follows.
+  void fail_writes(std::error_code cause) noexcept;
+
+  /// Why nothing more can be read or written; empty while it can.
+  std::error_code read_failure() const noexcept { return read_failure_; }
+  std::error_code write_failure() const noexcept { return write_failure_; }
+
+ private:
+  static const BIO_METHOD* method();
+  static int read(BIO* bio, char* room, std::size_t size, std::size_t* count) noexcept;
+  static int write(BIO* bio, const char* bytes, std::size_t size, std::size_t* count) noexcept;
+  /// Gives what the stream did not take.
+  std::string_view send(std::string_view bytes) noexcept;
+
+  stream_ref stream_;
+  byte_queue kept_;
+  std::error_code read_failure_;
+  std::error_code write_failure_;
+};
+
+}  // namespace plait::detail
