@@ -44,7 +44,7 @@ class value_queue {
 
  private:
   /// Its values follow it.
-  struct alignas(T) alignas(void*) block {
+  struct alignas(std::max(alignof(T), alignof(void*))) block {
     block* next;
     T* values() noexcept { return reinterpret_cast<T*>(this + 1); }
   };
