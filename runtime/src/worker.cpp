@@ -253,7 +253,13 @@ bool worker::queue_urgent(processor* home, Source next) noexcept {
 }
 
 bool worker::queue_woken(processor* home, lowlevel::wake_list& wakes) noexcept {
-  return queue_urgent(home, [&] { return wakes.pop(); });
+  return queue_urgent(home, [&] {
+    task_record* task = wakes.pop();
+    // A socket may be in the epoll sets of several runtimes, and the first to hear of it wakes whoever waits.
+    for (; task != nullptr && task->runtime_id().load(std::memory_order_relaxed) != runtime_id; task = wakes.pop())
+      lowlevel::schedule(*task, false);
+    return task;
+  });
 }
 
 /// Collects events without blocking, unless a sleeper is there to get them.
