@@ -18,6 +18,9 @@
 namespace plait::detail {
 namespace {
 
+/// Beyond this the copying dwarfs what a batch saves, and is quicker while the bytes are still in the cache.
+constexpr std::size_t longest_deferred_send = 8192;
+
 /// Makes a write of `wanted` bytes that has no MSG_NOSIGNAL, and swallows the SIGPIPE that it may raise.
 template <class Call>
 std::int64_t without_sigpipe(std::size_t wanted, Call call) noexcept {
@@ -53,6 +56,13 @@ std::int64_t transfer_parts(const descriptor& record, direction way, std::span<i
   return without_sigpipe(wanted, [&] { return ::writev(record.fd, parts.data(), count); });
 }
 
+/// A large transfer spends the task's budget by its size, so that it yields as soon as many small ones would. Writing
+/// costs more than reading: what a writer piles up ahead of a reader on the same processor falls out of the cache.
+void charge_for(std::uint64_t bytes, direction way) noexcept {
+  const std::uint64_t units = bytes / (way == direction::out ? 64 : 512);
+  if (units > 1) this_thread().budget -= static_cast<int>(std::min<std::uint64_t>(units, full_budget));
+}
+
 template <class Operation>
 result<std::size_t> try_once(Operation operation) noexcept {
   if (!operation.attempt()) return std::make_error_code(std::errc::operation_would_block);
@@ -70,6 +80,7 @@ bool counting_waiter::count(std::int64_t result, std::uint64_t wanted) noexcept 
   const auto moved = static_cast<std::uint64_t>(std::max<std::int64_t>(result, 0));
   status_ = whole_ && result == 0 && wanted != 0 ? io_errc::unexpected_end : status_of(result);
   done_ += moved;
+  charge_for(moved, way_);
   const bool finished = !whole_ || moved == wanted;
   half_done_ = !finished && done_ != 0;
   const bool short_read =
@@ -89,7 +100,7 @@ bool transfer_waiter::collect() noexcept {
 }
 
 bool transfer_waiter::attempt() noexcept {
-  if (std::exchange(deferred_, false) && collect()) return true;
+  if (std::exchange(called_, false) && collect()) return true;
   while (begin_call(call_.size == 0)) {
     const descriptor& record = *target_.record;
     call_.fd = record.fd;
@@ -108,12 +119,16 @@ bool transfer_waiter::attempt() noexcept {
 }
 
 bool transfer_waiter::defer() noexcept {
-  if (target_.is_socket == 0 || call_.size == 0 || !worth_deferring() || !begin_call()) return false;
+  const bool large_send = call_.sends && call_.size > longest_deferred_send;
+  if (target_.is_socket == 0 || call_.size == 0 || large_send || !worth_deferring() || !begin_call()) return false;
   call_.fd = target_.record->fd;
-  deferred_ = true;
-  mark(state::prodded);
-  if (defer_call(call_)) return true;
-  mark(state::idle);
+  called_ = true;
+  // A reader that no event has woken is working off a backlog, which one call a round would never shrink.
+  if (call_.sends || announced_) {
+    mark(state::prodded);
+    if (defer_call(call_)) return true;
+    mark(state::idle);
+  }
   perform_plainly(call_);
   return false;
 }

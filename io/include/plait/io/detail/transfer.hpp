@@ -48,7 +48,7 @@ class transfer_waiter : public counting_waiter {
   bool collect() noexcept;
 
   socket_call call_;
-  bool deferred_ = false;  // the poller has the call, or has made it; the descriptor is pinned
+  bool called_ = false;  // `defer` has pinned the descriptor and seen to the call, whose result `attempt` collects
 };
 
 class gather_waiter : public counting_waiter {
