@@ -1,0 +1,288 @@
+// The ways in which netpollers are known to break.
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "fixtures.hpp"
+
+namespace {
+std::atomic<long> receive_calls{0};
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" ssize_t recv(int fd, void* buffer, std::size_t size, int flags) {
+  receive_calls.fetch_add(1, std::memory_order_relaxed);
+  return recvfrom(fd, buffer, size, flags, nullptr, nullptr);
+}
+
+namespace plait::test {
+namespace {
+
+/// Connections to echoing tasks, enough of them for their calls to be batched.
+class echo_crowd {
+ public:
+  task<> start(int count) {
+    tcp_listener listener = local_listener();
+    for (int i = 0; i < count; ++i) {
+      connection pair = co_await connect_to(listener);
+      clients_.push_back(std::move(pair.client));
+      spawn(echo_back(std::move(pair.server)));
+    }
+  }
+
+  task<> exchange(int rounds) {
+    return scope([this, rounds](task_group& group) {
+      for (tcp_stream& client : clients_) group.spawn(converse(client, rounds));
+    });
+  }
+
+ private:
+  static task<> converse(tcp_stream& client, int rounds) {
+    for (int round = 0; round < rounds; ++round) {
+      const std::array sent{client.native_handle(), round};
+      std::array<int, 3> got{};  // with room to spare, so that the read shows that nothing is left
+      co_await client.write_all(std::as_bytes(std::span(sent)));
+      expect_eq(co_await client.read(std::as_writable_bytes(std::span(got))), sizeof sent);
+      expect(got[0] == sent[0] && got[1] == sent[1]);
+    }
+  }
+
+  std::vector<tcp_stream> clients_;
+};
+
+task<poller_kind> poller_after_traffic() {
+  echo_crowd crowd;
+  co_await crowd.start(8);
+  co_await crowd.exchange(20);
+  co_return active_poller();
+}
+
+/// Makes one system call fail on this thread and those that it starts, as a container's policy does.
+void refuse_system_call(std::uint32_t number, std::uint32_t error) {
+  std::array<sock_filter, 4> rules{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
+                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+  const sock_fprog program{rules.size(), rules.data()};
+  expect_eq(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
+  expect_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
+}
+
+TEST_CASE("many connections at once each get their own bytes back") {
+  on_each_poller([]() -> task<> {
+    echo_crowd crowd;
+    co_await crowd.start(150);
+    co_await crowd.exchange(scaled(20));
+  });
+}
+
+TEST_CASE("reads and writes allocate nothing, and a request is one receive") {
+  for (const poller_kind poller : {poller_kind::automatic, poller_kind::epoll}) {
+    on_runtime({.procs = 1, .poller = poller}, []() -> task<> {
+      echo_crowd crowd;
+      co_await crowd.start(4);
+      co_await crowd.exchange(20);
+      const long allocations = allocation_count();
+      const long receives = receive_calls;
+      constexpr int rounds = 500;
+      co_await crowd.exchange(rounds);
+      expect_at_most(allocation_count() - allocations, 40);  // the tasks, or a spare thread
+      constexpr int requests_and_replies = 2 * 4 * rounds;
+      // With a ring, only a call that has no company is a plain one.
+      const int plain = active_poller() == poller_kind::epoll ? requests_and_replies : requests_and_replies / 2;
+      expect_at_most(receive_calls - receives, plain + 8);
+    });
+  }
+}
+
+TEST_CASE("a socket is answered while a task that a timer woke spins") {
+  on_each_poller([](runtime& rt) {
+    connection pair = rt.block_on(connected());
+    rt.spawn(echo_back(std::move(pair.server)));
+    std::atomic<bool> spinning = false;
+    auto spinner = rt.spawn([&]() -> task<> {
+      co_await sleep(5ms);
+      for (spinning = true; spinning;) {
+      }
+    });
+    REQUIRE(eventually([&] { return spinning.load(); }));
+    // From a runtime of its own, so that nothing but the socket wakes the first.
+    run({.procs = 1}, expect_echo(pair.client, "still here"));
+    spinning = false;
+    spinner.get();
+  });
+}
+
+TEST_CASE("a socket that is always ready starves neither timers nor other sockets") {
+  const options settings{.preemption = false};
+  on_each_poller(
+      []() -> task<> {
+        connection flooded = co_await connected();
+        std::atomic<bool> over = false;
+        auto flood = spawn([&]() -> task<> {
+          flooded.client.shutdown_write();
+          for (std::array<char, 1> room{}; !over;) expect_eq(co_await flooded.server.read(room), 0);
+        });
+        co_await sleep(1ms);
+        co_await poller_after_traffic();
+        over = true;
+        co_await flood;
+      },
+      settings);
+}
+
+TEST_CASE("closing fails a parked reader, and no event or handle reaches the number's next owner") {
+  on_each_poller([]() -> task<> {
+    tcp_listener listener = local_listener();
+    connection previous;
+    for (int i = 0; i < scaled(200); ++i) {
+      connection pair = co_await connect_to(listener);
+      expect_failure(co_await ending_of(previous.server.write("stale")), io_errc::closed);
+      previous = {};
+      auto reading = spawn(ending_of(read_text(pair.server, 1)));
+      co_await (i % 50 == 0 ? task<>(settle()) : task<>(yield()));
+      pair.server.close();
+      expect_failure(co_await reading, io_errc::closed);
+      expect_eq(co_await read_to_end(pair.client), "");
+      pair.client.close();
+      previous = std::move(pair);
+    }
+  });
+}
+
+TEST_CASE("data that arrives with the hang-up, or around urgent data, is all read") {
+  on_each_poller([]() -> task<> {
+    for (const bool urgent : {false, true}) {
+      connection pair = co_await connected();
+      auto reading = spawn(urgent ? read_text(pair.server, 4) : read_to_end(pair.server));
+      co_await settle();
+      const int fd = pair.client.native_handle();
+      expect_eq(::send(fd, "ab", 2, 0), 2);
+      if (urgent) expect_eq(::send(fd, "!", 1, MSG_OOB), 1);
+      expect_eq(::send(fd, "cd", 2, 0), 2);
+      if (!urgent) pair.client.close();
+      expect_eq(co_await reading, "abcd");
+    }
+  });
+}
+
+TEST_CASE("a reset is an error that names the peer, and writing on raises no SIGPIPE") {
+  const scratch_folder folder;
+  on_each_poller([&]() -> task<> {
+    connection pair = co_await connected();
+    const address peer = pair.client.local_address();
+    auto reading = spawn(ending_of(read_text(pair.server, 1)));
+    co_await settle();
+    pair.client.abort();
+    expect_failure(co_await reading, std::errc::connection_reset, "read from " + peer.to_string());
+    expect_eq(pair.server.peer_address(), peer);
+    const std::array<const_buffer, 1> parts{"x"};
+    co_await write_file(folder / "x", "x");
+    const file source = co_await file::open(folder / "x");
+    expect_failure(co_await ending_of(pair.server.write("x")), std::errc::broken_pipe);
+    expect_failure(co_await ending_of(pair.server.write_vectored(parts)), std::errc::broken_pipe);
+    expect_failure(co_await ending_of(pair.server.send_file(source)), std::errc::broken_pipe);
+    pair.server.shutdown_write();
+  });
+}
+
+TEST_CASE("a send that is queued as its socket closes never reaches the number's next owner") {
+  on_each_poller([]() -> task<> {
+    for (int i = 0; i < scaled(300); ++i) {
+      auto old = unix_stream::pair();
+      std::pair<unix_stream, unix_stream> fresh;
+      result<std::size_t> sent;
+      const auto write = [&]() -> task<> { sent = co_await as_result(old.first.write("secret")); };
+      const auto replace = [&] {
+        old.first.close();
+        fresh = unix_stream::pair();
+      };
+      co_await scope([&](task_group& group) {
+        group.spawn(write);
+        group.spawn(replace);
+        group.spawn(write_and_end(old.second, ""));
+      });
+      expect_eq(co_await read_to_end(old.second), sent ? "secret" : "");
+      fresh.first.shutdown_write();
+      fresh.second.shutdown_write();
+      expect_eq(co_await read_to_end(fresh.first) + co_await read_to_end(fresh.second), "");
+    }
+  });
+}
+
+TEST_CASE("accepts and reads that race tiny time-outs lose no connection and no byte") {
+  const long descriptors = descriptor_count();
+  on_each_poller([]() -> task<> {
+    tcp_listener listener = local_listener();
+    constexpr int count = scaled(100);
+    const std::string message = noise(16);
+    auto clients = spawn([&]() -> task<> {
+      for (int i = 0; i < count; ++i) {
+        tcp_stream client = co_await tcp_stream::connect(listener.local_address());
+        co_await client.write_all(std::string_view(message).substr(0, 7));
+        co_await sleep(i % 4 * 20us);
+        co_await client.write_all(std::string_view(message).substr(7));
+      }
+    });
+    for (int served = 0, attempt = 0; served < count;) {
+      result<tcp_stream> next = co_await as_result(timeout(++attempt % 30 * 1us, listener.accept()));
+      if (!next) continue;
+      std::string got;
+      std::array<char, 5> room{};
+      for (result<std::size_t> read = 1; read != 0U;) {
+        read = co_await as_result(timeout(++attempt % 30 * 1us, next->read(room)));
+        got.append(room.data(), read.value_or(0));
+      }
+      expect(got == message);
+      ++served;
+    }
+    co_await clients;
+  });
+  CHECK(descriptor_count() == descriptors);
+}
+
+TEST_CASE("the poller that is asked for is the one in effect") {
+  const auto in_effect = [](poller_kind asked) { return run({.procs = 1, .poller = asked}, poller_after_traffic()); };
+  const scoped_variable unset("PLAIT_POLLER", nullptr);
+  const bool allowed = syscall(SYS_io_uring_setup, 0, nullptr) < 0 && errno == EFAULT;
+  CHECK(in_effect(poller_kind::epoll) == poller_kind::epoll);
+  CHECK(in_effect(poller_kind::automatic) == (allowed ? poller_kind::io_uring : poller_kind::epoll));
+  CHECK_THROWS_AS(active_poller(), std::logic_error);
+}
+
+TEST_CASE("epoll takes over where io_uring is refused, with a warning only if that was asked for by name") {
+  const scoped_variable unset("PLAIT_POLLER", nullptr);
+  for (const std::uint32_t call : {SYS_io_uring_setup, SYS_io_uring_enter}) {
+    for (const poller_kind asked : {poller_kind::automatic, poller_kind::io_uring}) {
+      const log_capture logs;
+      std::thread([&] {
+        refuse_system_call(call, EPERM);
+        const poller_kind used = run({.procs = 2, .poller = asked}, poller_after_traffic());
+        expect(used == poller_kind::epoll || call == SYS_io_uring_enter);
+      }).join();
+      CHECK(logs.count() == (asked == poller_kind::io_uring ? 1 : 0));
+      CHECK(logs.count("io_uring is refused") == logs.count());
+    }
+  }
+  report_expectations();
+}
+
+TEST_CASE("sockets work with no privileges and no locked memory") {
+  checked([] {
+    const scoped_limit limit(RLIMIT_MEMLOCK, 0);
+    std::thread([] {
+      __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+      std::array<__user_cap_data_struct, 2> none{};
+      expect_eq(syscall(SYS_capset, &header, none.data()), 0);  // for this thread and those that it starts
+      run({.procs = 2}, poller_after_traffic());
+    }).join();
+  });
+}
+
+}  // namespace
+}  // namespace plait::test

@@ -1,0 +1,146 @@
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "fixtures.hpp"
+
+namespace plait::test {
+namespace {
+
+task<std::vector<tcp_stream>> clients_of(const tcp_listener& listener, int count) {
+  std::vector<tcp_stream> clients(static_cast<std::size_t>(count));
+  for (tcp_stream& client : clients) client = co_await tcp_stream::connect(listener.local_address());
+  co_return clients;
+}
+
+TEST_CASE("a handler's failure ends only its own connection, and is logged unless the peer caused it") {
+  on_each_poller([]() -> task<> {
+    const log_capture logs;
+    tcp_listener listener = local_listener();
+    auto serving = spawn(serve(listener, [](tcp_stream peer) -> task<> {
+      if (co_await read_text(peer, 1) == "!") throw std::runtime_error("bad request");
+      co_await echo_back(std::move(peer));
+    }));
+    auto clients = co_await clients_of(listener, 4);
+    co_await clients[0].write_all("!");
+    expect_eq(co_await read_to_end(clients[0]), "");
+    clients[1].abort();
+    clients[2].close();
+    co_await clients[3].write_all(".");
+    co_await expect_echo(clients[3], "before");
+    listener.close();
+    co_await expect_echo(clients[3], "while draining");
+    expect(!serving.done());
+    clients.clear();
+    co_await serving;
+    expect_eq(logs.count("bad request"), 1);
+    expect_eq(logs.count() - logs.count("[debug]"), 1);
+  });
+}
+
+TEST_CASE("cancelling serve cancels the handlers and leaves the listener open") {
+  on_each_poller([]() -> task<> {
+    tcp_listener listener = local_listener();
+    auto serving = spawn(serve(listener, echo_back));
+    auto clients = co_await clients_of(listener, 1);
+    co_await expect_echo(clients[0], "hello");
+    serving.cancel();
+    expect_failure(co_await ending_of(serving), std::errc::operation_canceled);
+    expect_eq(co_await read_to_end(clients[0]), "");
+    expect((co_await connect_to(listener)).server.is_open());
+  });
+}
+
+TEST_CASE("past the connection limit clients wait, and a drain still answers every one of them") {
+  on_each_poller([]() -> task<> {
+    tcp_listener listener = local_listener();
+    const address where = listener.local_address();
+    std::atomic<int> active = 0;
+    wait_group full;
+    full.add(3);
+    const auto handler = [&](tcp_stream peer) -> task<> {
+      expect_at_most(++active, 3);
+      if (listener.is_open()) full.done();
+      co_await listener.closed();
+      co_await peer.write_all(co_await read_text(peer, 7));
+      --active;
+    };
+    auto serving = spawn(serve(listener, handler, {.max_connections = 3}));
+    auto clients = co_await clients_of(listener, 20);
+    for (tcp_stream& client : clients) co_await client.write_all("request");
+    co_await full.wait();
+    listener.close();
+    expect_failure(co_await ending_of(tcp_stream::connect(where)), std::errc::connection_refused);
+    for (tcp_stream& client : clients) expect_eq(co_await read_to_end(client), "request");
+    co_await serving;
+  });
+}
+
+TEST_CASE("handlers that outstay the drain are cancelled, even at the connection limit") {
+  on_each_poller([]() -> task<> {
+    tcp_listener listener = local_listener();
+    auto serving = spawn(serve(listener, echo_back, {.max_connections = 1, .drain_timeout = 5ms}));
+    auto clients = co_await clients_of(listener, 2);
+    co_await expect_echo(clients[0], "hello");
+    const auto closed_at = steady_clock::now();
+    listener.close();
+    co_await serving;
+    expect(steady_clock::now() - closed_at >= 5ms);
+    for (tcp_stream& client : clients) expect_eq(co_await read_to_end(client), "");
+  });
+}
+
+TEST_CASE("serve refuses a negative limit and a listener that was never bound") {
+  on_runtime({.procs = 1}, []() -> task<> {
+    tcp_listener listener;
+    expect_failure(co_await ending_of(serve(listener, echo_back)), io_errc::closed, "never bound");
+    listener = local_listener();
+    expect_failure(co_await ending_of(serve(listener, echo_back, {.max_connections = -1})), std::errc::invalid_argument,
+                   "max_connections");
+  });
+}
+
+TEST_CASE("with no descriptors left, serve pauses, warns once, and resumes") {
+  // The sanitizer's own type checks need descriptors.
+  if (address_sanitizer) return;
+  on_each_poller([]() -> task<> {
+    const log_capture logs;
+    tcp_listener listener = local_listener();
+    auto clients = co_await clients_of(listener, 3);
+    join_handle<> serving;
+    {
+      const scoped_limit limit(RLIMIT_NOFILE, 3);
+      serving = spawn(serve(listener, echo_back));
+      while (logs.count() == 0) co_await sleep(1ms);
+      const auto cpu = process_cpu_time();
+      co_await sleep(40ms);
+      expect_at_most(process_cpu_time() - cpu, 20ms);
+    }
+    for (tcp_stream& client : clients) co_await expect_echo(client, "at last");
+    clients.clear();
+    listener.close();
+    co_await serving;
+    expect_eq(logs.count("Too many open files"), 1);
+  });
+}
+
+TEST_CASE("several tasks accept from one listener, and closing it fails them all") {
+  on_each_poller([]() -> task<> {
+    tcp_listener listener = local_listener();
+    constexpr int count = 30;
+    wait_group accepted;
+    accepted.add(count);
+    const auto acceptor = [&]() -> task<> {
+      while (co_await as_result(listener.accept())) accepted.done();
+    };
+    co_await scope([&](task_group& group) -> task<> {
+      for (int i = 0; i < 4; ++i) group.spawn(acceptor);
+      const auto clients = co_await clients_of(listener, count);
+      co_await accepted.wait();
+      listener.close();
+    });
+  });
+}
+
+}  // namespace
+}  // namespace plait::test
