@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "peers/asio/network.hpp"
 #include "support/asio.hpp"
 #include "support/measure.hpp"
 
@@ -198,6 +199,10 @@ void run(const invocation& call) {
       {"hog", {2, "us-p99", lateness<spin>}},
       {"bursts", {2, "us-p99", lateness<bursts>}},
       {"stall", {4, "us-p99", lateness<block>}},
+      {"accept", {8'000, "ns/connection", accept_many}},
+      {"bulk", {20'000, "ns/chunk", bulk}},
+      {"udp", {80'000, "ns/round", udp}},
+      {"idle", {10'000, "bytes/connection", idle}},
       {"echo", {0, "", echo}},
       {"crowded", {0, "", crowded}},
   };
