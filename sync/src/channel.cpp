@@ -1,19 +1,25 @@
+#include <plait/sync/channel_errors.hpp>
 #include <plait/sync/detail/channel_state.hpp>
 
 #include "arguments.hpp"
 
 namespace plait::detail {
 
+void throw_failed_send(transfer outcome) {
+  if (outcome == transfer::no_memory) throw std::bad_alloc();
+  throw_channel_closed();
+}
+
 channel_core::channel_core(quantity capacity)
     : capacity_(static_cast<std::size_t>(require_within("a channel's capacity", capacity, 0))) {}
 
 void channel_core::close() noexcept {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(lock_);
+  const lowlevel::biased_guard guard(lock_);
   set_summary(closed);
   for (waiter_list* list : {&receivers_, &senders_}) {
     while (channel_waiter* who = list->claim_first(wakes)) {
-      who->met_close = true;
+      who->outcome = transfer::closed;
       who->mark(lowlevel::waiter::state::completed);
     }
   }
@@ -22,7 +28,7 @@ void channel_core::close() noexcept {
 void channel_core::delist(channel_side side, channel_waiter& who) noexcept {
   const bool sending = side == channel_side::sending;
   waiter_list& list = sending ? senders_ : receivers_;
-  const lowlevel::spin_guard guard(lock_);
+  const lowlevel::biased_guard guard(lock_);
   if (list.withdraw(who) && list.empty()) set_summary(summary() & ~(sending ? senders_wait : receivers_wait));
 }
 

@@ -10,10 +10,9 @@ constexpr std::chrono::milliseconds starvation_limit{1};
 bool mutex::compete(contender& who) noexcept {
   who.on_duty = false;
   who.lost = true;
-  const lowlevel::spin_guard hold(lobby_.lock);
+  const lowlevel::biased_guard hold(lock_);
   prodded_ = false;
-  const std::uint32_t wanted = lobby_.waiters.empty() ? locked : locked | must_wake;
-  return (state_.fetch_or(wanted, std::memory_order_acquire) & locked) == 0;
+  return !std::exchange(locked_, true);
 }
 
 bool mutex::enlist(contender& who) noexcept {
@@ -21,29 +20,30 @@ bool mutex::enlist(contender& who) noexcept {
   if (who.since == steady_clock::time_point()) who.since = now;
   who.starving = now - who.since >= starvation_limit;
 
-  const lowlevel::spin_guard hold(lobby_.lock);
-  std::uint32_t seen = state_.load(std::memory_order_relaxed);
-  do {
-    if ((seen & locked) == 0) return false;
-  } while (!prodded_ && !state_.compare_exchange_weak(seen, locked | must_wake, std::memory_order_relaxed));
+  const lowlevel::biased_guard hold(lock_);
+  if (!locked_) return false;
   if (who.lost) {
-    lobby_.waiters.push_front(who);
+    waiters_.push_front(who);
   } else {
-    lobby_.waiters.push_back(who);
+    waiters_.push_back(who);
   }
   return true;
 }
 
+void mutex::delist(contender& who) noexcept {
+  const lowlevel::biased_guard hold(lock_);
+  waiters_.withdraw(who);
+}
+
 void mutex::unlock_and_wake() noexcept {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard hold(lobby_.lock);
-  contender* next = lobby_.waiters.claim_first(wakes);
+  const lowlevel::biased_guard hold(lock_);
+  contender* next = waiters_.claim_first(wakes);
   if (next != nullptr && next->starving) {
     next->mark(lowlevel::waiter::state::completed);
     return;
   }
-  // Release: the next to barge in sees what this holder did.
-  state_.store(0, std::memory_order_release);
+  locked_ = false;
   if (next == nullptr) return;
   prodded_ = next->on_duty = true;
   next->mark(lowlevel::waiter::state::prodded);

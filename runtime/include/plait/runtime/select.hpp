@@ -41,6 +41,16 @@ value_of<taken_from<Op>> take_value(Op& op) {
   }
 }
 
+/// An operation may have `bool may_be_ready() const`, which is false only if an attempt would fail.
+template <class Op>
+bool may_be_ready(const Op& op) noexcept {
+  if constexpr (requires { op.may_be_ready(); }) {
+    return op.may_be_ready();
+  } else {
+    return true;
+  }
+}
+
 /// Calls `attempt` with the numbers `order(0)` to `order(count - 1)`, shuffling them as it goes, until one succeeds.
 /// Gives that number, or `no_case`.
 template <class Order, class Attempt>
@@ -49,8 +59,10 @@ std::size_t attempt_at_random(std::size_t count, Order order, Attempt attempt) {
   for (std::size_t left = count; left != 0; --left) {
     state += 0x9e3779b9;
     const auto mixed = static_cast<std::uint32_t>(std::uint64_t{state} * (state ^ 0x85ebca6b) >> 16) * 0xc2b2ae35;
-    std::swap(order(left - 1), order(std::uint64_t{mixed} * left >> 32));
-    if (attempt(order(left - 1))) return order(left - 1);
+    auto& drawn = order(std::uint64_t{mixed} * left >> 32);
+    const auto number = drawn;
+    if (attempt(number)) return number;
+    drawn = std::exchange(order(left - 1), number);
   }
   return no_case;
 }
@@ -59,6 +71,7 @@ std::size_t attempt_at_random(std::size_t count, Order order, Attempt attempt) {
 template <class T>
 class idle_case : public lowlevel::driver<idle_case<T>, false> {
  public:
+  static bool may_be_ready() noexcept { return false; }
   static bool try_complete() noexcept { return false; }
   static bool begin_wait(lowlevel::ticket /*wait*/) noexcept { return true; }
   static bool end_wait() noexcept { return false; }
@@ -116,6 +129,8 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   static constexpr bool is_otherwise = std::is_same_v<Op, idle_case<otherwise_t>>;
   static_assert((int{is_otherwise<Ops>} + ...) <= 1, "a select can have only one plait::otherwise");
   static_assert(sizeof...(Ops) <= 256, "pass so many cases to select as a range");
+  // Cases of one type are reached by their index, which spares a branch that could not be predicted.
+  static constexpr bool alike = (std::is_same_v<Ops, std::tuple_element_t<0, std::tuple<Ops...>>> && ...);
 
  public:
   using value_type = std::variant<value_of<taken_from<Ops>>...>;
@@ -123,11 +138,22 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   explicit select_operation(Ops&&... ops) : cases_(std::move(ops)...) {}
 
   bool try_complete() {
-    std::array<std::uint8_t, sizeof...(Ops)> order = in_order(std::index_sequence_for<Ops...>());
+    // Leaving out those that are sure to wait takes no branch, whereas drawing one would take a mispredicted one.
+    std::array<std::uint8_t, sizeof...(Ops)> order{};
+    std::size_t count = 0;
+    any_case([&](auto& op, std::size_t index) {
+      order[count] = static_cast<std::uint8_t>(index);
+      count += may_be_ready(op) ? 1 : 0;
+      return false;
+    });
     this->chosen_ = attempt_at_random(
-        order.size(), [&](std::size_t place) -> auto& { return order[place]; },
+        count, [&](std::size_t place) -> auto& { return order[place]; },
         [this](std::size_t wanted) {
-          return any_case([&](auto& op, std::size_t index) { return index == wanted && op.try_complete(); });
+          if constexpr (alike) {
+            return case_at(wanted).try_complete();
+          } else {
+            return any_case([&](auto& op, std::size_t index) { return index == wanted && op.try_complete(); });
+          }
         });
     return this->chosen_ != no_case || any_case([this]<class Op>(Op& /*op*/, std::size_t index) {
              if (is_otherwise<Op>) this->chosen_ = index;
@@ -135,12 +161,13 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
            });
   }
 
-  template <std::size_t Index = 0>
   value_type take() {
-    if constexpr (Index + 1 < sizeof...(Ops)) {
-      if (this->chosen_ != Index) return take<Index + 1>();
+    if constexpr (alike) {
+      auto value = take_value(case_at(this->chosen_));
+      return label([&](auto& /*op*/) -> decltype(auto) { return std::move(value); });
+    } else {
+      return label([](auto& op) { return take_value(op); });
     }
-    return value_type(std::in_place_index<Index>, take_value(std::get<Index>(cases_)));
   }
 
   std::error_code error() const noexcept {
@@ -159,9 +186,17 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   }
 
  private:
-  template <std::size_t... Index>
-  static constexpr std::array<std::uint8_t, sizeof...(Ops)> in_order(std::index_sequence<Index...> /*all*/) noexcept {
-    return {Index...};
+  auto& case_at(std::size_t index) noexcept {
+    return *std::apply([](Ops&... op) { return std::array{&op...}; }, cases_)[index];
+  }
+
+  /// The variant for the chosen case, holding `value(case)`.
+  template <std::size_t Index = 0, class Value>
+  value_type label(Value value) {
+    if constexpr (Index + 1 < sizeof...(Ops)) {
+      if (this->chosen_ != Index) return label<Index + 1>(value);
+    }
+    return value_type(std::in_place_index<Index>, value(std::get<Index>(cases_)));
   }
 
   std::tuple<Ops...> cases_;
@@ -224,6 +259,7 @@ class [[nodiscard]] switched_operation : public lowlevel::driver<switched_operat
 
   switched_operation(bool on, Op&& op) : op_(std::move(op)), on_(on) {}
 
+  bool may_be_ready() const noexcept { return on_ && detail::may_be_ready(op_); }
   bool try_complete() { return on_ && op_.try_complete(); }
   bool begin_wait(lowlevel::ticket wait) { return !on_ || op_.begin_wait(wait); }
   bool end_wait() { return op_.end_wait(); }

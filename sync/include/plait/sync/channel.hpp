@@ -60,6 +60,7 @@ class channel {
   result<> try_send(T&& value) const {  // NOLINT(*-rvalue-reference-param-not-moved)
     const detail::transfer outcome = state_->send(value);
     if (outcome == detail::transfer::done) return {};
+    if (outcome == detail::transfer::no_memory) detail::throw_failed_send(outcome);
     return make_error_code(outcome == detail::transfer::closed ? channel_errc::closed : channel_errc::full);
   }
   result<> try_send(const T& value) const { return try_send(T(value)); }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/sync/detail/gate.hpp>
 #include <plait/sync/mutex.hpp>
 
 namespace plait {

@@ -3,11 +3,12 @@
 // having waited for a millisecond gets it handed over by the next unlock.
 //
 // At most one waiter is prodded at a time. While one is, unlocking is as cheap as with no waiters, and that one has the
-// duty to set `must_wake` again for the others, whether it wins, loses or was cancelled.
+// duty to try, even if it was cancelled: then either it holds the mutex or another does, whose unlock prods the next.
 #pragma once
 
 #include <plait/runtime/clock.hpp>
-#include <plait/sync/detail/gate.hpp>
+#include <plait/runtime/lowlevel/biased_lock.hpp>
+#include <plait/runtime/lowlevel/operation.hpp>
 
 namespace plait {
 
@@ -54,12 +55,18 @@ class mutex {
 
     bool attempt() noexcept { return on_duty ? mutex_->compete(*this) : mutex_->barge(); }
     bool enlist() noexcept { return mutex_->enlist(*this); }
-    void delist() noexcept { mutex_->lobby_.withdraw(*this); }
+    void delist() noexcept { mutex_->delist(*this); }
     guard take() const noexcept { return guard(*mutex_); }
 
    private:
     mutex* mutex_;
   };
+
+  mutex() noexcept = default;
+  mutex(const mutex&) = delete;
+  mutex& operator=(const mutex&) = delete;
+  /// A holder that has just handed it over may still be leaving.
+  ~mutex() { const lowlevel::biased_guard last_visitor(lock_); }
 
   /// Waits for the lock, and gives its `guard`. Cancelled: the lock was not taken.
   lock_operation lock() noexcept { return lock_operation(*this); }
@@ -74,23 +81,31 @@ class mutex {
   guard blocking_lock() { return lowlevel::wait_blocking(lock()); }
 
  private:
-  static constexpr std::uint32_t locked = 1;
-  static constexpr std::uint32_t must_wake = 2;  // set only while locked, and only under the lobby's lock
+  bool barge() noexcept {
+    const lowlevel::biased_guard hold(lock_);
+    return !std::exchange(locked_, true);
+  }
 
-  bool barge() noexcept { return (state_.fetch_or(locked, std::memory_order_acquire) & locked) == 0; }
   void unlock() noexcept {
-    std::uint32_t alone = locked;
-    if (!state_.compare_exchange_strong(alone, 0, std::memory_order_release, std::memory_order_relaxed)) [[unlikely]]
-      unlock_and_wake();
+    {
+      const lowlevel::biased_guard hold(lock_);
+      if (prodded_ || waiters_.empty()) [[likely]] {
+        locked_ = false;
+        return;
+      }
+    }
+    unlock_and_wake();
   }
 
   bool compete(contender& who) noexcept;
   bool enlist(contender& who) noexcept;
+  void delist(contender& who) noexcept;
   void unlock_and_wake() noexcept;
 
-  std::atomic<std::uint32_t> state_{0};
+  lowlevel::biased_lock lock_;  // guards the rest
+  lowlevel::wait_list<contender> waiters_;
+  bool locked_ = false;
   bool prodded_ = false;  // a contender is on duty
-  detail::lobby<contender> lobby_;
 };
 
 }  // namespace plait

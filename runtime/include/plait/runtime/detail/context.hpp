@@ -30,6 +30,7 @@ struct spawn_site {
 namespace plait::detail {
 
 class worker;
+struct bias_seat;
 struct task_extras;
 struct task_record;
 
@@ -134,6 +135,7 @@ struct thread_context {
   bool ended = false;                    // the task's outermost coroutine has finished
   std::atomic<int> locks{0};             // spin locks held: the timer signal stops no thread that holds one
   std::uint32_t random = 0;
+  bias_seat* seat = nullptr;  // null until a `biased_lock` first favours the thread
   worker* self = nullptr;  // null on a thread that belongs to no runtime
 
   bool must_pause() const noexcept {

@@ -26,6 +26,8 @@ class [[nodiscard]] spin_guard {
   }
 
  private:
+  friend class biased_lock;
+
   explicit spin_guard(bool& held) noexcept : held_(held), locks_(detail::this_thread().locks) {
     count(1);
     std::atomic_signal_fence(std::memory_order_seq_cst);

@@ -10,21 +10,27 @@ namespace plait::detail {
 /// `Derived` supplies `transfer move(state)` and `void* address()`.
 template <class Derived, class T, channel_side Side>
 class channel_operation
-    : public lowlevel::operation<Derived, channel_waiter, !std::is_nothrow_move_constructible_v<T>> {
+    : public lowlevel::operation<Derived, channel_waiter, !channel_state<T>::moves_safely> {
  public:
   static constexpr wait_reason reason = wait_reason::channel;
   explicit channel_operation(channel_state<T>& state) noexcept : state_(&state) {}
 
   bool attempt() noexcept {
-    try {
-      const transfer outcome = static_cast<Derived&>(*this).move(*state_);
-      if (outcome == transfer::closed) this->met_close = true;
-      return outcome != transfer::blocked;
-    } catch (...) {
-      failure_ = std::current_exception();
-      return true;
+    auto& self = static_cast<Derived&>(*this);
+    if constexpr (moves_safely) {
+      this->outcome = self.move(*state_);
+    } else {
+      try {
+        this->outcome = self.move(*state_);
+      } catch (...) {
+        failure_ = std::current_exception();
+        this->outcome = transfer::threw;
+      }
     }
+    return this->outcome != transfer::blocked;
   }
+
+  bool may_be_ready() const noexcept { return state_->template may_be_ready<Side>(); }
 
   bool enlist() noexcept {
     this->value = static_cast<Derived&>(*this).address();
@@ -34,13 +40,16 @@ class channel_operation
 
  protected:
   void rethrow_failure() const {
-    if (failure_) [[unlikely]]
-      std::rethrow_exception(failure_);
+    if constexpr (!moves_safely) {
+      if (failure_) std::rethrow_exception(failure_);
+    }
   }
 
  private:
+  static constexpr bool moves_safely = channel_state<T>::moves_safely;
+
   channel_state<T>* state_;
-  std::exception_ptr failure_;
+  [[no_unique_address]] std::conditional_t<moves_safely, std::monostate, std::exception_ptr> failure_;
 };
 
 /// The value of a send: its own copy, or the caller's rvalue, which stays as it is until the send succeeds.
@@ -93,11 +102,11 @@ class [[nodiscard]] send_operation : public channel_operation<send_operation<T>,
 
   void take() const {
     this->rethrow_failure();
-    if (this->met_close) [[unlikely]]
-      throw_channel_closed();
+    if (this->outcome != transfer::done) [[unlikely]]
+      throw_failed_send(this->outcome);
   }
   std::error_code error() const noexcept {
-    return this->met_close ? make_error_code(channel_errc::closed) : std::error_code();
+    return this->outcome == transfer::closed ? make_error_code(channel_errc::closed) : std::error_code();
   }
 
  private:

@@ -8,7 +8,7 @@
 // can be read without the lock, so an operation that has to wait takes it only once, to enlist.
 #pragma once
 
-#include <plait/runtime/lowlevel/spin_lock.hpp>
+#include <plait/runtime/lowlevel/biased_lock.hpp>
 #include <plait/runtime/lowlevel/wait.hpp>
 #include <plait/runtime/options.hpp>
 #include <plait/sync/detail/value_queue.hpp>
@@ -17,13 +17,17 @@
 
 namespace plait::detail {
 
+/// How a send or a receive went.
+enum class transfer : std::uint8_t { done, blocked, closed, no_memory, threw };
+
+[[noreturn]] void throw_failed_send(transfer outcome);
+
 struct channel_waiter : lowlevel::waiter {
   void* value = nullptr;  // a sender's T, or a receiver's std::optional<T>
-  bool met_close = false;
+  transfer outcome = transfer::blocked;
 };
 
 enum class channel_side : std::uint8_t { sending, receiving };
-enum class transfer : std::uint8_t { done, blocked, closed };
 
 /// The part that does not depend on the type of the values.
 class channel_core {
@@ -38,11 +42,19 @@ class channel_core {
   bool is_closed() const noexcept { return (summary_.load(std::memory_order_acquire) & closed) != 0; }
   void close() noexcept;
 
+  /// Takes no lock and no branch.
+  template <channel_side Side>
+  bool may_be_ready() const noexcept {
+    constexpr bool sending = Side == channel_side::sending;
+    const std::size_t reasons = summary() & (closed | (sending ? receivers_wait : senders_wait));
+    return (reasons | (sending ? capacity_ - size() : size())) != 0;
+  }
+
   /// False if the transfer might succeed now.
   template <channel_side Side>
   bool enlist(channel_waiter& who) noexcept {
     constexpr bool sending = Side == channel_side::sending;
-    const lowlevel::spin_guard guard(lock_);
+    const lowlevel::biased_guard guard(lock_);
     if (size() != (sending ? capacity_ : 0)) return false;
     const unsigned seen = summary();
     if ((seen & (closed | (sending ? receivers_wait : senders_wait))) != 0) [[unlikely]] {
@@ -70,7 +82,7 @@ class channel_core {
   /// Claims the oldest waiter of a side, and has `move` its value. False if nobody waits. If `move` throws, the waiter
   /// is woken to try again.
   template <channel_side Side, class Move>
-  bool serve(lowlevel::wake_list& wakes, Move move) {
+  [[gnu::always_inline]] bool serve(lowlevel::wake_list& wakes, Move move) {
     constexpr bool sending = Side == channel_side::sending;
     waiter_list& list = sending ? senders_ : receivers_;
     channel_waiter* who = list.claim_first(wakes);
@@ -82,11 +94,12 @@ class channel_core {
       who->mark(lowlevel::waiter::state::idle);
       throw;
     }
+    who->outcome = transfer::done;
     who->mark(lowlevel::waiter::state::completed);
     return true;
   }
 
-  lowlevel::spin_lock lock_;
+  lowlevel::biased_lock lock_;
 
  private:
   static bool has_partner(const waiter_list& others, const channel_waiter& who) noexcept;
@@ -101,13 +114,15 @@ class channel_core {
 template <class T>
 class channel_state : public channel_core {
  public:
+  static constexpr bool moves_safely = std::is_nothrow_move_constructible_v<T>;
+
   explicit channel_state(quantity capacity) : channel_core(capacity), buffer_(this->capacity()) {}
   channel_state(const channel_state&) = delete;
   channel_state& operator=(const channel_state&) = delete;
   ~channel_state() {
     // A task that borrowed the last handle may have been the cause of this, and still be leaving.
     {
-      const lowlevel::spin_guard last_visitor(lock_);
+      const lowlevel::biased_guard last_visitor(lock_);
     }
     for (std::size_t left = size(); left != 0; --left) {
       static_cast<void>(buffer_.front());
@@ -116,11 +131,10 @@ class channel_state : public channel_core {
   }
 
   /// Moves from `value` only if the answer is `done`.
-  transfer send(T& value) {
-    if ((summary() & (closed | receivers_wait)) != 0) return send_slowly(value);
-    if (size() == capacity()) return transfer::blocked;
-    {
-      const lowlevel::spin_guard guard(lock_);
+  [[gnu::always_inline]] transfer send(T& value) {
+    if ((summary() & (closed | receivers_wait)) == 0) {
+      if (size() == capacity()) return transfer::blocked;
+      const lowlevel::biased_guard guard(lock_);
       if ((summary() & (closed | receivers_wait)) == 0) [[likely]]
         return push(value);
     }
@@ -128,11 +142,10 @@ class channel_state : public channel_core {
   }
 
   /// `value` must be empty.
-  transfer receive(std::optional<T>& value) {
-    if ((summary() & (closed | senders_wait)) != 0) return receive_slowly(value);
-    if (size() == 0) return transfer::blocked;
-    {
-      const lowlevel::spin_guard guard(lock_);
+  [[gnu::always_inline]] transfer receive(std::optional<T>& value) {
+    if ((summary() & (closed | senders_wait)) == 0) {
+      if (size() == 0) return transfer::blocked;
+      const lowlevel::biased_guard guard(lock_);
       if ((summary() & (closed | senders_wait)) == 0) [[likely]]
         return pop(value) ? transfer::done : transfer::blocked;
     }
@@ -140,17 +153,17 @@ class channel_state : public channel_core {
   }
 
  private:
-  [[gnu::noinline]] transfer send_slowly(T& value) {
+  [[gnu::noinline]] transfer send_slowly(T& value) noexcept(moves_safely) {
     lowlevel::wake_list wakes;
-    const lowlevel::spin_guard guard(lock_);
+    const lowlevel::biased_guard guard(lock_);
     if ((summary() & closed) != 0) return transfer::closed;
     const auto give = [&](void* place) { static_cast<std::optional<T>*>(place)->emplace(std::move(value)); };
     return serve<channel_side::receiving>(wakes, give) ? transfer::done : push(value);
   }
 
-  [[gnu::noinline]] transfer receive_slowly(std::optional<T>& value) {
+  [[gnu::noinline]] transfer receive_slowly(std::optional<T>& value) noexcept(moves_safely) {
     lowlevel::wake_list wakes;
-    const lowlevel::spin_guard guard(lock_);
+    const lowlevel::biased_guard guard(lock_);
     if (pop(value)) {
       admit_sender(wakes);
       return transfer::done;
@@ -173,7 +186,7 @@ class channel_state : public channel_core {
   transfer push(T& value) {
     const std::size_t held = size();
     if (held == capacity()) return transfer::blocked;
-    if (!buffer_.reserve()) throw std::bad_alloc();
+    if (!buffer_.reserve()) return transfer::no_memory;
     buffer_.push(std::move(value));
     set_size(held + 1);
     return transfer::done;
