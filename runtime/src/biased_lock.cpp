@@ -10,6 +10,8 @@ namespace plait::lowlevel {
 namespace {
 
 constexpr std::uint16_t streak_for_bias = 256;
+constexpr std::uint32_t clashes_per_wait = 8;
+constexpr std::uint32_t clashes_per_fence = 32;
 constexpr detail::nanos bias_interval = 100 * detail::microsecond;  // between grants, in the whole process
 
 constinit std::array<detail::bias_seat, 1024> seats;
@@ -41,18 +43,24 @@ class seat_lease {
 
 void biased_lock::take(detail::thread_context& thread) noexcept {
   const std::atomic_ref held(held_);
-  if (held.exchange(true, std::memory_order_acquire)) [[unlikely]]
+  if (held.exchange(true, std::memory_order_acquire)) [[unlikely]] {
+    thread.clashes += clashes_per_wait;
     spin_guard::contend(held);
+  }
   if (is_biased()) [[unlikely]]
     end_bias(thread);
-  streak_ = std::exchange(last_, &thread) == &thread ? streak_ + 1 : 0;
-  if (streak_ == streak_for_bias) [[unlikely]]
+  if (last_ != &thread) {
+    if (std::exchange(last_, &thread) != nullptr) ++thread.clashes;
+    streak_ = 0;
+  } else if (++streak_ == streak_for_bias) [[unlikely]] {
     offer_bias(thread);
+  }
 }
 
-[[gnu::noinline]] void biased_lock::end_bias(const detail::thread_context& thread) noexcept {
+[[gnu::noinline]] void biased_lock::end_bias(detail::thread_context& thread) noexcept {
   const detail::bias_seat* seat = favoured_.exchange(nullptr, std::memory_order_relaxed);
   if (seat == thread.seat) return;  // it is inside another lock
+  thread.clashes += clashes_per_fence;
   const int saved = errno;
   detail::heavy_fence();
   for (int looks = 0; seat->inside.load(std::memory_order_acquire) == this; ++looks) {

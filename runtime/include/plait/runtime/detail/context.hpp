@@ -135,6 +135,7 @@ struct thread_context {
   bool ended = false;                    // the task's outermost coroutine has finished
   std::atomic<int> locks{0};             // spin locks held: the timer signal stops no thread that holds one
   std::uint32_t random = 0;
+  std::uint32_t clashes = 0;  // rises as it takes locks from other threads, which tells a thief what its theft has cost
   bias_seat* seat = nullptr;  // null until a `biased_lock` first favours the thread
   worker* self = nullptr;  // null on a thread that belongs to no runtime
 

@@ -36,7 +36,7 @@ class biased_lock {
   friend class biased_guard;
 
   void take(detail::thread_context& thread) noexcept;
-  void end_bias(const detail::thread_context& thread) noexcept;
+  void end_bias(detail::thread_context& thread) noexcept;
   void offer_bias(detail::thread_context& thread) noexcept;
 
   std::atomic<detail::bias_seat*> favoured_{nullptr};  // changes only under `held_`
