@@ -137,7 +137,7 @@ struct thread_context {
   std::uint32_t random = 0;
   std::uint32_t clashes = 0;  // rises as it takes locks from other threads, which tells a thief what its theft has cost
   bias_seat* seat = nullptr;  // null until a `biased_lock` first favours the thread
-  worker* self = nullptr;  // null on a thread that belongs to no runtime
+  worker* self = nullptr;     // null on a thread that belongs to no runtime
 
   bool must_pause() const noexcept {
     return budget <= 0 || interrupted.load(std::memory_order_relaxed) || task->is_cancelled();

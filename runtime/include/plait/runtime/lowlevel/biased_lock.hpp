@@ -3,12 +3,14 @@
 // Tasks that talk to each other gather on one processor, and then the atomic exchange of a plain spin lock is half the
 // price of a message. So a worker that has taken the lock many times in a row is given a *bias*:
 //
-//   the favoured thread:  stores the lock's address in its seat; checks that it is still favoured; works; clears the seat.
-//   any other thread:     takes the spin lock; clears the bias; issues a heavy fence; waits while the seat names the lock.
+//   the favoured thread:  stores the lock's address in its seat; checks that it is still favoured; works; clears the
+//   seat. any other thread:     takes the spin lock; clears the bias; issues a heavy fence; waits while the seat names
+//   the lock.
 //
 // The fence makes at least one of them see the other. The mark is in the thread's seat and not in the lock, because a
-// thread that is slow to notice the end of its bias would overwrite the mark of the next one. A fence takes microseconds
-// and interrupts other cores, so the whole process grants biases, and thereby ends them, at a bounded rate.
+// thread that is slow to notice the end of its bias would overwrite the mark of the next one. A fence takes
+// microseconds and interrupts other cores, so the whole process grants biases, and thereby ends them, at a bounded
+// rate.
 #pragma once
 
 #include <plait/runtime/lowlevel/spin_lock.hpp>

@@ -9,8 +9,7 @@ namespace plait::detail {
 /// A move that throws in the partner's hands wakes a task with its operation still to do, so only such types retry.
 /// `Derived` supplies `transfer move(state)` and `void* address()`.
 template <class Derived, class T, channel_side Side>
-class channel_operation
-    : public lowlevel::operation<Derived, channel_waiter, !channel_state<T>::moves_safely> {
+class channel_operation : public lowlevel::operation<Derived, channel_waiter, !channel_state<T>::moves_safely> {
  public:
   static constexpr wait_reason reason = wait_reason::channel;
   explicit channel_operation(channel_state<T>& state) noexcept : state_(&state) {}
