@@ -7,6 +7,25 @@
 
 namespace plait::detail {
 
+namespace {
+
+class either_wait final : public stream_wait {
+ public:
+  explicit either_wait(stream_ref stream) : in_(stream.watch(direction::in)), out_(stream.watch(direction::out)) {}
+  bool begin(lowlevel::ticket wait) noexcept override { return in_->begin(wait) && out_->begin(wait); }
+  std::error_code end() noexcept override {
+    const std::error_code first = in_->end();
+    const std::error_code second = out_->end();
+    return first ? first : second;
+  }
+
+ private:
+  std::unique_ptr<stream_wait> in_;
+  std::unique_ptr<stream_wait> out_;
+};
+
+}  // namespace
+
 /// Waits for the transport, or for the close.
 class tls_session::transport_wait final : public stream_wait {
  public:
@@ -37,19 +56,25 @@ class tls_session::transport_wait final : public stream_wait {
 
 /// The sender's one operation: it lasts until nothing is kept.
 struct tls_session::sender_steps {
-  result<std::size_t> attempt() const {
+  result<std::size_t> attempt() {
     const std::lock_guard guard(session->mutex_);
+    // Two peers that have both closed would each wait for the other to read.
+    discards = !session->is_open() && session->wire_.discard_input();
     if (!session->wire_.flush()) return would_block();
     session->sender_ = {};
     session->settle();
     return 0U;
   }
-  std::unique_ptr<stream_wait> watch() const { return session->transport_.stream.watch(direction::out); }
+  std::unique_ptr<stream_wait> watch() const {
+    if (discards) return std::make_unique<either_wait>(session->transport_.stream);
+    return session->transport_.stream.watch(direction::out);
+  }
   static void finish() noexcept {}
   [[noreturn]] void fail(std::error_code cause) const { throw_stream_error(cause, direction::out, session->name()); }
   static void value(std::size_t /*count*/) noexcept {}
 
   tls_session* session;
+  bool discards = false;
 };
 
 tls_session::tls_session(std::shared_ptr<const tls_context> context, tls_transport transport)

@@ -2,6 +2,8 @@
 
 #include <plait/tls/errors.hpp>
 
+#include <array>
+
 namespace plait::detail {
 
 const BIO_METHOD* tls_wire::method() {
@@ -67,6 +69,12 @@ bool tls_wire::flush() noexcept {
   if (keeps_bytes()) return false;
   kept_.clear();
   return true;
+}
+
+bool tls_wire::discard_input() noexcept {
+  std::array<std::byte, 4096> room;  // NOLINT(*-member-init)
+  const result<std::size_t> got = stream_.try_read(room);
+  return must_wait(got) || got.value_or(0) != 0;
 }
 
 void tls_wire::fail_writes(std::error_code cause) noexcept {

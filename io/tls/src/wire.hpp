@@ -28,6 +28,9 @@ class tls_wire {
   /// Drops what is kept, and whatever follows.
   void fail_writes(std::error_code cause) noexcept;
 
+  /// Drops some of what has arrived. False if no more can come.
+  bool discard_input() noexcept;
+
   /// Why nothing more can be read or written; empty while it can.
   std::error_code read_failure() const noexcept { return read_failure_; }
   std::error_code write_failure() const noexcept { return write_failure_; }
