@@ -1,5 +1,6 @@
 # Each NAME.cpp or NAME/ is one program: the target sample_NAME, built as samples/NAME. support/ is linked into all.
 
+find_package(Beast)
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3)
 find_package(SQLite3)
@@ -13,4 +14,5 @@ set_source_files_properties(support/command_line.cpp PROPERTIES COMPILE_OPTIONS 
 
 plait_program_needs(checksum OpenSSL::Crypto)
 plait_program_needs(database SQLite::SQLite3)
+plait_program_needs(http plait::tls Beast::Beast)
 plait_add_programs(samples PREFIX sample_ LINK samples_support)

@@ -45,7 +45,9 @@ command_line& command_line::required() {
 }
 
 command_line& command_line::within(std::int64_t least, std::int64_t most) {
-  parser_->last->check(CLI::Range(least, most));
+  const bool whole = parser_->last->get_type_name() != "FLOAT";
+  parser_->last->check(whole ? CLI::Range(least, most)
+                             : CLI::Range(static_cast<double>(least), static_cast<double>(most)));
   return *this;
 }
 
