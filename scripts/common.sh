@@ -46,6 +46,9 @@ require_build_tools() {
     catch2 libcli11-dev libsqlite3-dev libasio-dev libbenchmark-dev "$@"
 }
 
+# require_test_tools [PACKAGE...]: also the clients that the tests point at the samples.
+require_test_tools() { require_build_tools curl openssl redis-tools wrk "$@"; }
+
 # conda_environment FOLDER PACKAGE...: makes it from conda-forge, unless it was already made from the same list.
 conda_environment() {
   local folder=$1

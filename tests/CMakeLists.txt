@@ -13,7 +13,13 @@ target_link_libraries(test_support PUBLIC plait::plait Catch2::Catch2 spdlog::sp
 target_precompile_headers(test_support PRIVATE support/precompiled.hpp)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
-plait_program_needs(tls plait::tls)
+# Made in each build folder, so that no private key is kept with the sources.
+set(certificates "${CMAKE_CURRENT_BINARY_DIR}/certificates")
+add_custom_command(OUTPUT "${certificates}/done" DEPENDS support/make_certificates
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/support/make_certificates" "${certificates}" VERBATIM)
+add_custom_target(test_certificates ALL DEPENDS "${certificates}/done")
+
+plait_program_needs(streams plait::tls OpenSSL::SSL)
 plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT packaging)
 
 foreach(suite IN LISTS suites)
@@ -23,3 +29,11 @@ foreach(suite IN LISTS suites)
   add_test(NAME ${suite} COMMAND test_${suite})
   set_tests_properties(${suite} PROPERTIES TIMEOUT 240)
 endforeach()
+
+if(TARGET test_streams)
+  add_dependencies(test_streams test_certificates)
+  set_source_files_properties(streams/kinds.cpp PROPERTIES COMPILE_DEFINITIONS "PLAIT_CERTIFICATES=\"${certificates}\"")
+endif()
+
+add_subdirectory(docs)
+add_subdirectory(samples)

@@ -1,0 +1,2 @@
+extern plait::tcp_stream client, server;
+std::size_t parse(std::string_view bytes);
