@@ -1,7 +1,9 @@
 # The programs of docs/benchmarks.md. scripts/bench builds the Go and Tokio peers.
 
 find_package(Asio REQUIRED)
+find_package(Beast REQUIRED)
 find_package(benchmark REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 
 add_library(benchmarks_support STATIC support/measure.cpp)
 target_include_directories(benchmarks_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
@@ -14,9 +16,11 @@ function(plait_add_benchmark name pattern)
   target_link_libraries(${name} PRIVATE benchmarks_support ${ARGN})
 endfunction()
 
-plait_add_benchmark(plait-workloads workloads/*.cpp plait::plait)
+plait_add_benchmark(plait-workloads workloads/*.cpp plait::plait plait::tls)
 plait_add_benchmark(plait-primitives primitives/*.cpp plait::plait Asio::Asio benchmark::benchmark_main)
 plait_add_benchmark(asio peers/asio/*.cpp Asio::Asio)
+plait_add_benchmark(boost peers/boost/*.cpp Beast::Beast OpenSSL::SSL)
+set_target_properties(boost PROPERTIES EXCLUDE_FROM_ALL ON) # It is slow to compile, and has nothing of plait's in it.
 plait_add_benchmark(threads peers/threads/*.cpp)
-plait_add_benchmark(load floor/load.cpp)
+plait_add_benchmark(load floor/load.cpp OpenSSL::SSL)
 plait_add_benchmark(bare-echo floor/echo.cpp Liburing::Liburing)

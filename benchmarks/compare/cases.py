@@ -5,7 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-USUAL_SHAPES = {"echo": ["1:64", "64:64", "1000:64", "64:16384"], "crowded": ["16:64"]}
+USUAL_SHAPES = {"echo": ["1:64", "64:64", "1000:64", "64:16384"], "crowded": ["16:64"],
+                "tls-echo": ["64:64", "1000:64", "64:16384"], "http": ["64", "1000"], "kv": ["50:1", "50:16"]}
+# What the numbers of a shape are.
+SHAPE_FIELDS = {"http": ["connections"], "kv": ["connections", "depth"]}
+# The workloads that a sample serves, and not plait-workloads.
+SAMPLES = ["http", "kv"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +22,7 @@ class Case:
     size: int = 0
     connections: int = 0
     request_bytes: int = 0
+    depth: int = 0
 
     @property
     def is_server(self) -> bool:
@@ -24,26 +30,29 @@ class Case:
 
     @property
     def label(self) -> str:
-        if self.is_server:
+        if self.request_bytes:
             return f"{self.workload} {self.connections:,} × {self.request_bytes:,} B"
+        if self.is_server:
+            return f"{self.workload} {self.connections:,}" + (f" × {self.depth:,} deep" if self.depth else "")
         return f"{self.workload} {self.size:,}"
 
 
 def usual_sizes(program: Path) -> dict[str, int]:
     """Every workload that plait has, with its usual N."""
     listing = subprocess.run([program, "--list"], check=True, stdout=subprocess.PIPE, text=True).stdout
-    return {name: int(size) for name, size, *_ in map(str.split, listing.splitlines())}
+    return {name: int(size) for name, size, *_ in map(str.split, listing.splitlines())} | dict.fromkeys(SAMPLES, 0)
 
 
 def server_cases(workload: str, shape: str, procs: Sequence[int]) -> Iterator[Case]:
-    connections, _, request_bytes = shape.partition(":")
-    if not (connections.isdecimal() and request_bytes.isdecimal() and int(connections) > 0):
-        raise ValueError(f"write {workload}:CONNECTIONS:BYTES, not {workload}:{shape}")
-    if workload == "echo":
+    fields = SHAPE_FIELDS.get(workload, ["connections", "request_bytes"])
+    numbers = shape.split(":")
+    if len(numbers) != len(fields) or not all(number.isdecimal() and int(number) > 0 for number in numbers):
+        raise ValueError(f"write {workload}:{':'.join(fields).upper()}, not {workload}:{shape}")
+    if workload.endswith("echo"):
         # Its client never sleeps, so it wants a CPU to itself.
         procs = [count for count in procs if count < len(os.sched_getaffinity(0))] or [min(procs)]
     for count in procs:
-        yield Case(workload, count, connections=int(connections), request_bytes=int(request_bytes))
+        yield Case(workload, count, **dict(zip(fields, map(int, numbers))))
 
 
 def expand(names: Sequence[str], usual: dict[str, int], procs: Sequence[int], sizes: Sequence[int],

@@ -1,11 +1,13 @@
 // An echo client for loopback, which checks every byte that comes back.
-// Usage: load closed|paced PORT SERVER_PID CONNECTIONS BYTES MILLISECONDS
+// Usage: load closed|tls|paced PORT SERVER_PID CONNECTIONS BYTES MILLISECONDS
 //
 // closed: each connection sends its next request when the last is answered. This measures the server's cost.
+// tls:    the same over TLS, whose handshakes come before the measuring and verify nothing.
 // paced:  one request leaves every millisecond, answered or not. This measures latency: a closed loop would send
 //         nothing while the server stalls, and so count a long stall as a single slow request.
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -16,6 +18,7 @@
 #include <cstring>
 #include <ctime>
 #include <limits>
+#include <memory>
 #include <queue>
 #include <random>
 #include <thread>
@@ -48,12 +51,13 @@ int connect_to(std::uint16_t port) {
 
 class client {
  public:
-  client(std::uint16_t port, std::size_t connections, std::size_t bytes)
+  client(std::uint16_t port, std::size_t connections, std::size_t bytes, bool with_tls)
       : bytes_(bytes), pattern_(bytes + offsets), incoming_(bytes), connections_(connections) {
     std::ranges::generate(pattern_, [this] { return static_cast<char>(random_()); });
     latencies_.reserve(8'000'000);
     for (connection& each : connections_) {
       each.fd = connect_to(port);
+      if (with_tls) shake_hands(each);
       watch(each.fd, &each);
     }
   }
@@ -102,9 +106,16 @@ class client {
   };
   struct connection {
     int fd = -1;
+    std::unique_ptr<SSL, decltype(&SSL_free)> tls{nullptr, SSL_free};
     std::queue<request> unanswered;
     std::size_t received = 0;
   };
+
+  static void shake_hands(connection& with) {
+    static SSL_CTX* const settings = SSL_CTX_new(TLS_client_method());
+    with.tls.reset(SSL_new(settings));
+    check(with.tls && SSL_set_fd(with.tls.get(), with.fd) == 1 && SSL_connect(with.tls.get()) == 1, "TLS failed");
+  }
 
   void watch(int fd, connection* owner) const {
     epoll_event event{EPOLLIN, {owner}};
@@ -120,12 +131,17 @@ class client {
 
   void send_request(connection& to) {
     const request& next = to.unanswered.emplace(request{random_() % offsets, steady_clock::now()});
-    check(send(to.fd, &pattern_[next.offset], bytes_, MSG_NOSIGNAL) == static_cast<ssize_t>(bytes_), "send failed");
+    const char* bytes = &pattern_[next.offset];
+    const ssize_t sent =
+        to.tls ? SSL_write(to.tls.get(), bytes, static_cast<int>(bytes_)) : send(to.fd, bytes, bytes_, MSG_NOSIGNAL);
+    check(sent == static_cast<ssize_t>(bytes_), "send failed");
   }
 
   /// Whether that completed a reply.
   bool receive(connection& from) {
-    const ssize_t got = recv(from.fd, incoming_.data(), bytes_ - from.received, 0);
+    const std::size_t wanted = bytes_ - from.received;
+    const ssize_t got = from.tls ? SSL_read(from.tls.get(), incoming_.data(), static_cast<int>(wanted))
+                                 : recv(from.fd, incoming_.data(), wanted, 0);
     check(got > 0, "the server closed a connection");
     check(!from.unanswered.empty(), "more bytes came back than were sent");
     const request oldest = from.unanswered.front();
@@ -154,14 +170,15 @@ class client {
 int main(int argc, char** argv) {
   using namespace benchmarks;
   const std::string_view mode = argc == 7 ? argv[1] : "";
-  check(mode == "closed" || mode == "paced", "usage: load closed|paced PORT SERVER_PID CONNECTIONS BYTES MILLISECONDS");
+  check(mode == "closed" || mode == "tls" || mode == "paced",
+        "usage: load closed|tls|paced PORT SERVER_PID CONNECTIONS BYTES MILLISECONDS");
   const auto port = static_cast<std::uint16_t>(parse_number(argv[2], "PORT", 1, UINT16_MAX));
   const auto server = static_cast<pid_t>(parse_number(argv[3], "SERVER_PID", 1, std::numeric_limits<pid_t>::max()));
   const long connections = parse_number(argv[4], "CONNECTIONS", 1, 20'000);
   const long bytes = parse_number(argv[5], "BYTES", 1, echo_buffer_size);
   const std::chrono::milliseconds span(parse_number(argv[6], "MILLISECONDS", 1, 60'000));
 
-  client load(port, connections, bytes);
+  client load(port, connections, bytes, mode == "tls");
   if (mode == "paced") {
     load.run_paced(span.count());
     also_report({percentile(load.latencies(), 50), "us-p50"});

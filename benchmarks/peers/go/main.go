@@ -37,6 +37,7 @@ var workloads = map[string]workload{
 	"stall":    {4, "us-p99", func(n int) float64 { return lateness(n, block) }},
 	"echo":     {0, "", echo},
 	"crowded":  {0, "", crowded},
+	"http":     {0, "", serveHTTP},
 	"loops":    {4, "cores", loops},
 	"blockers": {200, "ms", blockers},
 

@@ -1,0 +1,60 @@
+"""The clients that load a server. Each takes the case, the port and the server's process id, and gives the readings."""
+import csv
+import re
+import subprocess
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from cases import Case
+
+TIME_LIMIT = 120
+
+# Figures by unit, the main one first. Empty if the program does not have the workload.
+Readings = dict[str, float]
+
+
+def output_of(command: Sequence[object]) -> str:
+    return subprocess.run(list(map(str, command)), check=True, stdout=subprocess.PIPE, text=True,
+                          timeout=TIME_LIMIT).stdout
+
+
+def read(command: Sequence[object]) -> Readings:
+    """Runs one of the project's programs, which print WORKLOAD FIGURE UNIT."""
+    words = output_of(command).split()
+    return {unit: float(figure) for figure, unit in zip(words[1::2], words[2::2])}
+
+
+def cpu_nanoseconds(process: int) -> int:
+    """Of all its threads, living or not. The clock's number is what clock_getcpuclockid(3) gives on Linux."""
+    return time.clock_gettime_ns(~process << 3 | 2)
+
+
+def run_wrk(case: Case, port: int, server: int) -> Readings:
+    before = cpu_nanoseconds(server)
+    report = output_of(["wrk", "--threads", 1, "--connections", case.connections, "--duration", "2s",
+                        f"http://127.0.0.1:{port}/"])
+    cpu = cpu_nanoseconds(server) - before
+    found = re.search(r"([1-9]\d*) requests in.*Requests/sec: *([\d.]+)", report, re.DOTALL)
+    if not found or "Socket errors" in report or "Non-2xx" in report:
+        raise subprocess.SubprocessError(f"wrk says: {report}")
+    return {"cpu-ns/request": cpu / int(found[1]), "requests/s": float(found[2])}
+
+
+def run_redis_benchmark(case: Case, port: int, server: int) -> Readings:
+    each = 30_000 * min(case.depth, 8)
+    before = cpu_nanoseconds(server)
+    report = output_of(["redis-benchmark", "-p", port, "-t", "ping,set,get,incr", "-c", case.connections,
+                        "-P", case.depth, "-n", each, "-r", 10_000, "--csv"])
+    cpu = cpu_nanoseconds(server) - before
+    rates = [float(row["rps"]) for row in csv.DictReader(report.splitlines())]
+    return {"cpu-ns/request": cpu / each / len(rates), "requests/s": len(rates) / sum(1 / rate for rate in rates)}
+
+
+def run_client(case: Case, port: int, server: int, tools: Path) -> Readings:
+    if case.workload == "http":
+        return run_wrk(case, port, server)
+    if case.workload == "kv":
+        return run_redis_benchmark(case, port, server)
+    mode = {"echo": "closed", "tls-echo": "tls", "crowded": "paced"}[case.workload]
+    return read([tools / "load", mode, port, server, case.connections, case.request_bytes, 1500])

@@ -1,0 +1,142 @@
+// Beast's HTTP server and Asio's TLS, with callbacks and a concrete executor, which is their fastest form. They set no
+// time limits, which would cost them timers.
+// Usage: boost http|http-per-thread|tls-echo PROCS PORT
+
+// Older Asio uses std::exchange without including it.
+#include <utility>
+// Keep first.
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl.hpp>
+#include <boost/asio/write.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/span_body.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <boost/version.hpp>
+#include <iostream>
+#include <optional>
+#include <thread>
+
+#include "support/certificates.hpp"
+#include "support/measure.hpp"
+
+namespace benchmarks::with_boost {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using asio::ip::tcp;
+using boost::system::error_code;
+using executor = asio::io_context::executor_type;
+using tcp_socket = asio::basic_stream_socket<tcp, executor>;
+
+// A connection has one operation at a time, so it needs no strand. Each hands its ownership to its next handler.
+
+struct http_connection {
+  explicit http_connection(tcp_socket accepted) : socket(std::move(accepted)) {
+    static constexpr std::string_view greeting = "Hello, world!\n";
+    response.set(http::field::content_type, "text/plain");
+    response.body() = {greeting.data(), greeting.size()};
+    response.prepare_payload();
+  }
+
+  static void start(std::unique_ptr<http_connection> owner) {
+    http_connection& self = *owner;
+    http::async_read(self.socket, self.buffer, self.parser.emplace(),
+                     [kept = std::move(owner)](error_code error, std::size_t) mutable {
+                       if (!error) answer(std::move(kept));
+                     });
+  }
+
+  static void answer(std::unique_ptr<http_connection> owner) {
+    http_connection& self = *owner;
+    http::async_write(self.socket, self.serializer.emplace(self.response),
+                      [kept = std::move(owner)](error_code error, std::size_t) mutable {
+                        if (!error && kept->parser->keep_alive()) start(std::move(kept));
+                      });
+  }
+
+  tcp_socket socket;
+  boost::beast::flat_buffer buffer;
+  std::optional<http::request_parser<http::string_body>> parser;
+  http::response<http::span_body<const char>> response;  // made once
+  std::optional<http::response_serializer<http::span_body<const char>>> serializer;
+};
+
+asio::ssl::context& tls_settings() {
+  static asio::ssl::context settings = [] {
+    asio::ssl::context made(asio::ssl::context::tls_server);
+    made.use_certificate_chain_file(certificate_file());
+    made.use_private_key_file(certificate_file(), asio::ssl::context::pem);
+    return made;
+  }();
+  return settings;
+}
+
+struct tls_connection {
+  explicit tls_connection(tcp_socket accepted) : stream(std::move(accepted), tls_settings()) {}
+
+  static void start(std::unique_ptr<tls_connection> owner) {
+    tls_connection& self = *owner;
+    self.stream.async_handshake(asio::ssl::stream_base::server, [kept = std::move(owner)](error_code error) mutable {
+      if (!error) read(std::move(kept));
+    });
+  }
+
+  static void read(std::unique_ptr<tls_connection> owner) {
+    tls_connection& self = *owner;
+    self.stream.async_read_some(asio::buffer(self.buffer),
+                                [kept = std::move(owner)](error_code error, std::size_t count) mutable {
+                                  if (!error) write(std::move(kept), count);
+                                });
+  }
+
+  static void write(std::unique_ptr<tls_connection> owner, std::size_t count) {
+    tls_connection& self = *owner;
+    asio::async_write(self.stream, asio::buffer(self.buffer, count),
+                      [kept = std::move(owner)](error_code error, std::size_t) mutable {
+                        if (!error) read(std::move(kept));
+                      });
+  }
+
+  asio::ssl::stream<tcp_socket> stream;
+  std::vector<char> buffer = std::vector<char>(echo_buffer_size);
+};
+
+/// Runs `procs` threads on `count` contexts, and deals connections to the contexts in turn.
+template <class Connection>
+[[noreturn]] void serve(const invocation& call, long count) {
+  std::vector<std::unique_ptr<asio::io_context>> contexts;
+  for (long i = 0; i < count; ++i) {
+    contexts.push_back(std::make_unique<asio::io_context>(static_cast<int>(call.procs / count)));
+    contexts.back()->get_executor().on_work_started();
+  }
+  for (long i = 0; i < call.procs; ++i) std::thread([&context = *contexts[i % count]] { context.run(); }).detach();
+
+  tcp::acceptor listener(*contexts[0], {asio::ip::address_v4::loopback(), static_cast<asio::ip::port_type>(call.size)});
+  for (long turn = 0;; ++turn) {
+    tcp_socket accepted(*contexts[turn % count]);
+    listener.accept(accepted);
+    accepted.set_option(tcp::no_delay(true));
+    Connection::start(std::make_unique<Connection>(std::move(accepted)));
+  }
+}
+
+}  // namespace
+}  // namespace benchmarks::with_boost
+
+int main(int argc, char** argv) try {
+  using namespace benchmarks::with_boost;
+  if (argc == 2 && std::string_view(argv[1]) == "--version") {
+    std::cout << "Boost " << BOOST_VERSION / 100'000 << '.' << BOOST_VERSION / 100 % 1000 << '\n';
+    return 0;
+  }
+  const benchmarks::invocation call(argc, argv);
+  if (call.workload == "http") serve<http_connection>(call, 1);
+  if (call.workload == "http-per-thread") serve<http_connection>(call, call.procs);
+  if (call.workload == "tls-echo") serve<tls_connection>(call, call.procs);
+  benchmarks::not_applicable(call.workload);
+} catch (const std::exception& error) {
+  benchmarks::fail(error.what());
+}
