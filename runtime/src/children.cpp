@@ -59,10 +59,12 @@ void children::lead(child_record& child) noexcept {
 
 void children::cancel(bool lead_too) noexcept {
   // Cancelling runs users' stop callbacks, so it happens outside the lock, on children that a reference keeps. The
-  // group may end as soon as the last of them is cancelled.
+  // group may end as soon as the lock is left, so between two batches the caller counts as a child.
   std::array<child_record*, 64> batch{};
-  for (bool more = true; more;) {
+  bool more = false;
+  do {
     std::size_t count = 0;
+    wake_list wakes;
     {
       const spin_guard guard(lock_);
       cancelled_ = true;
@@ -77,13 +79,15 @@ void children::cancel(bool lead_too) noexcept {
         told_.push_back(child);
         take(child);
       }
-      more = !running_.empty();
+      const bool counted = std::exchange(more, !running_.empty());
+      if (more && !counted) ++active_;
+      if (!more && counted && --active_ == 0 && lead_ == nullptr) joiner_.wake_one(wakes);
     }
     for (child_record* child : std::span(batch).first(count)) {
       detail::cancel(*child);
       detail::release(*child);
     }
-  }
+  } while (more);
 }
 
 void children::note_failure(child_record& child) noexcept {

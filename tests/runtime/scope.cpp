@@ -1,5 +1,6 @@
 // Scopes: no child outlives one, and no error is lost.
 #include <numeric>
+#include <optional>
 #include <vector>
 
 #include "common.hpp"
@@ -133,6 +134,35 @@ TEST_CASE("a child added while its group is being cancelled is cancelled too") {
       });
       expect_eq(unwound.load(), 10);
     }
+  });
+}
+
+TEST_CASE("the children may all end while a thread is still cancelling their group") {
+  on_each_size([]() -> task<> {
+    constexpr int count = 200;
+    event go;
+    wait_group started(count);
+    counter ended{0};
+    std::optional<std::stop_callback<std::function<void()>>> hold_up;
+    std::jthread canceller;
+    const auto let_all_end = [&] {
+      go.set();
+      expect(eventually([&] { return ended == count; }));
+      std::this_thread::sleep_for(5ms);
+    };
+    co_await scope([&](task_group& group) -> task<> {
+      for (int i = 0; i < count; ++i) {
+        group.spawn([&, i]() -> task<> {
+          const tally_on_exit tally(ended);
+          if (i == 0) hold_up.emplace(this_task::stop_token(), let_all_end);
+          started.done();
+          co_await shield(go.wait());
+        });
+      }
+      co_await started.wait();
+      canceller = std::jthread([&group] { group.cancel(); });
+    });
+    expect_eq(ended.load(), count);
   });
 }
 

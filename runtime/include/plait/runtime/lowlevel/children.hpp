@@ -118,7 +118,7 @@ class children {
   wait_list<> joiner_;
   wait_list<> vacancies_;
   std::exception_ptr error_;
-  std::size_t active_ = 0;  // in `running_` and `told_`
+  std::size_t active_ = 0;  // in `running_` and `told_`, and cancellers between two batches
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;
   bool shielded_;
