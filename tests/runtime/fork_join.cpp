@@ -118,8 +118,8 @@ TEST_CASE("a branch that never lets up does not keep its sibling from starting")
 TEST_CASE("a failing branch cancels the others, and when_all waits for them") {
   on_each_size([]() -> task<> {
     std::atomic<int> unwound = 0;
-    const ending end =
-        co_await ending_of(when_all(wait_to_be_cancelled(unwound), fail_branch("first"), wait_to_be_cancelled(unwound)));
+    const ending end = co_await ending_of(
+        when_all(wait_to_be_cancelled(unwound), fail_branch("first"), wait_to_be_cancelled(unwound)));
     expect_eq(end.what, std::string("first"));
     expect_eq(unwound.load(), 2);
   });
@@ -180,7 +180,8 @@ TEST_CASE("parallel_for visits each index once") {
     co_await parallel_for(-5, 3, [&](int i) { sum += i; });
     co_await parallel_for(9, 2, [&](int i) { sum += i; });
     expect_eq(sum.load(), -12);
-    expect(ending_of_call([] { return parallel_for(-1, std::size_t{4}, [](auto) {}); }).code == std::errc::invalid_argument);
+    expect(ending_of_call([] { return parallel_for(-1, std::size_t{4}, [](auto) {}); }).code ==
+           std::errc::invalid_argument);
   });
 }
 

@@ -1,4 +1,7 @@
 // Shutdown, and what may outlive or destroy what.
+#include <fcntl.h>
+#include <sys/resource.h>
+
 #include <memory>
 #include <optional>
 
@@ -97,6 +100,23 @@ TEST_CASE("shutdown leaves another runtime's tasks alone") {
     CHECK_NOTHROW(survivor.get());
   });
 }
+
+#if !PLAIT_TEST_ASAN  // whose checks of types need descriptors too
+TEST_CASE("a runtime that finds no descriptor says so, and leaves none behind") {
+  const long before = descriptor_count();
+  const int lowest_free = ::open("/dev/null", O_RDONLY | O_CLOEXEC);
+  ::close(lowest_free);
+  rlimit usual{};
+  REQUIRE(::getrlimit(RLIMIT_NOFILE, &usual) == 0);
+  const rlimit tight{.rlim_cur = static_cast<rlim_t>(lowest_free) + 1, .rlim_max = usual.rlim_max};
+  REQUIRE(::setrlimit(RLIMIT_NOFILE, &tight) == 0);
+  const ending end = ending_of_call([] { runtime(); });
+  REQUIRE(::setrlimit(RLIMIT_NOFILE, &usual) == 0);
+  CHECK(end.code == std::errc::too_many_files_open);
+  expect_contains(end.what, "starting the runtime");
+  CHECK(descriptor_count() == before);
+}
+#endif
 
 TEST_CASE("a handle outlives its runtime") {
   join_handle<int> finished;

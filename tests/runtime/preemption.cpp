@@ -1,12 +1,16 @@
 // Code that never awaits loses its processor, and is stopped by a signal that it cannot notice.
 #include <poll.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <sys/epoll.h>
+#include <sys/wait.h>
 #include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <fstream>
 #include <mutex>
+#include <string>
 #include <vector>
 
 #include "common.hpp"
@@ -21,6 +25,7 @@ class hogs {
     for (turn_count& turns : turns_) {
       handles_.push_back(rt.spawn([this, &turns, first] {
         first();
+        turns.thread = ::gettid();
         while (!stop_) turns.value.fetch_add(1, std::memory_order_relaxed);
       }));
     }
@@ -40,10 +45,23 @@ class hogs {
     }
   }
 
+  /// ThreadSanitizer does not deliver the signal to a bare loop.
+  void expect_all_but_one_stopped() const {
+    if (thread_sanitizer) return;
+    expect(eventually([&] { return std::ranges::count_if(turns_, is_stopped) == std::ssize(turns_) - 1; }));
+  }
+
  private:
   struct alignas(64) turn_count {
     std::atomic<long> value{0};
+    std::atomic<pid_t> thread{0};
   };
+
+  static bool is_stopped(const turn_count& loop) {
+    std::string line;
+    std::getline(std::ifstream("/proc/self/task/" + std::to_string(loop.thread) + "/stat"), line);
+    return line.find(") S ") != std::string::npos;
+  }
 
   flag stop_{false};
   std::vector<turn_count> turns_;
@@ -76,14 +94,14 @@ void mask_urgent(int how) {
   expect_eq(::pthread_sigmask(how, &set, nullptr), 0);
 }
 
-/// A busy machine only lowers the figure. ThreadSanitizer does not deliver the signal to a bare loop.
-void expect_one_core_in_use() {
-  if (thread_sanitizer) return;
-  const auto start = steady_clock::now();
-  const auto used_before = process_cpu_time();
-  std::this_thread::sleep_for(300ms);
-  const std::chrono::duration<double> used = process_cpu_time() - used_before;
-  expect_at_most(used / (steady_clock::now() - start), 1.6);
+/// Runs one hidden test in a new process. True if it passed.
+bool passes_alone(std::string test) {
+  std::string program = "/proc/self/exe";
+  const std::array<char*, 3> arguments{program.data(), test.data(), nullptr};
+  pid_t child = 0;
+  int status = -1;
+  return ::posix_spawn(&child, program.c_str(), nullptr, nullptr, arguments.data(), environ) == 0 &&
+         ::waitpid(child, &status, 0) == child && status == 0;
 }
 
 TEST_CASE("endless loops on every processor stall neither new tasks nor timers") {
@@ -96,7 +114,13 @@ TEST_CASE("endless loops on every processor stall neither new tasks nor timers")
 TEST_CASE("on one processor, four endless loops take turns on about one core") {
   on_runtime({.procs = 1}, [](runtime& rt) {
     const hogs loops(rt, 4);
-    expect_one_core_in_use();
+    loops.expect_all_but_one_stopped();
+    const auto start = steady_clock::now();
+    const auto used_before = process_cpu_time();
+    std::this_thread::sleep_for(300ms);
+    const std::chrono::duration<double> used = process_cpu_time() - used_before;
+    // A busy machine only lowers the figure.
+    if (!thread_sanitizer) CHECK(used / (steady_clock::now() - start) < 1.6);
     loops.expect_each_to_progress();
   });
 }
@@ -175,10 +199,15 @@ TEST_CASE("loops stopped inside malloc, throw, printf or a std::mutex deadlock n
 }
 
 TEST_CASE("the program's own SIGURG handler gets its signals, and none of the runtime's") {
+  // The runtime installs its handler once in a process, and this one has to be there before it.
+  CHECK(passes_alone("with a handler from the start"));
+}
+
+TEST_CASE("with a handler from the start", "[.]") {
   const urgent_handler handler;
   on_runtime({.procs = 1}, [](runtime& rt) {
     const hogs loops(rt, 3);
-    expect_one_core_in_use();
+    loops.expect_all_but_one_stopped();
     CHECK(std::raise(SIGURG) == 0);
     CHECK(rt.block_on(std::raise, SIGURG) == 0);
     CHECK(eventually([] { return urgent_signals >= 2; }));
@@ -198,7 +227,7 @@ TEST_CASE("preemption works in a program that blocks SIGURG") {
   mask_urgent(SIG_BLOCK);
   on_runtime({.procs = 1}, [](runtime& rt) {
     const hogs loops(rt, 3);
-    expect_one_core_in_use();
+    loops.expect_all_but_one_stopped();
   });
   mask_urgent(SIG_UNBLOCK);
 }

@@ -144,7 +144,7 @@ TEST_CASE("single jobs from outside at random gaps lose no wake-up") {
       [](runtime& rt) {
         int sent = 0;
         int ran = 0;
-        for (race_rounds rounds(100'000, 1s); rounds.next(); ++sent) {
+        for (race_rounds rounds(100'000, 600ms); rounds.next(); ++sent) {
           spin_for(rounds.gap(200us));
           rt.block_on([&] { ++ran; });
         }

@@ -8,10 +8,10 @@
 namespace plait::test {
 namespace {
 
-task<int> count_leaves(int depth) {
+task<int> count_by_spawning(int depth) {
   if (depth == 0) co_return 1;
-  auto left = spawn(count_leaves(depth - 1));
-  auto right = spawn(count_leaves, depth - 1);
+  auto left = spawn(count_by_spawning(depth - 1));
+  auto right = spawn(count_by_spawning, depth - 1);
   const int first = co_await left;
   co_return first + co_await right;
 }
@@ -28,7 +28,7 @@ TEST_CASE("spawn takes a task, an operation, a coroutine function or a plain one
 }
 
 TEST_CASE("a tree of tasks that spawn and join each other adds up") {
-  on_each_size([](runtime& rt) { CHECK(rt.block_on(count_leaves(11)) == 2048); });
+  on_each_size([](runtime& rt) { CHECK(rt.block_on(count_by_spawning(11)) == 2048); });
 }
 
 TEST_CASE("spawn owns the callable and copies of its arguments until the task ends") {

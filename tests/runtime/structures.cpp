@@ -1,0 +1,143 @@
+// The scheduler's queues and timer wheel by themselves: the queues with 4 slots, and the wheel on a made-up clock.
+#include <array>
+#include <memory>
+#include <vector>
+
+#include "common.hpp"
+#include "runtime/src/fork_deque.hpp"
+#include "runtime/src/local_queue.hpp"
+#include "runtime/src/timer_wheel.hpp"
+
+namespace plait::test {
+namespace {
+
+using small_ring = detail::local_queue<int, 4>;
+using small_deque = detail::fork_deque<int, 4>;
+
+/// The owner pushes and pops while two threads call `steal`. Whoever gets an item increments it, with no atomic.
+template <class Queue>
+void expect_each_item_taken_once(void (*steal)(Queue&)) {
+  Queue queue;
+  std::vector<int> items(scaled(1'000'000));
+  const auto pop = [&] {
+    if (int* item = queue.pop()) ++*item;
+  };
+  {
+    const auto thief = [&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) steal(queue);
+    };
+    const std::array thieves{std::jthread(thief), std::jthread(thief)};
+    for (std::size_t i = 0; i < items.size(); ++i) {
+      items[i] = 1;
+      while (!queue.push(&items[i])) pop();
+      for (std::size_t pops = i % 7; pops > 4; --pops) pop();
+    }
+    while (!queue.empty()) pop();
+  }
+  CHECK(static_cast<std::size_t>(std::ranges::count(items, 2)) == items.size());
+}
+
+TEST_CASE("a ring gives its oldest to the owner, and its older half to a thief") {
+  small_ring ring;
+  std::array<int, 4> items{0, 1, 2, 3};
+  std::array<int*, small_ring::half> stolen{};
+  for (int& item : items) CHECK(ring.push(&item));
+  CHECK(!ring.push(items.data()));
+  CHECK(*ring.pop() == 0);
+  REQUIRE(ring.take_half(stolen) == 2);
+  CHECK(*stolen[0] == 1);
+  CHECK(*stolen[1] == 2);
+  CHECK(ring.take_half(stolen) == 1);
+  CHECK(ring.pop() == nullptr);
+}
+
+TEST_CASE("a fork deque gives its newest to the owner, and its oldest to a thief") {
+  small_deque deque;
+  std::array<int, 4> items{0, 1, 2, 3};
+  for (int& item : items) CHECK(deque.push(&item));
+  CHECK(!deque.push(items.data()));
+  CHECK(*deque.pop() == 3);
+  CHECK(*deque.steal() == 0);
+  CHECK(deque.size() == 2);
+}
+
+TEST_CASE("a ring under theft gives each item out once") {
+  expect_each_item_taken_once<small_ring>([](small_ring& ring) {
+    std::array<int*, small_ring::half> stolen{};
+    for (int* item : std::span(stolen).first(ring.take_half(stolen))) ++*item;
+  });
+}
+
+TEST_CASE("a fork deque under theft gives each item out once") {
+  expect_each_item_taken_once<small_deque>([](small_deque& deque) {
+    if (int* item = deque.steal()) ++*item;
+  });
+}
+
+/// A wheel, and a plain list of what it must do.
+class wheel_model {
+ public:
+  explicit wheel_model(std::size_t count) : timers_(count) {}
+
+  /// Arms a timer, or moves one that is armed.
+  void arm(std::size_t index, detail::nanos span) {
+    timer& chosen = timers_[index % timers_.size()];
+    wheel_->remove(chosen.waiter);
+    chosen.record.status_word = 0;
+    chosen.waiter.bind(lowlevel::ticket(chosen.record));
+    chosen.waiter.deadline = steady_clock::time_point(std::chrono::nanoseconds(now_ + span));
+    wheel_->add(chosen.waiter);
+  }
+
+  void advance(detail::nanos span) {
+    constexpr detail::nanos tick = 4096;
+    now_ += span;
+    lowlevel::wake_list wakes;
+    while (wheel_->next_deadline() <= now_) wheel_->expire(now_, wakes);
+    for (const timer& each : timers_) {
+      const detail::nanos deadline = each.waiter.deadline.time_since_epoch().count();
+      if (each.waiter.current() == lowlevel::waiter::state::completed) expect_at_most(deadline, now_);
+      if (each.waiter.current() == lowlevel::waiter::state::listed)
+        expect_at_most(wheel_->next_deadline(), deadline + tick);
+    }
+  }
+
+  bool empty() const noexcept { return wheel_->next_deadline() == detail::never; }
+
+ private:
+  struct timer {
+    detail::task_record record;
+    detail::timer_waiter waiter;
+  };
+
+  std::unique_ptr<detail::timer_wheel> wheel_ = std::make_unique<detail::timer_wheel>();
+  std::vector<timer> timers_;
+  detail::nanos now_ = 0;
+};
+
+TEST_CASE("timers from nanoseconds to years away fire neither early nor more than a tick late") {
+  std::mt19937_64 random(1);
+  const auto span_of_bits = [&](unsigned bits) {
+    return static_cast<detail::nanos>(random() >> (63 - random() % bits));
+  };
+  wheel_model model(50);
+  for (int step = 0; step < scaled(20'000); ++step) {
+    model.arm(random(), span_of_bits(58));
+    model.advance(span_of_bits(step % 100 == 0 ? 54 : 30));
+  }
+  model.advance(detail::nanos{1} << 59);
+  CHECK(model.empty());
+}
+
+TEST_CASE("a crowd of timers in one slot all fire, though each pass over the wheel is bounded") {
+  constexpr int count = 10'000;
+  wheel_model model(count);
+  for (int i = 0; i < count; ++i) model.arm(i, detail::second + (i % 2 * i));
+  model.advance(detail::second - 1);
+  CHECK(!model.empty());
+  model.advance(detail::millisecond);
+  CHECK(model.empty());
+}
+
+}  // namespace
+}  // namespace plait::test
