@@ -12,6 +12,7 @@ namespace status = detail::status;
 namespace traits = detail::traits;
 
 void children::initialise(child_record& child, bool cancelled) noexcept {
+  detail::inherit_locals(child);
   child.link = this;
   child.traits |= traits::child;
   child.told = cancelled;

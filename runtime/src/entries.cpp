@@ -4,6 +4,7 @@
 #include <plait/runtime/spawn.hpp>
 
 #include "entries.hpp"
+#include "tasks.hpp"
 
 namespace plait {
 namespace detail {
@@ -14,6 +15,7 @@ namespace detail {
 }
 
 [[gnu::noinline]] void launch(scheduler& target, task_record& task) noexcept {
+  inherit_locals(task);
   task.runtime_id().store(target.id(), std::memory_order_relaxed);
   // Release: shutdown's walk may find the record from now on.
   task.status().store(initial_status(task) | status::root | 2 * status::reference, std::memory_order_release);

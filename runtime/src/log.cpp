@@ -1,5 +1,7 @@
 #include <plait/runtime/log.hpp>
+#include <plait/runtime/log_pattern.hpp>
 
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
@@ -55,7 +57,30 @@ std::string describe(const std::exception_ptr& error) {
 
 void report_lost_message() noexcept { std::ignore = std::fputs("plait: a message could not be logged\n", stderr); }
 
+class task_local_flag final : public spdlog::custom_flag_formatter {
+ public:
+  explicit task_local_flag(const task_local<std::string>& source) noexcept : source_(&source) {}
+
+  void format(const spdlog::details::log_msg& /*message*/, const std::tm& /*time*/,
+              spdlog::memory_buf_t& line) override {
+    const std::string* value = source_->get();
+    const std::string text = value != nullptr ? escape_controls(*value) : "-";
+    line.append(text.data(), text.data() + text.size());
+  }
+  std::unique_ptr<custom_flag_formatter> clone() const override { return std::make_unique<task_local_flag>(*source_); }
+
+ private:
+  const task_local<std::string>* source_;
+};
+
 }  // namespace
+
+void set_log_pattern(spdlog::logger& logger, std::string pattern, std::initializer_list<log_field> fields) {
+  auto formatter = std::make_unique<spdlog::pattern_formatter>();
+  for (const log_field& field : fields) formatter->add_flag<task_local_flag>(field.flag, field.source);
+  formatter->set_pattern(std::move(pattern));
+  logger.set_formatter(std::move(formatter));
+}
 
 void set_logger(std::shared_ptr<spdlog::logger> logger) {
   logger_choice& choice = loggers();

@@ -49,7 +49,7 @@ void dispose(task_record& task, std::uint32_t last_status) noexcept {
   }
   const task_kind& kind = *task.kind;
   if (kind.destroy != nullptr && (last_status & status::root) != 0) kind.destroy(task);
-  delete task.extras;
+  if (task.extras != nullptr) drop_extras(*task.extras);
   free_record(&task, kind.size);
 }
 

@@ -10,11 +10,26 @@
 
 namespace plait::detail {
 
+struct task_locals;
+
 /// What most tasks never need, and so is made on demand.
 struct task_extras {
   std::shared_ptr<const std::string> name;  // shared, so that reading it allocates nothing under the lock
   std::stop_source stop{std::nostopstate};
+  task_locals* locals = nullptr;  // holds a reference
 };
+
+/// Whether these are the read-only extras of all the tasks that have some task-local values and nothing else.
+bool is_shared(const task_extras& extras) noexcept;
+void drop_extras(task_extras& extras) noexcept;
+void share_locals(task_locals& locals, task_record& heir) noexcept;
+
+/// Gives a new task the task-local values of the task that is starting it, unless it has been given its own.
+inline void inherit_locals(task_record& heir) noexcept {
+  const task_record* starter = current.task;
+  if (starter != nullptr && starter->extras != nullptr && starter->extras->locals != nullptr) [[unlikely]]
+    share_locals(*starter->extras->locals, heir);
+}
 
 inline std::exception_ptr& error_of(task_record& task) noexcept {
   return *std::launder(reinterpret_cast<std::exception_ptr*>(task.outcome));

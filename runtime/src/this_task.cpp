@@ -8,11 +8,14 @@ namespace {
 detail::task_extras& extras_of(detail::task_record& task) {
   {
     const lowlevel::spin_guard guard(task);
-    if (task.extras != nullptr) return *task.extras;
+    if (task.extras != nullptr && !is_shared(*task.extras)) return *task.extras;
   }
   auto made = std::make_unique<detail::task_extras>();
   const lowlevel::spin_guard guard(task);
-  if (task.extras == nullptr) task.extras = made.release();
+  if (task.extras == nullptr || is_shared(*task.extras)) {
+    made->locals = task.extras != nullptr ? task.extras->locals : nullptr;
+    task.extras = made.release();
+  }
   return *task.extras;
 }
 

@@ -3,10 +3,12 @@
 
 #include <plait/runtime/as_result.hpp>
 #include <plait/runtime/blocking.hpp>
+#include <plait/runtime/cancel_on.hpp>
 #include <plait/runtime/clock.hpp>
 #include <plait/runtime/errors.hpp>
 #include <plait/runtime/generator.hpp>
 #include <plait/runtime/log.hpp>
+#include <plait/runtime/log_pattern.hpp>
 #include <plait/runtime/options.hpp>
 #include <plait/runtime/parallel.hpp>
 #include <plait/runtime/race.hpp>
@@ -16,6 +18,7 @@
 #include <plait/runtime/sleep.hpp>
 #include <plait/runtime/spawn.hpp>
 #include <plait/runtime/task.hpp>
+#include <plait/runtime/task_local.hpp>
 #include <plait/runtime/this_task.hpp>
 #include <plait/runtime/timeout.hpp>
 #include <plait/runtime/when_all.hpp>

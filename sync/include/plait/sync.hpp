@@ -9,6 +9,7 @@
 #include <plait/sync/event.hpp>
 #include <plait/sync/mutex.hpp>
 #include <plait/sync/once.hpp>
+#include <plait/sync/promise.hpp>
 #include <plait/sync/semaphore.hpp>
 #include <plait/sync/shared_mutex.hpp>
 #include <plait/sync/wait_group.hpp>

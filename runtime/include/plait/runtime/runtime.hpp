@@ -41,6 +41,8 @@ class runtime {
   void set_procs(quantity procs);
 
  private:
+  friend detail::scheduler& scheduler_of(runtime& owner) noexcept { return *owner.scheduler_; }
+
   detail::scheduler* scheduler_;
 };
 

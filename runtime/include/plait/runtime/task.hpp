@@ -1,7 +1,8 @@
 #pragma once
 
 #include <plait/runtime/detail/context.hpp>
-#include <plait/runtime/errors.hpp>
+#include <plait/runtime/detail/foreign.hpp>
+#include <plait/runtime/detail/slot.hpp>
 
 #include <exception>
 #include <memory>
@@ -11,54 +12,7 @@ namespace plait {
 template <class T = void>
 class task;
 
-namespace lowlevel {
-/// The base of every awaiter that keeps the scheduler's rules, which a task therefore awaits as it is.
-struct native_awaiter {};
-}  // namespace lowlevel
-
 namespace detail {
-
-/// Room for a result that may never come.
-template <class T>
-class slot {
- public:
-  template <class... Args>
-  void put(Args&&... args) {
-    value_.emplace(std::forward<Args>(args)...);
-  }
-  bool filled() const noexcept { return value_.has_value(); }
-  T take() { return std::move(*value_); }  // NOLINT(bugprone-unchecked-optional-access)
-
- private:
-  std::optional<T> value_;
-};
-
-template <class T>
-class slot<T&> {
- public:
-  void put(T& value) noexcept { value_ = std::addressof(value); }
-  bool filled() const noexcept { return value_ != nullptr; }
-  T& take() const noexcept { return *value_; }
-
- private:
-  T* value_ = nullptr;
-};
-
-template <>
-class slot<void> {
- public:
-  static void take() noexcept {}
-};
-
-/// Fills `result` with what `f` returns, which may be nothing.
-template <class T, class F>
-void fill([[maybe_unused]] slot<T>& result, F&& f) {
-  if constexpr (std::is_void_v<T>) {
-    std::forward<F>(f)();
-  } else {
-    result.put(std::forward<F>(f)());
-  }
-}
 
 /// The awaiting side of a call. It lives in the caller's frame, so the callee's can go as soon as it has finished.
 struct call {
@@ -80,7 +34,7 @@ concept indirectly_native = requires(A&& awaitable) {
 
 template <native A>
 A& awaiter_of(A&& awaiter) noexcept {  // NOLINT(*-missing-std-forward)
-  return static_cast<A&>(awaiter);  // In C++23 the bare name would be an rvalue.
+  return static_cast<A&>(awaiter);     // In C++23 the bare name would be an rvalue.
 }
 
 template <indirectly_native A>
@@ -88,8 +42,17 @@ auto awaiter_of(A&& awaitable) {
   return std::forward<A>(awaitable).operator co_await();
 }
 
+/// Another library's awaitable.
 template <class A>
-concept awaitable = native<A> || indirectly_native<A>;
+concept foreign = !native<A> && !indirectly_native<A> && relayable<A>;
+
+template <foreign A>
+foreign_awaiter<A> awaiter_of(A&& awaitable) noexcept {
+  return foreign_awaiter<A>(std::forward<A>(awaitable));
+}
+
+template <class A>
+concept awaitable = native<A> || indirectly_native<A> || foreign<A>;
 
 template <awaitable A>
 using await_result = decltype(awaiter_of(std::declval<A>()).await_resume());
@@ -116,7 +79,9 @@ class promise_base {
 
   template <class A>
   decltype(auto) await_transform(A&& operand) const {
-    static_assert(awaitable<A>, "a plait::task can await only tasks, join handles and plait's operations");
+    static_assert(awaitable<A>,
+                  "a plait::task cannot await this: it is no awaitable, or one tied to its own library's coroutines "
+                  "(for Asio's, use plait::use_task)");
     return awaiter_of(std::forward<A>(operand));
   }
 

@@ -1,0 +1,60 @@
+// What all awaiters are made of.
+#pragma once
+
+#include <plait/runtime/errors.hpp>
+
+#include <memory>
+
+namespace plait {
+
+namespace lowlevel {
+/// The base of every awaiter that keeps the scheduler's rules, which a task therefore awaits as it is.
+struct native_awaiter {};
+}  // namespace lowlevel
+
+namespace detail {
+
+/// Room for a result that may never come.
+template <class T>
+class slot {
+ public:
+  template <class... Args>
+  void put(Args&&... args) {
+    value_.emplace(std::forward<Args>(args)...);
+  }
+  bool filled() const noexcept { return value_.has_value(); }
+  T take() { return std::move(*value_); }  // NOLINT(bugprone-unchecked-optional-access)
+
+ private:
+  std::optional<T> value_;
+};
+
+template <class T>
+class slot<T&> {
+ public:
+  void put(T& value) noexcept { value_ = std::addressof(value); }
+  bool filled() const noexcept { return value_ != nullptr; }
+  T& take() const noexcept { return *value_; }
+
+ private:
+  T* value_ = nullptr;
+};
+
+template <>
+class slot<void> {
+ public:
+  static void take() noexcept {}
+};
+
+/// Fills `result` with what `f` returns, which may be nothing.
+template <class T, class F>
+void fill([[maybe_unused]] slot<T>& result, F&& f) {
+  if constexpr (std::is_void_v<T>) {
+    std::forward<F>(f)();
+  } else {
+    result.put(std::forward<F>(f)());
+  }
+}
+
+}  // namespace detail
+}  // namespace plait
