@@ -34,8 +34,7 @@ class log_capture::sink final : public spdlog::sinks::base_sink<std::mutex> {
 };
 
 log_capture::log_capture()
-    : sink_(std::make_shared<sink>()),
-      logger_(std::make_shared<spdlog::logger>("capture", sink_)),
+    : logger_(std::make_shared<spdlog::logger>("capture", std::make_shared<sink>())),
       outer_(innermost_capture.exchange(this)) {
   logger_->set_level(spdlog::level::trace);
   set_logger(logger_);
@@ -46,7 +45,7 @@ log_capture::~log_capture() {
   innermost_capture = outer_;
 }
 
-std::vector<std::string> log_capture::lines() const { return sink_->lines(); }
+std::vector<std::string> log_capture::lines() const { return static_cast<sink&>(*logger_->sinks().front()).lines(); }
 
 std::string log_capture::text() const {
   std::string all;

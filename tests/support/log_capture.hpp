@@ -31,7 +31,7 @@ class log_capture {
  private:
   class sink;
 
-  std::shared_ptr<sink> sink_;
+  // The sink's only owner: ThreadSanitizer cannot see the release of a reference inside spdlog's library.
   std::shared_ptr<spdlog::logger> logger_;
   log_capture* outer_;
 };
