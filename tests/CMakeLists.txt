@@ -1,5 +1,6 @@
 # Each folder NAME/ is one Catch2 program: the target test_NAME, and the test NAME. support/ is linked into all.
 
+find_package(Asio)
 find_package(Catch2 REQUIRED)
 
 # Tests spend their time in the library and the kernel, and optimising Catch's macros would triple the build.
@@ -19,6 +20,7 @@ add_custom_command(OUTPUT "${certificates}/done" DEPENDS support/make_certificat
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/support/make_certificates" "${certificates}" VERBATIM)
 add_custom_target(test_certificates ALL DEPENDS "${certificates}/done")
 
+plait_program_needs(asio plait::asio Asio::Asio)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
 plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT packaging)
 

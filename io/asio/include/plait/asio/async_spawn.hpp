@@ -1,0 +1,72 @@
+#pragma once
+
+#include <plait/asio/detail/completion.hpp>
+
+namespace plait {
+inline namespace PLAIT_ASIO_FLAVOUR {
+namespace asio_detail {
+
+template <class T>
+struct spawn_signature {
+  using type = void(std::exception_ptr, T);
+};
+template <>
+struct spawn_signature<void> {
+  using type = void(std::exception_ptr);
+};
+
+template <class T, class Completion>
+task<> run_for_asio(task<T> body, Completion done) {
+  std::exception_ptr error;
+  detail::slot<T> result;
+  try {
+    if constexpr (std::is_void_v<T>) {
+      co_await body;
+    } else {
+      result.put(co_await body);
+    }
+  } catch (const cancelled&) {
+    error = std::make_exception_ptr(system_error(net::error::operation_aborted));
+  } catch (...) {
+    error = std::current_exception();
+  }
+  if constexpr (std::is_void_v<T>) {
+    done.dispatch(std::move(error));
+  } else {
+    done.dispatch(std::move(error), result.filled() ? result.take() : T());
+  }
+}
+
+template <class W, class Token>
+auto async_spawn_on(detail::scheduler& on, W&& what, Token&& token, spawn_site site) {  // NOLINT(*-missing-std-forward)
+  using value = detail::work_result<W>;
+  static_assert(std::is_void_v<value> || std::default_initializable<value>,
+                "Asio passes a value along with a failure: return a std::optional or a pointer");
+  if constexpr (requires { what.own(); }) what.own();
+  const auto start = [&on, site](auto handler, task<value> body) {
+    const auto slot = net::get_associated_cancellation_slot(handler);
+    completion done(std::move(handler), net::system_executor());
+    spawn_cancellable(on, slot, net::cancellation_type::terminal, run_for_asio(std::move(body), std::move(done)), site);
+  };
+  return net::async_initiate<Token, typename spawn_signature<value>::type>(start, token,
+                                                                           detail::as_task(std::forward<W>(what)));
+}
+
+}  // namespace asio_detail
+
+/// Spawns a task, an operation or a callable as an Asio operation, with any completion token. The signature is that of
+/// `co_spawn`: `void(std::exception_ptr, T)`. The handler runs on its own executor, or else in the task.
+/// Terminal cancellation cancels the task; one that ends by it gives Asio's `system_error(operation_aborted)`.
+template <detail::work W, class Token>
+auto async_spawn(runtime& on, W&& what, Token&& token, spawn_site site = PLAIT_HERE) {
+  return asio_detail::async_spawn_on(scheduler_of(on), std::forward<W>(what), std::forward<Token>(token), site);
+}
+
+/// The same on the runtime of a context.
+template <detail::work W, class Token>
+auto async_spawn(asio_context& on, W&& what, Token&& token, spawn_site site = PLAIT_HERE) {
+  return asio_detail::async_spawn_on(on.scheduler(), std::forward<W>(what), std::forward<Token>(token), site);
+}
+
+}  // namespace PLAIT_ASIO_FLAVOUR
+}  // namespace plait

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <plait/asio/detail/activity.hpp>
+#include <plait/asio/flavour.hpp>
+#include <plait/runtime/runtime.hpp>
+
+namespace plait {
+inline namespace PLAIT_ASIO_FLAVOUR {
+
+class asio_context;
+
+/// An Asio executor that runs each function as a job of a runtime, never inside the call. It converts to
+/// `any_io_executor`, and `make_strand` takes it. An exception that leaves a function is logged.
+class asio_executor {
+ public:
+  explicit asio_executor(asio_context& context) noexcept : context_(&context) {}
+
+  template <class F>
+  void execute(F&& f) const;
+
+  asio_context& query(asio_detail::net::execution::context_t /*property*/) const noexcept { return *context_; }
+  static constexpr asio_detail::net::execution::blocking_t query(
+      asio_detail::net::execution::blocking_t /*property*/) noexcept {
+    return asio_detail::net::execution::blocking_t::never_t();
+  }
+
+  // A strand passes for a Networking TS executor whatever it wraps, and work guards then call these.
+  asio_context& context() const noexcept { return *context_; }
+  void on_work_started() const noexcept {}
+  void on_work_finished() const noexcept {}
+
+  bool operator==(const asio_executor&) const noexcept = default;
+
+ private:
+  asio_context* context_;
+};
+
+/// An Asio execution context over a runtime, as `asio::thread_pool` is over its threads. Asio's own timers and sockets
+/// work on it; for them Asio starts one thread, which only waits. The runtime must outlive it, and it must outlive its
+/// I/O objects, except those that pending handlers own.
+class asio_context : public asio_detail::net::execution_context {
+ public:
+  using executor_type = asio_executor;
+
+  explicit asio_context(runtime& on) : scheduler_(scheduler_of(on)) {}
+  /// On the runtime of the calling task. Throws `std::logic_error` outside one.
+  asio_context() : scheduler_(detail::this_scheduler()) {}
+  asio_context(const asio_context&) = delete;
+  asio_context& operator=(const asio_context&) = delete;
+
+  /// Waits for the functions that have been submitted, so none of them may call it, and destroys later ones and pending
+  /// handlers uncalled.
+  ~asio_context() {
+    activity_.stop();
+    shutdown();  // here, because the services' thread uses the members
+    destroy();
+  }
+
+  executor_type get_executor() noexcept { return asio_executor(*this); }
+
+  // For the bridge.
+  detail::scheduler& scheduler() const noexcept { return scheduler_; }
+  detail::activity::share enter() noexcept { return activity_.enter(); }
+
+ private:
+  detail::scheduler& scheduler_;
+  detail::activity activity_;
+};
+
+template <class F>
+void asio_executor::execute(F&& f) const {
+  struct job {
+    detail::activity::share share;  // first, so that it outlives the function
+    std::decay_t<F> function;
+    void operator()() { std::move(function)(); }
+  };
+  job submitted{context_->enter(), std::forward<F>(f)};
+  if (submitted.share.owner() != nullptr) detail::spawn_on(context_->scheduler(), PLAIT_HERE, std::move(submitted));
+}
+
+}  // namespace PLAIT_ASIO_FLAVOUR
+}  // namespace plait

@@ -1,0 +1,194 @@
+// A plait stream as an Asio stream. Each operation is tried on the spot, and only one that has to wait gets a task.
+#pragma once
+
+#include <plait/asio/detail/completion.hpp>
+#include <plait/asio/use_task.hpp>
+#include <plait/io/errors.hpp>
+#include <plait/io/stream.hpp>
+#include <plait/runtime/as_result.hpp>
+#include <plait/runtime/select.hpp>
+
+#include <array>
+#include <vector>
+
+namespace plait {
+inline namespace PLAIT_ASIO_FLAVOUR {
+namespace asio_detail {
+
+/// A transfer of at least one byte, in Asio's terms.
+struct transfer {
+  transfer(error_code failure) noexcept : error(failure) {}  // NOLINT(*-explicit-*)
+  transfer(const result<std::size_t>& ended, net::error::basic_errors if_closed) noexcept : count(ended.value_or(0)) {
+    const std::error_code& code = ended.error();
+    if (ended) {
+      if (count == 0) error = net::error::eof;
+    } else if (code == io_errc::closed) {
+      error = if_closed;
+    } else if (code.category() == std::system_category() || code.category() == std::generic_category()) {
+      error.assign(code.value(), net::error::get_system_category());
+    } else {
+      error = code;
+    }
+  }
+
+  error_code error;
+  std::size_t count = 0;
+};
+
+/// `context`, unless it is null, can end the wait.
+template <class Operation>
+task<transfer> await_transfer(Operation operation, detail::activity* context) {
+  try {
+    if (context == nullptr) co_return transfer(co_await as_result(std::move(operation)), net::error::operation_aborted);
+    const auto first = co_await select(as_result(std::move(operation)), context->stopping());
+    if (first.index() == 0) co_return transfer(std::get<0>(first), net::error::operation_aborted);
+  } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): the same as the context's end
+  }
+  co_return error_code(net::error::operation_aborted);
+}
+
+template <class Completion>
+task<> complete_transfer([[maybe_unused]] detail::activity::share share, [[maybe_unused]] std::vector<std::byte> kept,
+                         task<transfer> waiting, Completion given) {
+  Completion done = std::move(given);  // a local goes before the share
+  const transfer ended = co_await waiting;
+  done.dispatch(ended.error, ended.count);
+}
+
+inline bool would_block(const result<std::size_t>& tried) noexcept {
+  return !tried && tried.error() == std::errc::operation_would_block;
+}
+
+/// Fills `parts` with the first buffers of a sequence that are not empty, and gives those.
+template <class AsioBuffer, class Part, std::size_t Most, class Buffers>
+std::span<const Part> collect(const Buffers& buffers, std::array<Part, Most>& parts) {
+  std::size_t count = 0;
+  const auto end = net::buffer_sequence_end(buffers);
+  for (auto each = net::buffer_sequence_begin(buffers); each != end && count < Most; ++each) {
+    const AsioBuffer buffer(*each);
+    if (buffer.size() != 0) parts[count++] = Part(buffer.data(), buffer.size());
+  }
+  return std::span(parts).first(count);
+}
+
+/// The start of several buffers as one, so that a header does not become a TLS record for each field. Empty if the
+/// first is better written from where it is.
+inline std::vector<std::byte> join(std::span<const const_buffer> parts) {
+  constexpr std::size_t most = 16384;
+  std::vector<std::byte> joined;
+  if (parts.size() == 1 || parts.front().size() >= most) return joined;
+  for (const const_buffer& part : parts) {
+    const auto taken = part.first(std::min(part.size(), most - joined.size()));
+    joined.insert(joined.end(), taken.begin(), taken.end());
+  }
+  return joined;
+}
+
+}  // namespace asio_detail
+
+/// Owns a plait stream, and makes it an Asio `AsyncStream`, for `asio::async_read`, Beast and the like. `Executor` is
+/// an `asio_executor` or a strand of one. Errors are Asio's: `eof` at the end, and `operation_aborted` for an operation
+/// that is cancelled, with any type, or whose stream is closed or destroyed. Threads: as for an Asio socket.
+template <byte_stream Stream, class Executor = asio_executor>
+class asio_stream {
+  using error_code = asio_detail::error_code;
+
+ public:
+  using executor_type = Executor;
+  using lowest_layer_type = asio_stream;
+
+  asio_stream(Executor executor, Stream stream) : executor_(std::move(executor)), stream_(std::move(stream)) {}
+  asio_stream(asio_context& context, Stream stream)
+      : asio_stream(Executor(context.get_executor()), std::move(stream)) {}
+
+  executor_type get_executor() const noexcept { return executor_; }
+  lowest_layer_type& lowest_layer() noexcept { return *this; }
+  Stream& stream() noexcept { return stream_; }
+  void close() noexcept { stream_.close(); }
+
+  template <class Buffers, class Token>
+  auto async_read_some(const Buffers& buffers, Token&& token) {  // NOLINT(*-missing-std-forward)
+    return asio_detail::net::async_initiate<Token, void(error_code, std::size_t)>(initiation<true>{this}, token,
+                                                                                  buffers);
+  }
+
+  template <class Buffers, class Token>
+  auto async_write_some(const Buffers& buffers, Token&& token) {  // NOLINT(*-missing-std-forward)
+    return asio_detail::net::async_initiate<Token, void(error_code, std::size_t)>(initiation<false>{this}, token,
+                                                                                  buffers);
+  }
+
+ private:
+  template <bool Reads>
+  struct initiation {
+    using executor_type = Executor;
+    executor_type get_executor() const noexcept { return self->executor_; }
+
+    template <class Handler, class Buffers>
+    void operator()(Handler handler, const Buffers& buffers) const {
+      if constexpr (Reads) {
+        std::array<mutable_buffer, 1> room;
+        asio_detail::collect<asio_detail::net::mutable_buffer>(buffers, room);
+        self->read(room.front(), handler);
+      } else {
+        std::array<const_buffer, 64> parts;
+        self->write(asio_detail::collect<asio_detail::net::const_buffer>(buffers, parts), handler);
+      }
+    }
+
+    asio_stream* self;
+  };
+
+  template <class Handler>
+  void read(mutable_buffer room, Handler& handler) {
+    if (room.empty()) return finish(error_code(), handler);
+    const result<std::size_t> tried = stream_.try_read(room);
+    if (!asio_detail::would_block(tried)) return finish({tried, asio_detail::net::error::bad_descriptor}, handler);
+    wait_for(stream_.read(room), {}, handler);
+  }
+
+  template <class Handler>
+  void write(std::span<const const_buffer> parts, Handler& handler) {
+    if (parts.empty()) return finish(error_code(), handler);
+    if constexpr (requires { stream_.write_vectored(parts); }) {
+      auto tried = as_result(stream_.write_vectored(parts));
+      if (tried.try_complete()) return finish({tried.take(), asio_detail::net::error::bad_descriptor}, handler);
+    }
+    std::vector<std::byte> joined = asio_detail::join(parts);
+    auto operation = stream_.write(joined.empty() ? parts.front() : const_buffer(joined));
+    wait_for(std::move(operation), std::move(joined), handler);
+  }
+
+  template <class Handler>
+  void finish(asio_detail::transfer ended, Handler& handler) {
+    asio_detail::completion(std::move(handler), executor_).post(ended.error, ended.count);
+  }
+
+  template <class Operation, class Handler>
+  void wait_for(Operation operation, std::vector<std::byte> kept, Handler& handler) {
+    namespace net = asio_detail::net;
+    using completion = asio_detail::completion<Handler, Executor>;
+    asio_context& context = net::query(executor_, net::execution::context);
+    detail::activity::share share;
+    // A task that awaits the operation keeps the context alive, so connections need not share a count.
+    if constexpr (!std::same_as<typename completion::executor_type, asio_detail::task_executor>) {
+      share = context.enter();
+      if (share.owner() == nullptr) return;
+    }
+    const auto slot = net::get_associated_cancellation_slot(handler);
+    auto waiting = asio_detail::await_transfer(std::move(operation), share.owner());
+    asio_detail::spawn_cancellable(context.scheduler(), slot, net::cancellation_type::all,
+                                   asio_detail::complete_transfer(std::move(share), std::move(kept), std::move(waiting),
+                                                                  completion(std::move(handler), executor_)),
+                                   PLAIT_HERE);
+  }
+
+  Executor executor_;
+  Stream stream_;
+};
+
+template <byte_stream Stream>
+asio_stream(asio_context&, Stream) -> asio_stream<Stream>;
+
+}  // namespace PLAIT_ASIO_FLAVOUR
+}  // namespace plait
