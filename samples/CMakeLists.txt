@@ -15,4 +15,5 @@ set_source_files_properties(support/command_line.cpp PROPERTIES COMPILE_OPTIONS 
 plait_program_needs(checksum OpenSSL::Crypto)
 plait_program_needs(database SQLite::SQLite3)
 plait_program_needs(http plait::tls Beast::Beast)
+plait_program_needs(websocket plait::asio Beast::Beast)
 plait_add_programs(samples PREFIX sample_ LINK samples_support)
