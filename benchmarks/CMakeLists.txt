@@ -19,8 +19,8 @@ endfunction()
 plait_add_benchmark(plait-workloads workloads/*.cpp plait::plait plait::tls)
 plait_add_benchmark(plait-primitives primitives/*.cpp plait::plait Asio::Asio benchmark::benchmark_main)
 plait_add_benchmark(asio peers/asio/*.cpp Asio::Asio)
-plait_add_benchmark(boost peers/boost/*.cpp Beast::Beast OpenSSL::SSL)
-set_target_properties(boost PROPERTIES EXCLUDE_FROM_ALL ON) # It is slow to compile, and has nothing of plait's in it.
+plait_add_benchmark(boost peers/boost/*.cpp Beast::Beast OpenSSL::SSL plait::asio)
+set_target_properties(boost PROPERTIES EXCLUDE_FROM_ALL ON) # It is slow to compile.
 plait_add_benchmark(threads peers/threads/*.cpp)
 plait_add_benchmark(load floor/load.cpp OpenSSL::SSL)
 plait_add_benchmark(bare-echo floor/echo.cpp Liburing::Liburing)

@@ -96,6 +96,7 @@ def commands_for(case: Case, programs: dict[str, Path], tools: Path) -> dict[str
         commands[OURS] = ["env", f"PLAIT_PROCS={case.procs}", str(tools.parent / "samples" / case.workload), "--port"]
     if case.workload == "http" and "boost" in programs:
         commands["beast"] = commands.pop("boost")
+        commands["beast-on-plait"] = [str(programs["boost"]), "http-on-plait", str(case.procs)]
         if case.procs > 1:
             commands["beast-each"] = [str(programs["boost"]), "http-per-thread", str(case.procs)]
     if case.workload == "kv" and (redis := shutil.which("redis-server")):

@@ -1,10 +1,10 @@
 // Beast's HTTP server and Asio's TLS, with callbacks and a concrete executor, which is their fastest form. They set no
-// time limits, which would cost them timers.
-// Usage: boost http|http-per-thread|tls-echo PROCS PORT
+// time limits, which would cost them timers. `http-on-plait` is the same HTTP code on plait's sockets, by the bridge.
+// Usage: boost http|http-per-thread|http-on-plait|tls-echo PROCS PORT
 
-// Older Asio uses std::exchange without including it.
-#include <utility>
-// Keep first.
+#include <plait/asio/beast.hpp>
+#include <plait/io.hpp>
+
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ssl.hpp>
 #include <boost/asio/write.hpp>
@@ -31,15 +31,40 @@ using boost::system::error_code;
 using executor = asio::io_context::executor_type;
 using tcp_socket = asio::basic_stream_socket<tcp, executor>;
 
-// A connection has one operation at a time, so it needs no strand. Each hands its ownership to its next handler.
-
-struct http_connection {
-  explicit http_connection(tcp_socket accepted) : socket(std::move(accepted)) {
+struct http_exchange {
+  http_exchange() {
     static constexpr std::string_view greeting = "Hello, world!\n";
     response.set(http::field::content_type, "text/plain");
     response.body() = {greeting.data(), greeting.size()};
     response.prepare_payload();
   }
+
+  boost::beast::flat_buffer buffer;
+  std::optional<http::request_parser<http::string_body>> parser;
+  http::response<http::span_body<const char>> response;  // made once
+  std::optional<http::response_serializer<http::span_body<const char>>> serializer;
+};
+
+plait::task<> answer_in_task(plait::asio_stream<plait::tcp_stream> stream) {
+  http_exchange state;
+  do {
+    if (!co_await plait::as_result(http::async_read(stream, state.buffer, state.parser.emplace(), plait::use_task)))
+      break;
+    co_await http::async_write(stream, state.serializer.emplace(state.response), plait::use_task);
+  } while (state.parser->keep_alive());
+}
+
+plait::task<> serve_on_plait(long port) {
+  plait::asio_context context;
+  auto listener = plait::tcp_listener::bind("127.0.0.1:" + std::to_string(port));
+  co_await plait::serve(listener,
+                        [&](plait::tcp_stream client) { return answer_in_task({context, std::move(client)}); });
+}
+
+// A connection has one operation at a time, so it needs no strand. Each hands its ownership to its next handler.
+
+struct http_connection : http_exchange {
+  explicit http_connection(tcp_socket accepted) : socket(std::move(accepted)) {}
 
   static void start(std::unique_ptr<http_connection> owner) {
     http_connection& self = *owner;
@@ -58,10 +83,6 @@ struct http_connection {
   }
 
   tcp_socket socket;
-  boost::beast::flat_buffer buffer;
-  std::optional<http::request_parser<http::string_body>> parser;
-  http::response<http::span_body<const char>> response;  // made once
-  std::optional<http::response_serializer<http::span_body<const char>>> serializer;
 };
 
 asio::ssl::context& tls_settings() {
@@ -135,6 +156,7 @@ int main(int argc, char** argv) try {
   const benchmarks::invocation call(argc, argv);
   if (call.workload == "http") serve<http_connection>(call, 1);
   if (call.workload == "http-per-thread") serve<http_connection>(call, call.procs);
+  if (call.workload == "http-on-plait") plait::run({.procs = call.procs}, serve_on_plait(call.size));
   if (call.workload == "tls-echo") serve<tls_connection>(call, call.procs);
   benchmarks::not_applicable(call.workload);
 } catch (const std::exception& error) {
