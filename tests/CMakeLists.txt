@@ -24,6 +24,10 @@ plait_program_needs(asio plait::asio Asio::Asio)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
 plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT packaging)
 
+# Never built here: this only puts the packaging tests' sources where clang-tidy finds them.
+add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.cpp packaging/consumer/secure.cpp)
+target_link_libraries(packaging_sources PRIVATE plait::plait $<TARGET_NAME_IF_EXISTS:plait::tls>)
+
 foreach(suite IN LISTS suites)
   # From the root, a test can name a private header: "runtime/src/local_queue.hpp".
   target_include_directories(test_${suite} PRIVATE "${PROJECT_SOURCE_DIR}")
