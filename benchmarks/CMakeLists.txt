@@ -3,6 +3,7 @@
 find_package(Asio REQUIRED)
 find_package(Beast REQUIRED)
 find_package(benchmark REQUIRED)
+find_package(TBB QUIET)
 find_package(OpenSSL 3 REQUIRED)
 
 add_library(benchmarks_support STATIC support/measure.cpp)
@@ -22,5 +23,8 @@ plait_add_benchmark(asio peers/asio/*.cpp Asio::Asio)
 plait_add_benchmark(boost peers/boost/*.cpp Beast::Beast OpenSSL::SSL plait::asio)
 set_target_properties(boost PROPERTIES EXCLUDE_FROM_ALL ON) # It is slow to compile.
 plait_add_benchmark(threads peers/threads/*.cpp)
+if(TBB_FOUND)
+  plait_add_benchmark(tbb peers/tbb/*.cpp TBB::tbb)
+endif()
 plait_add_benchmark(load floor/load.cpp OpenSSL::SSL)
 plait_add_benchmark(bare-echo floor/echo.cpp Liburing::Liburing)
