@@ -47,6 +47,7 @@ require_build_tools() {
 }
 
 # require_test_tools [PACKAGE...]: also the clients that the tests point at the samples.
+# shellcheck disable=SC2120
 require_test_tools() { require_build_tools curl openssl python3-websocket redis-tools wrk "$@"; }
 
 # conda_environment FOLDER PACKAGE...: makes it from conda-forge, unless it was already made from the same list.

@@ -64,7 +64,7 @@ task<> handle_connection(void* handler, descriptor_handle connection) {
 template <std::derived_from<listener_base> Listener, std::invocable<typename Listener::stream_type> Handler>
 task<> serve(Listener& listener, Handler handler, serve_options settings = {}, spawn_site site = PLAIT_HERE) {
   const detail::connection_handler erased{&detail::handle_connection<typename Listener::stream_type, Handler>,
-                                          std::addressof(handler)};
+                                          static_cast<void*>(std::addressof(handler))};
   co_await detail::serve_connections(listener, erased, settings, site);
 }
 
