@@ -39,9 +39,10 @@ struct frame_cache {
     std::uint32_t limit;  // zero until the class is used
   };
   std::array<level, class_count> levels;
-  std::array<std::array<void*, prefetch_distance + most_cached_blocks>, class_count> stacks;
+  std::array<std::uint32_t, class_count> untried;  // how many blocks, from the bottom, are as the pool gave them
+  std::array<std::array<void*, most_cached_blocks>, class_count> stacks;
 
-  void** blocks(std::size_t index) noexcept { return &stacks[index][prefetch_distance]; }
+  void** blocks(std::size_t index) noexcept { return stacks[index].data(); }
 };
 
 /// Stands in before a thread has a cache, and after. It is always both empty and full.
@@ -86,7 +87,7 @@ bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_us
                                                     index < classes_per_use ? block_use::frames : block_use::records);
   if (count == 0) throw std::bad_alloc();
   std::shift_left(room.begin(), room.end(), static_cast<std::ptrdiff_t>(room.size() - count));
-  if (cache != nullptr) cache->levels[index].count = static_cast<std::uint32_t>(count - 1);
+  if (cache != nullptr) cache->untried[index] = cache->levels[index].count = static_cast<std::uint32_t>(count - 1);
   return room[count - 1];
 }
 
@@ -101,6 +102,7 @@ bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_us
     block_pools[index].give({blocks, oldest});
     std::shift_left(blocks, blocks + count, oldest);
     count -= oldest;
+    cache->untried[index] = 0;
   }
   blocks[count++] = block;
 }
@@ -111,8 +113,12 @@ void* allocate_block(std::size_t index) {
   if (count == 0) [[unlikely]]
     return refill_and_allocate(index);
   void** top = cache.blocks(index) + --count;
-  // Another core may have used the blocks last.
-  __builtin_prefetch(*(top - prefetch_distance), 1);
+  if (count < cache.untried[index]) {
+    // Another core may have used the blocks last. Once only: on a page that was never touched, a prefetch misses every
+    // time, and costs as much as ten allocations.
+    cache.untried[index] = count;
+    if (count >= prefetch_distance) __builtin_prefetch(*(top - prefetch_distance), 1);
+  }
   return *top;
 }
 
