@@ -2,20 +2,28 @@
 
 namespace plait::lowlevel {
 
+bool doorbell::rung() noexcept {
+  const spin_guard guard(lock_);
+  return rung_;
+}
+
+bool doorbell::enlist(waiter& who) noexcept {
+  const spin_guard guard(lock_);
+  if (!rung_) waiters_.push_back(who);
+  return !rung_;
+}
+
+void doorbell::delist(waiter& who) noexcept {
+  const spin_guard guard(lock_);
+  waiters_.withdraw(who);
+}
+
 bool doorbell::awaiter::await_suspend(std::coroutine_handle<> coroutine) const noexcept {
   constexpr int cost = 16;
   detail::thread_context& thread = detail::this_thread();
   const ticket wait(*thread.task);
-  bool rung = false;
-  {
-    const spin_guard guard(bell_->lock_);
-    rung = bell_->rung_;
-    if (!rung) {
-      bell_->waiter_.bind(wait);
-      bell_->waiters_.push_back(bell_->waiter_);
-    }
-  }
-  if (!rung) {
+  bell_->waiter_.bind(wait);
+  if (bell_->enlist(bell_->waiter_)) {
     thread.task->resume = coroutine;
     return wait.park(wait_reason::other, cancellable_);
   }
@@ -26,8 +34,8 @@ bool doorbell::awaiter::await_suspend(std::coroutine_handle<> coroutine) const n
 }
 
 void doorbell::awaiter::await_resume() const noexcept {
-  const spin_guard guard(bell_->lock_);  // also waits for whoever rang to leave
-  bell_->waiters_.withdraw(bell_->waiter_);
+  // Once listed, the lock is taken even if the wait is over, because whoever rang may still be leaving it.
+  if (bell_->waiter_.current() != waiter::state::idle) bell_->delist(bell_->waiter_);
 }
 
 }  // namespace plait::lowlevel

@@ -235,6 +235,29 @@ TEST_CASE("Asio's algorithms run on plait's streams") {
   });
 }
 
+TEST_CASE("an operation's other handlers run while it waits for a stream, and can cancel that wait") {
+  on_each_size([]() -> task<> {
+    asio_context context;
+    auto [near, far] = co_await connected_pair();
+    asio_stream stream(context, std::move(near));
+    std::array<char, 1> byte{};
+    net::cancellation_signal signal;
+    net::steady_timer timer(context);
+    for (const bool at_once : {true, false}) {
+      const auto read_briefly = [&](auto handler) {
+        const auto executor = handler.get_executor();
+        stream.async_read_some(net::buffer(byte), net::bind_cancellation_slot(signal.slot(), std::move(handler)));
+        const auto cancel = [&](asio_error) { signal.emit(net::cancellation_type::total); };
+        if (at_once) return cancel({});
+        timer.expires_after(1ms);
+        timer.async_wait(net::bind_executor(executor, cancel));
+      };
+      expect((co_await ending_of(custom_operation<void(asio_error, std::size_t)>(read_briefly))).code ==
+             std::errc::operation_canceled);
+    }
+  });
+}
+
 TEST_CASE("a read of an asio_stream that is cancelled loses nothing, and one that is closed is aborted") {
   on_each_poller([]() -> task<> {
     asio_context context;

@@ -31,10 +31,17 @@ void mailbox::keep_exception() noexcept {
 task<bool> mailbox::serve(bool cancellable) {
   for (;;) {
     auto [each, visited] = bell_.answer([this] { return std::pair(std::exchange(first_, nullptr), visits_ != 0); });
-    if (each == nullptr && !visited) co_return true;
+    if (each == nullptr && !visited && !errand_.valid()) co_return true;
     while (each != nullptr) {
       letter& opened = *std::exchange(each, each->next);
       guard([&opened] { opened.open(opened); });
+    }
+    while (errand_.valid()) {
+      try {
+        co_await errand_;
+      } catch (...) {
+        keep_exception();
+      }
     }
     if (cancellable && this_task::is_cancelled()) co_return false;
     if (visited) co_await bell_.wait(cancellable);

@@ -1,4 +1,5 @@
-// A plait stream as an Asio stream. Each operation is tried on the spot, and only one that has to wait gets a task.
+// A plait stream as an Asio stream. Each operation is tried on the spot, and only one that has to wait needs a task:
+// the one that awaits it, by `use_task`, or else one of its own.
 #pragma once
 
 #include <plait/asio/detail/completion.hpp>
@@ -35,12 +36,10 @@ struct transfer {
   std::size_t count = 0;
 };
 
-/// `context`, unless it is null, can end the wait.
 template <class Operation>
-task<transfer> await_transfer(Operation operation, detail::activity* context) {
+task<transfer> await_transfer(Operation operation, detail::activity& context) {
   try {
-    if (context == nullptr) co_return transfer(co_await as_result(std::move(operation)), net::error::operation_aborted);
-    const auto first = co_await select(as_result(std::move(operation)), context->stopping());
+    const auto first = co_await select(as_result(std::move(operation)), context.stopping());
     if (first.index() == 0) co_return transfer(std::get<0>(first), net::error::operation_aborted);
   } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): the same as the context's end
   }
@@ -53,6 +52,42 @@ task<> complete_transfer([[maybe_unused]] detail::activity::share share, [[maybe
   Completion done = std::move(given);  // a local goes before the share
   const transfer ended = co_await waiting;
   done.dispatch(ended.error, ended.count);
+}
+
+template <class Operation, class Handler, class Executor>
+void transfer_in_new_task(Operation operation, std::vector<std::byte> kept, Handler& handler,
+                          const Executor& executor) {
+  asio_context& context = net::query(executor, net::execution::context);
+  detail::activity::share share = context.enter();
+  if (share.owner() == nullptr) return;
+  const auto slot = net::get_associated_cancellation_slot(handler);
+  task<transfer> waiting = await_transfer(std::move(operation), *share.owner());
+  spawn_cancellable(context.scheduler(), slot, net::cancellation_type::all,
+                    complete_transfer(std::move(share), std::move(kept), std::move(waiting),
+                                      completion(std::move(handler), executor)),
+                    PLAIT_HERE);
+}
+
+/// An errand. If the task is needed for something else first, a new one takes over, with a `spare` of the operation.
+template <class Operation, class Handler, class Executor>
+task<> transfer_in_place(detail::mailbox& box, Operation operation, Operation spare, std::vector<std::byte> kept,
+                         Handler handler, Executor executor) {
+  if (auto slot = net::get_associated_cancellation_slot(handler); slot.is_connected()) slot.clear();
+  std::optional<transfer> ended;
+  try {
+    if (box.errand_revoked()) {
+      ended.emplace(net::error::operation_aborted);
+    } else {
+      const auto first = co_await select(as_result(std::move(operation)), detail::mailbox::news_operation(box));
+      if (first.index() == 0) ended.emplace(std::get<0>(first), net::error::operation_aborted);
+    }
+  } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): it comes back by the slot, if it is meant to
+  }
+  if (ended) {
+    std::move(handler)(ended->error, ended->count);
+  } else {
+    transfer_in_new_task(std::move(spare), std::move(kept), handler, executor);
+  }
 }
 
 inline bool would_block(const result<std::size_t>& tried) noexcept {
@@ -144,7 +179,7 @@ class asio_stream {
     if (room.empty()) return finish(error_code(), handler);
     const result<std::size_t> tried = stream_.try_read(room);
     if (!asio_detail::would_block(tried)) return finish({tried, asio_detail::net::error::bad_descriptor}, handler);
-    wait_for(stream_.read(room), {}, handler);
+    wait_for([&] { return stream_.read(room); }, {}, handler);
   }
 
   template <class Handler>
@@ -155,8 +190,8 @@ class asio_stream {
       if (tried.try_complete()) return finish({tried.take(), asio_detail::net::error::bad_descriptor}, handler);
     }
     std::vector<std::byte> joined = asio_detail::join(parts);
-    auto operation = stream_.write(joined.empty() ? parts.front() : const_buffer(joined));
-    wait_for(std::move(operation), std::move(joined), handler);
+    const const_buffer bytes = joined.empty() ? parts.front() : const_buffer(joined);
+    wait_for([&] { return stream_.write(bytes); }, std::move(joined), handler);
   }
 
   template <class Handler>
@@ -164,23 +199,18 @@ class asio_stream {
     asio_detail::completion(std::move(handler), executor_).post(ended.error, ended.count);
   }
 
-  template <class Operation, class Handler>
-  void wait_for(Operation operation, std::vector<std::byte> kept, Handler& handler) {
+  template <class MakeOperation, class Handler>
+  void wait_for(MakeOperation make, std::vector<std::byte> kept, Handler& handler) {
     namespace net = asio_detail::net;
-    using completion = asio_detail::completion<Handler, Executor>;
-    asio_context& context = net::query(executor_, net::execution::context);
-    detail::activity::share share;
-    // A task that awaits the operation keeps the context alive, so connections need not share a count.
-    if constexpr (!std::same_as<typename completion::executor_type, asio_detail::task_executor>) {
-      share = context.enter();
-      if (share.owner() == nullptr) return;
+    if constexpr (std::same_as<net::associated_executor_t<Handler, Executor>, asio_detail::task_executor>) {
+      if (detail::mailbox& box = net::get_associated_executor(handler, executor_).box(); box.takes_errand()) {
+        if (auto slot = net::get_associated_cancellation_slot(handler); slot.is_connected())
+          slot.assign([&box](net::cancellation_type /*any*/) { box.revoke_errand(); });
+        return box.give_errand(
+            asio_detail::transfer_in_place(box, make(), make(), std::move(kept), std::move(handler), executor_));
+      }
     }
-    const auto slot = net::get_associated_cancellation_slot(handler);
-    auto waiting = asio_detail::await_transfer(std::move(operation), share.owner());
-    asio_detail::spawn_cancellable(context.scheduler(), slot, net::cancellation_type::all,
-                                   asio_detail::complete_transfer(std::move(share), std::move(kept), std::move(waiting),
-                                                                  completion(std::move(handler), executor_)),
-                                   PLAIT_HERE);
+    asio_detail::transfer_in_new_task(make(), std::move(kept), handler, executor_);
   }
 
   Executor executor_;

@@ -56,6 +56,7 @@ class task_executor {
     return net::execution::blocking_t::never_t();
   }
   bool operator==(const task_executor&) const noexcept = default;
+  detail::mailbox& box() const noexcept { return *box_; }
 
  private:
   detail::mailbox* box_;

@@ -46,6 +46,11 @@ class doorbell {
   /// Waits until the bell has been rung, or, if `cancellable`, until the task is cancelled. It throws nothing.
   awaiter wait(bool cancellable) noexcept { return {*this, cancellable}; }
 
+  // For an `operation` that waits for a ring.
+  bool rung() noexcept;
+  bool enlist(waiter& who) noexcept;
+  void delist(waiter& who) noexcept;
+
  private:
   wait_list<> waiters_;
   waiter waiter_;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <plait/runtime/lowlevel/doorbell.hpp>
-#include <plait/runtime/task.hpp>
+#include <plait/runtime/lowlevel/operation.hpp>
 
 namespace plait::detail {
 
@@ -45,6 +45,31 @@ class mailbox {
   /// that is to end it.
   task<bool> serve(bool cancellable);
 
+  /// Waits until something has been posted.
+  class [[nodiscard]] news_operation : public lowlevel::operation<news_operation> {
+   public:
+    static constexpr wait_reason reason = wait_reason::other;
+    explicit news_operation(mailbox& box) noexcept : bell_(&box.bell_) {}
+    bool attempt() const noexcept { return bell_->rung(); }
+    bool enlist() noexcept { return bell_->enlist(*this); }
+    void delist() noexcept { bell_->delist(*this); }
+    static void take() noexcept {}
+
+   private:
+    lowlevel::doorbell* bell_;
+  };
+
+  /// An errand is a wait that the task does on the operation's behalf, which spares a second task. It must end as soon
+  /// as there is news, or the task is cancelled.
+  bool takes_errand() const noexcept { return this_thread().task == owner_ && !errand_.valid(); }
+  void give_errand(task<> errand) noexcept {
+    errand_ = std::move(errand);
+    errand_revoked_ = false;
+  }
+  /// Until the errand starts.
+  void revoke_errand() noexcept { errand_revoked_ = true; }
+  bool errand_revoked() const noexcept { return errand_revoked_; }
+
   /// Throws the first exception that was kept.
   void rethrow() {
     if (error_) std::rethrow_exception(std::move(error_));
@@ -69,6 +94,9 @@ class mailbox {
   void deliver(letter& sent) noexcept;
   void keep_exception() noexcept;
 
+  const task_record* owner_ = this_thread().task;
+  task<> errand_;
+  bool errand_revoked_ = false;
   lowlevel::doorbell bell_;  // its lock guards the rest
   letter* first_ = nullptr;
   letter* last_ = nullptr;
