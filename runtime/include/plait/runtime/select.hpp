@@ -274,6 +274,10 @@ class [[nodiscard]] switched_operation : public lowlevel::driver<switched_operat
 template <class R>
 concept range = requires(R& elements) { std::begin(elements) != std::end(elements); };
 
+/// Leaves ranges to the other overloads, and numbers to POSIX's `select` under `using namespace plait`.
+template <class C>
+concept may_be_case = !range<C> && !std::integral<std::remove_cvref_t<C>>;
+
 template <range R>
 using element_of = std::remove_reference_t<decltype(*std::begin(std::declval<R&>()))>;
 
@@ -283,7 +287,7 @@ using element_of = std::remove_reference_t<decltype(*std::begin(std::declval<R&>
 /// position, or throws its error. Each ready case has the same chance. A select is itself a single operation.
 /// Cancelled: no case took effect.
 template <class... Cases>
-  requires(sizeof...(Cases) > 0 && !(detail::range<Cases> || ...))
+  requires(sizeof...(Cases) > 0 && (detail::may_be_case<Cases> && ...))
 auto select(Cases&&... cases) {
   return detail::select_operation<decltype(detail::as_case(std::declval<Cases>()))...>(
       detail::as_case(std::forward<Cases>(cases))...);
