@@ -11,12 +11,16 @@
 namespace plait {
 namespace detail {
 
+/// Gives nothing if it was cancelled: every race has losers, and each frame that an exception leaves costs a microsecond.
+template <class Result>
+using entrant = task<std::optional<Result>>;
+
 template <class Result>
 class race_state {
  public:
   /// Runs `operations`, if it is valid, and each valid one of `tasks`.
   template <class Tasks>
-  static task<Result> run(task<Result> operations, Tasks tasks, spawn_site site) {
+  static task<Result> run(entrant<Result> operations, Tasks tasks, spawn_site site) {
     race_state race;
     slot<void> nothing;
     race.children_.lead(race.start(std::move(operations), tasks, site), nothing, site);
@@ -25,23 +29,22 @@ class race_state {
   }
 
  private:
-  task<> start(task<Result> operations, std::span<task<Result>> tasks, spawn_site site) {
+  task<> start(entrant<Result> operations, std::span<entrant<Result>> tasks, spawn_site site) {
     const bool outranks = operations.valid();
-    task<Result> own = std::move(outranks ? operations : tasks.front());
-    for (task<Result>& other : tasks) {
+    entrant<Result> own = std::move(outranks ? operations : tasks.front());
+    for (entrant<Result>& other : tasks) {
       if (other.valid()) children_.spawn(site, contend(std::move(other), false));
     }
     co_await contend(std::move(own), outranks);
   }
 
-  task<> contend(task<Result> entrant, bool outranks) {
+  task<> contend(entrant<Result> runner, bool outranks) {
     bool first = false;
     try {
-      Result result = co_await entrant;
+      std::optional<Result> result = co_await runner;
+      if (!result) co_return;
       first = finish();
-      if (outranks || first) (outranks ? from_operations_ : from_task_).put(std::move(result));
-    } catch (const cancelled&) {
-      throw;
+      if (outranks || first) (outranks ? from_operations_ : from_task_).put(std::move(*result));
     } catch (...) {
       if (first || finish()) {
         error_ = std::current_exception();
@@ -82,15 +85,29 @@ class race_state {
 
 /// Gives `Result{label, value}` for the value of `body`.
 template <class Result, class Label, class T>
-task<Result> labelled(Label label, task<T> body) {
-  if constexpr (std::is_void_v<T>) {
-    co_await body;
-    co_return Result{label, std::monostate()};
-  } else {
-    value_of<T> value = co_await body;
-    co_return Result{label, std::move(value)};
+entrant<Result> labelled(Label label, task<T> body) {
+  try {
+    if constexpr (std::is_void_v<T>) {
+      co_await body;
+      co_return Result{label, std::monostate()};
+    } else {
+      value_of<T> value = co_await body;
+      co_return Result{label, std::move(value)};
+    }
+  } catch (const cancelled&) {
+    co_return std::nullopt;
   }
 }
+
+template <class Select>
+struct unless_cancelled : Select {
+  explicit unless_cancelled(Select&& cases) : Select(std::move(cases)) {}
+
+  std::optional<typename Select::value_type> await_resume() {
+    if (!this->end_wait()) return std::nullopt;
+    return this->take();
+  }
+};
 
 /// Each entrant is used up by one of these two, and holds an empty place in the other.
 template <class W>
@@ -103,7 +120,7 @@ auto race_case([[maybe_unused]] std::remove_reference_t<W>& what) {
 }
 
 template <class Result, std::size_t Index, class W>
-task<Result> race_task([[maybe_unused]] std::remove_reference_t<W>& what) {
+entrant<Result> race_task([[maybe_unused]] std::remove_reference_t<W>& what) {
   if constexpr (lowlevel::operation_like<W>) {
     return {};
   } else {
@@ -115,8 +132,8 @@ template <class... Work, std::size_t... Index>
 auto race_tasks(spawn_site site, std::index_sequence<Index...> /*all*/, std::remove_reference_t<Work>&... work) {
   using result = std::variant<value_of<work_result<Work>>...>;
   std::array tasks{race_task<result, Index, Work>(work)...};
-  task<result> operations;
-  if constexpr ((lowlevel::operation_like<Work> || ...)) operations = as_task(select(race_case<Work>(work)...));
+  entrant<result> operations;
+  if constexpr ((lowlevel::operation_like<Work> || ...)) operations = as_task(unless_cancelled(select(race_case<Work>(work)...)));
   return race_state<result>::run(std::move(operations), std::move(tasks), site);
 }
 
@@ -150,10 +167,10 @@ auto race(Range&& range, spawn_site site = PLAIT_HERE) {
     return cases;
   } else {
     using result = selected<detail::work_result<element>>;
-    std::vector<task<result>> tasks;
+    std::vector<detail::entrant<result>> tasks;
     if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
-    for (auto&& entrant : range)
-      tasks.push_back(detail::labelled<result>(tasks.size(), detail::as_task(static_cast<element&&>(entrant))));
+    for (auto&& each : range)
+      tasks.push_back(detail::labelled<result>(tasks.size(), detail::as_task(static_cast<element&&>(each))));
     require(!tasks.empty());
     return detail::race_state<result>::run({}, std::move(tasks), site);
   }
