@@ -11,7 +11,8 @@
 namespace plait {
 namespace detail {
 
-/// Gives nothing if it was cancelled: every race has losers, and each frame that an exception leaves costs a microsecond.
+/// Gives nothing if it was cancelled: every race has losers, and each frame that an exception leaves costs a
+/// microsecond.
 template <class Result>
 using entrant = task<std::optional<Result>>;
 
@@ -133,7 +134,8 @@ auto race_tasks(spawn_site site, std::index_sequence<Index...> /*all*/, std::rem
   using result = std::variant<value_of<work_result<Work>>...>;
   std::array tasks{race_task<result, Index, Work>(work)...};
   entrant<result> operations;
-  if constexpr ((lowlevel::operation_like<Work> || ...)) operations = as_task(unless_cancelled(select(race_case<Work>(work)...)));
+  if constexpr ((lowlevel::operation_like<Work> || ...))
+    operations = as_task(unless_cancelled(select(race_case<Work>(work)...)));
   return race_state<result>::run(std::move(operations), std::move(tasks), site);
 }
 
