@@ -19,16 +19,14 @@ void doorbell::delist(waiter& who) noexcept {
 }
 
 bool doorbell::awaiter::await_suspend(std::coroutine_handle<> coroutine) const noexcept {
-  constexpr int cost = 16;
-  detail::thread_context& thread = detail::this_thread();
-  const ticket wait(*thread.task);
+  detail::task_record& task = *detail::this_thread().task;
+  const ticket wait(task);
   bell_->waiter_.bind(wait);
   if (bell_->enlist(bell_->waiter_)) {
-    thread.task->resume = coroutine;
+    task.resume = coroutine;
     return wait.park(wait_reason::other, cancellable_);
   }
-  thread.budget -= cost;
-  if (thread.budget > 0 && !thread.interrupted.load(std::memory_order_relaxed)) return false;
+  if (breath().await_ready()) return false;
   detail::requeue(coroutine);
   return true;
 }

@@ -4,20 +4,25 @@
 
 namespace plait::detail {
 
-mailbox::visit::visit(mailbox& box) noexcept : box_(&box) {
-  box.bell_.answer([&box] { ++box.visits_; });
-}
-
 void mailbox::visit::end() noexcept {
   mailbox& box = *std::exchange(box_, nullptr);
-  box.bell_.ring([&box] { --box.visits_; });
+  if (box.in_owner()) {
+    --box.visits_;
+  } else {
+    box.bell_.ring([&box] { ++box.ended_elsewhere_; });
+  }
 }
 
 void mailbox::deliver(letter& sent) noexcept {
-  bell_.ring([&] {
-    (first_ == nullptr ? first_ : last_->next) = &sent;
-    last_ = &sent;
-  });
+  if (in_owner()) return own_letters_.add(sent);
+  bell_.ring([&] { letters_.add(sent); });
+}
+
+void mailbox::open_all(letter* first) noexcept {
+  while (first != nullptr) {
+    letter& opened = *std::exchange(first, first->next);
+    guard([&opened] { opened.open(opened); });
+  }
 }
 
 void mailbox::keep_exception() noexcept {
@@ -30,13 +35,13 @@ void mailbox::keep_exception() noexcept {
 
 task<bool> mailbox::serve(bool cancellable) {
   for (;;) {
-    auto [each, visited] = bell_.answer([this] { return std::pair(std::exchange(first_, nullptr), visits_ != 0); });
-    if (each == nullptr && !visited && !errand_.valid()) co_return true;
-    while (each != nullptr) {
-      letter& opened = *std::exchange(each, each->next);
-      guard([&opened] { opened.open(opened); });
-    }
-    while (errand_.valid()) {
+    const auto [letters, ended] = bell_.answer([this] { return std::pair(letters_.take(), ended_elsewhere_); });
+    const bool idle = letters == nullptr && !has_own_work();
+    if (idle && visits_ == ended) co_return true;
+    open_all(letters);
+    open_all(own_letters_.take());
+    if (errand_.valid()) {
+      if (own_letters_.first != nullptr) bell_.ring();  // they are news too
       try {
         co_await errand_;
       } catch (...) {
@@ -44,7 +49,11 @@ task<bool> mailbox::serve(bool cancellable) {
       }
     }
     if (cancellable && this_task::is_cancelled()) co_return false;
-    if (visited) co_await bell_.wait(cancellable);
+    if (idle) {
+      co_await bell_.wait(cancellable);
+    } else {
+      co_await lowlevel::breath();
+    }
   }
 }
 

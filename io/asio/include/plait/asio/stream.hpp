@@ -9,6 +9,7 @@
 #include <plait/runtime/as_result.hpp>
 #include <plait/runtime/select.hpp>
 
+#include <algorithm>
 #include <array>
 #include <vector>
 
@@ -106,17 +107,22 @@ std::span<const Part> collect(const Buffers& buffers, std::array<Part, Most>& pa
   return std::span(parts).first(count);
 }
 
-/// The start of several buffers as one, so that a header does not become a TLS record for each field. Empty if the
-/// first is better written from where it is.
-inline std::vector<std::byte> join(std::span<const const_buffer> parts) {
-  constexpr std::size_t most = 16384;
-  std::vector<std::byte> joined;
-  if (parts.size() == 1 || parts.front().size() >= most) return joined;
+/// Copies as much of `parts` as fits.
+inline const_buffer join(std::span<const const_buffer> parts, std::span<std::byte> room) noexcept {
+  std::size_t used = 0;
   for (const const_buffer& part : parts) {
-    const auto taken = part.first(std::min(part.size(), most - joined.size()));
-    joined.insert(joined.end(), taken.begin(), taken.end());
+    const std::size_t count = std::min(part.size(), room.size() - used);
+    std::copy_n(part.data(), count, room.data() + used);
+    used += count;
   }
-  return joined;
+  return room.first(used);
+}
+
+template <class Stream>
+result<std::size_t> try_write_vectored(Stream& stream, std::span<const const_buffer> parts) {
+  auto operation = as_result(stream.write_vectored(parts));
+  if (operation.try_complete()) return operation.take();
+  return std::make_error_code(std::errc::operation_would_block);
 }
 
 }  // namespace asio_detail
@@ -166,8 +172,7 @@ class asio_stream {
         asio_detail::collect<asio_detail::net::mutable_buffer>(buffers, room);
         self->read(room.front(), handler);
       } else {
-        std::array<const_buffer, 64> parts;
-        self->write(asio_detail::collect<asio_detail::net::const_buffer>(buffers, parts), handler);
+        self->write(buffers, handler);
       }
     }
 
@@ -182,16 +187,27 @@ class asio_stream {
     wait_for([&] { return stream_.read(room); }, {}, handler);
   }
 
-  template <class Handler>
-  void write(std::span<const const_buffer> parts, Handler& handler) {
+  /// Short buffers are joined: one plain write is cheaper than a vectored one, and TLS makes one record of it.
+  template <class Buffers, class Handler>
+  void write(const Buffers& buffers, Handler& handler) {
+    namespace net = asio_detail::net;
+    constexpr bool vectored = requires(std::span<const const_buffer> parts) { stream_.write_vectored(parts); };
+    std::array<const_buffer, 32> list;
+    const std::span<const const_buffer> parts = asio_detail::collect<net::const_buffer>(buffers, list);
     if (parts.empty()) return finish(error_code(), handler);
-    if constexpr (requires { stream_.write_vectored(parts); }) {
-      auto tried = as_result(stream_.write_vectored(parts));
-      if (tried.try_complete()) return finish({tried.take(), asio_detail::net::error::bad_descriptor}, handler);
+
+    std::array<std::byte, vectored ? 2048 : 16384> room;  // NOLINT(*-member-init): filled as far as it is used
+    const bool joins = parts.size() > 1 && parts.front().size() < room.size();
+    const_buffer bytes = joins ? asio_detail::join(parts, room) : parts.front();
+    if constexpr (vectored) {
+      const bool whole = parts.size() == 1 || bytes.size() < room.size();
+      const result<std::size_t> tried =
+          whole ? stream_.try_write(bytes) : asio_detail::try_write_vectored(stream_, parts);
+      if (!asio_detail::would_block(tried)) return finish({tried, net::error::bad_descriptor}, handler);
     }
-    std::vector<std::byte> joined = asio_detail::join(parts);
-    const const_buffer bytes = joined.empty() ? parts.front() : const_buffer(joined);
-    wait_for([&] { return stream_.write(bytes); }, std::move(joined), handler);
+    std::vector<std::byte> kept;
+    if (joins) bytes = kept = std::vector(bytes.begin(), bytes.end());
+    wait_for([&] { return stream_.write(bytes); }, std::move(kept), handler);
   }
 
   template <class Handler>

@@ -6,6 +6,19 @@
 
 namespace plait::lowlevel {
 
+/// Spends some of the task's budget, and yields if that or its slice is used up. Cancellation does not affect it.
+class [[nodiscard]] breath : public native_awaiter {
+ public:
+  bool await_ready() const noexcept {
+    constexpr int cost = 16;
+    detail::thread_context& thread = detail::this_thread();
+    thread.budget -= cost;
+    return thread.budget > 0 && !thread.interrupted.load(std::memory_order_relaxed);
+  }
+  void await_suspend(std::coroutine_handle<> coroutine) const noexcept { detail::requeue(coroutine); }
+  void await_resume() const noexcept {}
+};
+
 /// How one task waits for work that it has handed to another library, and cannot walk away from. The bell's lock
 /// guards whatever the two share, so the task may destroy both as soon as it has seen the last change.
 class doorbell {

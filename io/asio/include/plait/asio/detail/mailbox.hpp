@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/runtime/detail/record.hpp>
 #include <plait/runtime/lowlevel/doorbell.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
 
@@ -11,7 +12,7 @@ class mailbox {
   /// Keeps the task waiting for as long as it lives. Only the task makes one; any thread may end it.
   class visit {
    public:
-    explicit visit(mailbox& box) noexcept;
+    explicit visit(mailbox& box) noexcept : box_(&box) { ++box.visits_; }
     visit(visit&& other) noexcept : box_(std::exchange(other.box_, nullptr)) {}
     visit& operator=(visit&&) = delete;
     ~visit() {
@@ -45,7 +46,7 @@ class mailbox {
   /// that is to end it.
   task<bool> serve(bool cancellable);
 
-  /// Waits until something has been posted.
+  /// Waits until somebody else has posted.
   class [[nodiscard]] news_operation : public lowlevel::operation<news_operation> {
    public:
     static constexpr wait_reason reason = wait_reason::other;
@@ -61,7 +62,7 @@ class mailbox {
 
   /// An errand is a wait that the task does on the operation's behalf, which spares a second task. It must end as soon
   /// as there is news, or the task is cancelled.
-  bool takes_errand() const noexcept { return this_thread().task == owner_ && !errand_.valid(); }
+  bool takes_errand() const noexcept { return in_owner() && !errand_.valid(); }
   void give_errand(task<> errand) noexcept {
     errand_ = std::move(errand);
     errand_revoked_ = false;
@@ -77,30 +78,50 @@ class mailbox {
 
  private:
   struct letter {
+    static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
+    static void operator delete(void* memory, std::size_t size) noexcept { free_frame(memory, size); }
+
     void (*open)(letter&);  // and destroy it
     letter* next = nullptr;
   };
 
   template <class F>
   struct letter_of : letter {
-    explicit letter_of(F given) : letter{&run}, f(std::move(given)) {}
+    explicit letter_of(F given) : letter{&run}, f(std::in_place, std::move(given)) {}
     static void run(letter& self) {
       const std::unique_ptr<letter_of> owner(&static_cast<letter_of&>(self));
-      std::move(owner->f)();
+      std::move (*owner->f)();
     }
-    F f;
+    box<F> f;
   };
 
+  struct pile {
+    void add(letter& sent) noexcept {
+      (first == nullptr ? first : last->next) = &sent;
+      last = &sent;
+    }
+    letter* take() noexcept { return std::exchange(first, nullptr); }
+
+    letter* first = nullptr;
+    letter* last = nullptr;
+  };
+
+  bool in_owner() const noexcept { return this_thread().task == owner_; }
+  bool has_own_work() const noexcept { return own_letters_.first != nullptr || errand_.valid(); }
   void deliver(letter& sent) noexcept;
+  void open_all(letter* first) noexcept;
   void keep_exception() noexcept;
 
-  const task_record* owner_ = this_thread().task;
+  // The task's own: an operation that never leaves it takes the lock only to see that nobody else has called.
+  const task_record* const owner_ = this_thread().task;
+  pile own_letters_;
   task<> errand_;
   bool errand_revoked_ = false;
-  lowlevel::doorbell bell_;  // its lock guards the rest
-  letter* first_ = nullptr;
-  letter* last_ = nullptr;
   int visits_ = 0;
+
+  lowlevel::doorbell bell_;  // its lock guards the rest
+  pile letters_;
+  int ended_elsewhere_ = 0;  // of `visits_`
   std::exception_ptr error_;
 };
 
