@@ -7,8 +7,8 @@
 namespace plait::detail {
 
 /// The kernel's slice for threads that must run as soon as they wake, and for those that they must displace.
-constexpr nanos prompt_slice = 0;
-constexpr nanos computing_slice = 0;
+constexpr nanos prompt_slice = 100 * microsecond;
+constexpr nanos computing_slice = 20 * millisecond;
 
 /// Once per process. Signals that are not ours go on to the handler that was there.
 void install_timer_signal() noexcept;
