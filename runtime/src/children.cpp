@@ -11,51 +11,65 @@ using detail::current;
 namespace status = detail::status;
 namespace traits = detail::traits;
 
-void children::initialise(child_record& child, bool cancelled) noexcept {
-  detail::inherit_locals(child);
+void children::initialise(child_record& child) noexcept {
   child.link = this;
   child.traits |= traits::child;
-  child.told = cancelled;
   child.runtime_id().store(parent_.runtime_id().load(std::memory_order_relaxed), std::memory_order_relaxed);
-  const bool doomed = cancelled || (!shielded_ && parent_.is_cancelled());
+  const bool doomed = !shielded_ && parent_.is_cancelled();
   child.status().store(detail::initial_status(child) | status::reference | (doomed ? status::cancelled : 0),
                        std::memory_order_relaxed);
 }
 
+/// Needs the lock. Nobody else knows the child yet.
+void children::link(child_record& child) noexcept {
+  child.told = cancelled_;
+  if (cancelled_) child.status().fetch_or(status::cancelled, std::memory_order_relaxed);
+  (cancelled_ ? told_ : running_).push_back(child);
+  ++active_;
+}
+
 void children::lead(child_record& child) noexcept {
-  initialise(child, false);
+  initialise(child);
   lead_ = &child;
 }
 
-[[gnu::noinline]] void children::adopt(child_record& child, bool forked) noexcept {
+void children::adopt(child_record& child) noexcept {
+  initialise(child);
   {
     const spin_guard guard(lock_);
-    initialise(child, cancelled_);
     if (active_ >= limit_) return held_.push_back(child);
-    ++active_;
-    (cancelled_ ? told_ : running_).push_back(child);
+    link(child);
   }
-  if (!forked) return schedule(child, false);
-  const auto offer = [&](detail::scheduler& owner, detail::processor& home) { owner.push_fork(home, child); };
-  if (!detail::with_processor(current.self->runtime_id, offer)) detail::inject(child);
+  schedule(child, false);
 }
 
-[[gnu::noinline]] void children::retract() noexcept {
+[[gnu::noinline]] void children::fork(child_record& maker, child_record& offer) noexcept {
+  initialise(offer);
+  maker.offering = true;
+  const auto push = [&](detail::scheduler& owner, detail::processor& home) { owner.push_fork(home, offer); };
+  if (!detail::with_processor(current.self->runtime_id, push)) detail::inject(offer);
+}
+
+void children::enrol(child_record& offer) noexcept {
+  const spin_guard guard(lock_);
+  link(offer);
+  --offers_;
+}
+
+[[gnu::noinline]] void children::retract(child_record& maker) noexcept {
   detail::task_record* offer = nullptr;
   {
     const detail::bracket open(*current.self);
-    if (open.get() == nullptr) return;
-    offer = open.get()->forks.pop();
+    detail::processor* home = open.get();
+    offer = home != nullptr ? home->forks.pop(home->gate.alone()) : nullptr;
     if (offer == nullptr) return;
     if (offer->link != this) {
-      open.get()->forks.push(offer);
-      return current.self->owner.notify();  // a thief may have looked in between
+      home->forks.push(offer);
+      return current.self->owner.notify(*home);  // a thief may have looked in between
     }
   }
-  // The caller is another child, so the group does not end here.
-  detail::task_record* caller = current.task;
-  detail::finish_task(*offer);
-  current.task = caller;
+  maker.offering = false;
+  detail::free_record(offer, offer->kind->size);
 }
 
 void children::cancel(bool lead_too) noexcept {
@@ -113,23 +127,22 @@ void children::note_failure(child_record& child) noexcept {
   {
     const spin_guard guard(lock_);
     interrupted_ = interrupted_ || interrupted;
+    offers_ += child.offering ? 1 : 0;
     if (&child == lead_) {
       lead_ = nullptr;
       lead_interrupted_ = interrupted;
     } else {
       (child.told ? told_ : running_).remove(child);
+      --active_;
       admitted = held_.pop_front();
       if (admitted != nullptr) {
-        admitted->told = cancelled_;
-        if (cancelled_) admitted->status().fetch_or(status::cancelled, std::memory_order_relaxed);
-        (cancelled_ ? told_ : running_).push_back(*admitted);
+        link(*admitted);
       } else {
-        --active_;
         vacancies_.wake_all(wakes, waiter::state::idle);
       }
     }
-    last = lead_ == nullptr && active_ == 0 && wakes.empty();
-    if (lead_ == nullptr && active_ == 0) joiner_.wake_one(wakes);
+    last = all_ended() && wakes.empty();
+    if (all_ended()) joiner_.wake_one(wakes);
   }
   if (admitted != nullptr) schedule(*admitted, false);
   if (last) current.successor = wakes.pop();
@@ -137,41 +150,42 @@ void children::note_failure(child_record& child) noexcept {
 
 [[gnu::noinline]] void children::join_awaiter::await_suspend(std::coroutine_handle<> coroutine) noexcept {
   coroutine_ = coroutine;
-  run = [](detail::step& woken) noexcept { static_cast<join_awaiter&>(woken).advance(); };
+  run = [](detail::step& woken) noexcept { static_cast<join_awaiter&>(woken).advance(true); };
   group_.parent_.resume = static_cast<detail::step&>(*this);
   current.successor = group_.lead_;
-  advance();
+  // The lead has not started, so nobody else knows the group yet.
+  const ticket wait(group_.parent_);
+  waiter_.bind(wait);
+  group_.joiner_.push_back(waiter_);
+  if (deadline_ != nullptr && deadline_->try_complete()) return advance(false);
+  if (!park(wait)) advance(false);
 }
 
-[[gnu::noinline]] void children::join_awaiter::advance() noexcept {
-  children& group = group_;
-  detail::task_record& parent = group.parent_;
-  for (;;) {
-    const bool watching = deadline_ != nullptr && !group.stopping_;
-    const bool expired = watching && deadline_->end_wait();
-    if (waiter_.current() == waiter::state::completed) {
-      // The last child may still be leaving the lock, which goes with the group.
-      const spin_guard guard(group.lock_);
-      break;
-    }
-    if (!group.stopping_ &&
-        (expired || (!group.shielded_ && parent.is_cancelled()) || (watching && deadline_->try_complete()))) {
-      group.stopping_ = true;
-      group.timed_out_ = watching && deadline_->end_wait();
-      group.cancel();
-      continue;
-    }
+bool children::join_awaiter::park(ticket wait) noexcept {
+  if (deadline_ != nullptr && !group_.stopping_) deadline_->begin_wait(wait);
+  return wait.park(wait_reason::children, !group_.stopping_ && !group_.shielded_);
+}
 
-    const ticket wait(parent);
+[[gnu::noinline]] void children::join_awaiter::advance(bool woken) noexcept {
+  children& group = group_;
+  for (;; woken = false) {
+    const bool expired = deadline_ != nullptr && deadline_->end_wait();
+    // Only if the last child woke us has it surely left the lock, which goes with the group.
+    if (woken && waiter_.current() == waiter::state::completed) break;
+    if (!group.stopping_ && (expired || (!group.shielded_ && group.parent_.is_cancelled()))) {
+      group.stopping_ = true;
+      group.timed_out_ = expired;
+      group.cancel();
+    }
+    const ticket wait(group.parent_);
     {
       const spin_guard guard(group.lock_);
       group.joiner_.withdraw(waiter_);
-      if (group.lead_ == nullptr && group.active_ == 0) break;
+      if (group.all_ended()) break;
       waiter_.bind(wait);
       group.joiner_.push_back(waiter_);
     }
-    if (watching) deadline_->begin_wait(wait);
-    if (wait.park(wait_reason::children, !group.stopping_ && !group.shielded_)) return;
+    if (park(wait)) return;
   }
   current.next = coroutine_;
 }

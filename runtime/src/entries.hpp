@@ -15,7 +15,7 @@ template <class Queue>
   const bracket open(*self);
   if (open.get() == nullptr) return false;
   queue(self->owner, *open.get());
-  self->owner.notify();
+  self->owner.notify(*open.get());
   return true;
 }
 

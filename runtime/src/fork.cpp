@@ -13,15 +13,22 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
 
   static void advance(step& woken) noexcept {
     auto& self = static_cast<runner&>(woken);
+    if (!std::exchange(self.begun, true)) self.begin();
     try {
       if (self.error) [[unlikely]]
         std::rethrow_exception(std::exchange(self.error, nullptr));
       if (self.group.start_ != nullptr ? self.start_branch() : self.run_stretches()) return;
-      if (self.has_spare) self.group.children_.retract();
+      if (self.offering) self.group.children_.retract(self);
     } catch (...) {
       fail_running_task();
     }
     current.ended = true;
+  }
+
+  void begin() noexcept {
+    if (group.runners_.load(std::memory_order_relaxed) == 0) return group.runners_.store(1, std::memory_order_relaxed);
+    group.children_.enrol(*this);
+    group.runners_.fetch_add(1, std::memory_order_relaxed);
   }
 
   /// True if the runner has been put back in a queue.
@@ -38,18 +45,29 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
     return true;
   }
 
-  void offer_spare() {
-    group.children_.fork(create_record<runner>(group.site_, group));
-    has_spare = true;
+  void offer_spare() { group.children_.fork(*this, create_record<runner>(group.site_, group)); }
+
+  std::size_t claim_index() noexcept {
+    // While the only other runner is an offer that no thief can reach, the claim needs no atomic instruction.
+    const bracket open(*current.self);
+    processor* home = open.get();
+    const task_record* offer = home != nullptr && home->gate.alone() ? home->forks.newest() : nullptr;
+    if ((!offering || (offer != nullptr && offer->link == link)) &&
+        group.runners_.load(std::memory_order_relaxed) == 1) {
+      const std::size_t index = group.next_.load(std::memory_order_relaxed);
+      group.next_.store(index + 1, std::memory_order_relaxed);
+      return index;
+    }
+    return group.next_.fetch_add(1, std::memory_order_relaxed);
   }
 
   /// False if there is none left.
   bool start_branch() {
     if (must_stop() || group.next_.load(std::memory_order_relaxed) >= group.count_) return false;
     if (pause_if_asked()) return true;
-    const std::size_t index = group.next_.fetch_add(1, std::memory_order_relaxed);
+    const std::size_t index = claim_index();
     if (index >= group.count_) return false;
-    if (!has_spare && index + 1 < group.count_) offer_spare();
+    if (!offering && index + 1 < group.count_) offer_spare();
     current.next = group.start_(group.context_, index, *this);
     return true;
   }
@@ -68,10 +86,8 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
         const std::size_t fair = procs == 1 ? left : std::min(left / (2 * procs), group.count_ / (16 * procs));
         size = std::min(left, std::max(std::min(stride, fair), least_stride));
       } while (!group.next_.compare_exchange_weak(first, first + size, std::memory_order_relaxed));
-      if (!has_spare && first + size < group.count_ && std::cmp_less(group.runners_.load(std::memory_order_relaxed), procs)) {
-        group.runners_.fetch_add(1, std::memory_order_relaxed);
+      if (!offering && first + size < group.count_ && group.runners_.load(std::memory_order_relaxed) < procs)
         offer_spare();
-      }
 
       group.run_(group.context_, first, first + size);
       const nanos ended = monotonic_now();
@@ -98,7 +114,7 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
   fork_group& group;
   std::size_t stride = 1;
   std::size_t least_stride = 1;
-  bool has_spare = false;
+  bool begun = false;
 };
 
 const task_kind fork_group::runner::this_kind{nullptr, nullptr, nullptr, sizeof(runner)};

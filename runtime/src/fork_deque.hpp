@@ -26,10 +26,17 @@ class fork_deque {
     return true;
   }
 
-  /// Owner only: the newest, or null.
-  T* pop() noexcept {
+  /// Owner only, while no thief is at work: the newest, which stays, or null.
+  T* newest() noexcept { return empty() ? nullptr : slot(bottom() - 1).load(std::memory_order_relaxed); }
+
+  /// Owner only: the newest, or null. `alone` promises that no thief is at work.
+  T* pop(bool alone) noexcept {
     if (empty()) return nullptr;
     const std::int64_t last = bottom() - 1;
+    if (alone) {
+      bottom_.store(last, std::memory_order_relaxed);
+      return slot(last).load(std::memory_order_relaxed);
+    }
     // Sequentially consistent, as in steal(): of the two that want one item, at least one sees the other.
     bottom_.store(last, std::memory_order_seq_cst);
     std::int64_t first = top_.load(std::memory_order_seq_cst);

@@ -10,6 +10,27 @@ constexpr nanos spare_lifetime = 2 * second;
 
 }  // namespace
 
+/// Holds the lock. A thread that was given a processor is woken only after unlocking: it may displace us from the CPU.
+class handoff::section {
+ public:
+  explicit section(handoff& hands) noexcept : hands_(hands), guard_(std::in_place, hands.lock_) {}
+  section(const section&) = delete;
+  section& operator=(const section&) = delete;
+  ~section() {
+    worker* receiver = std::exchange(hands_.to_wake_, nullptr);
+    guard_.reset();
+    if (receiver != nullptr) receiver->wakeup.signal();
+  }
+
+ private:
+  handoff& hands_;
+  std::optional<lowlevel::spin_guard> guard_;
+};
+
+void handoff::wake_later(worker& receiver) noexcept {
+  if (worker* earlier = std::exchange(to_wake_, &receiver)) earlier->wakeup.signal();
+}
+
 nanos handoff::patience() const noexcept {
   return turn + turn / 2 * preempted_.load(std::memory_order_relaxed) / owner_.procs();
 }
@@ -23,6 +44,7 @@ void handoff::give(processor& what, worker& to) noexcept {
 
 void handoff::detach(worker& self, processor& home) noexcept {
   self.grip.store(grip_state::taken, std::memory_order_relaxed);
+  home.gate.open();
   home.holder.store(nullptr, std::memory_order_relaxed);
 }
 
@@ -31,7 +53,7 @@ bool handoff::give_to_spare(processor& what) noexcept {
   if (spare == nullptr) return false;
   add_unshared(spare_count_, -1);
   give(what, *spare);
-  spare->wakeup.signal();
+  wake_later(*spare);
   return true;
 }
 
@@ -41,7 +63,7 @@ void handoff::give_to_line(processor& what, nanos now) noexcept {
   first.turn_began = now;
   if (what.lent_at.load(std::memory_order_relaxed) == 0) what.lent_at.store(now, std::memory_order_relaxed);
   give(what, first);
-  first.wakeup.signal();
+  wake_later(first);
 }
 
 void handoff::make_idle(processor& what) noexcept {
@@ -118,7 +140,7 @@ void handoff::mark_preempted(worker& self) noexcept {
 
 void handoff::forget_heavy_sites() noexcept {
   if (preempted_.load(std::memory_order_relaxed) != 0) return;
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   if (preempted_.load(std::memory_order_relaxed) != 0 || !std::exchange(any_heavy_, false)) return;
   for (std::atomic<bool>& heavy : heavy_sites_) heavy.store(false, std::memory_order_relaxed);
   update_contested();
@@ -128,7 +150,7 @@ void handoff::recover(worker& self) noexcept {
   bool was_preempted = false;
   bool was_armed = false;
   {
-    const lowlevel::spin_guard guard(lock_);
+    const section locked(*this);
     current.interrupted.store(false, std::memory_order_relaxed);
     leave_line(self);
     was_armed = std::exchange(self.signal_armed, false);
@@ -142,16 +164,22 @@ void handoff::recover(worker& self) noexcept {
   }
   // The bracket is open, so nobody can preempt the worker again meanwhile.
   if (was_armed) disarm_timer_signal(self);
-  if (was_preempted) set_kernel_slice(0, prompt_slice);
+  if (was_preempted) set_kernel_slice(0, 0);
+  self.has_computed = self.has_computed || was_preempted;
 }
 
 bool handoff::acquire(worker& self) noexcept {
   {
-    const lowlevel::spin_guard guard(lock_);
+    const section locked(*this);
     if (self.has_processor()) return true;
     if (dismissed()) return false;
     if (sleepers() < idle()) return take_idle(self);
-    spares_.push_front(self);
+    // The kernel holds a thread's recent computing against it, and would not run it promptly.
+    if (std::exchange(self.has_computed, false)) {
+      spares_.push_back(self);
+    } else {
+      spares_.push_front(self);
+    }
     add_unshared(spare_count_, 1);
   }
   for (const nanos retirement = monotonic_now() + spare_lifetime;;) {
@@ -160,7 +188,7 @@ bool handoff::acquire(worker& self) noexcept {
     if (dismissed() || monotonic_now() >= retirement) break;
     self.wakeup.wait(seen, retirement);
   }
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   if (self.has_processor()) return true;
   spares_.remove(self);
   add_unshared(spare_count_, -1);
@@ -179,7 +207,7 @@ bool handoff::lend(worker& self, processor& home, bool nothing_to_do) noexcept {
     }
     if (lent_at == 0 && now - home.reclaimed_at.load(std::memory_order_relaxed) < share_of_tasks) return false;
   }
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   if (line_.empty()) return false;
   detach(self, home);
   place(home, false, now);
@@ -187,7 +215,7 @@ bool handoff::lend(worker& self, processor& home, bool nothing_to_do) noexcept {
 }
 
 bool handoff::go_idle(worker& self, processor& home) noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   detach(self, home);
   if (!line_.empty() || home.index >= owner_.procs()) {
     place(home, false, monotonic_now());
@@ -200,14 +228,14 @@ bool handoff::go_idle(worker& self, processor& home) noexcept {
 }
 
 processor* handoff::wake_up(worker& self, bool was_sleeper) noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   if (was_sleeper) add_unshared(sleepers_, -1);
   return take_idle(self) ? self.last_processor() : nullptr;
 }
 
 bool handoff::retire_if_surplus(worker& self, processor& home) noexcept {
   if (home.index < owner_.procs()) return false;
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   detach(self, home);
   place(home, true, monotonic_now());
   return true;
@@ -216,7 +244,7 @@ bool handoff::retire_if_surplus(worker& self, processor& home) noexcept {
 bool handoff::try_regain(worker& self) noexcept {
   if (self.grip.load(std::memory_order_acquire) == grip_state::held) [[likely]]
     return true;
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   return self.has_processor() || take_idle(self);
 }
 
@@ -235,7 +263,7 @@ void handoff::wait_in_line(worker& self) noexcept {
 
 void handoff::regain(worker& self) noexcept {
   {
-    const lowlevel::spin_guard guard(lock_);
+    const section locked(*this);
     line_up(self);
     if (self.has_processor()) return;
     if (owner_.preemption) arm_timer_signal(self);  // for the case that it is released
@@ -244,7 +272,7 @@ void handoff::regain(worker& self) noexcept {
 }
 
 void handoff::abandon(worker& self) noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   leave_line(self);
   if (!self.has_processor()) return;
   processor& home = *self.last_processor();
@@ -257,7 +285,7 @@ void handoff::abandon(worker& self) noexcept {
 
 void handoff::take_turns(worker& self) noexcept {
   {
-    const lowlevel::spin_guard guard(lock_);
+    const section locked(*this);
     if (!self.signal_armed) return;  // the signal was on its way when the last task ended
     const nanos now = monotonic_now();
     if (self.has_processor()) {
@@ -273,14 +301,14 @@ void handoff::take_turns(worker& self) noexcept {
 }
 
 void handoff::ask(processor& from, std::uint32_t tick) noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   const worker* holder = from.holder.load(std::memory_order_relaxed);
   if (holder == nullptr || from.tick.load(std::memory_order_relaxed) != tick) return;
   holder->context->interrupted.store(true, std::memory_order_relaxed);
 }
 
 bool handoff::retake(processor& from, std::uint32_t tick, cause why) noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   worker* holder = from.holder.load(std::memory_order_relaxed);
   if (holder == nullptr || from.tick.load(std::memory_order_relaxed) != tick) return false;
 
@@ -296,6 +324,7 @@ bool handoff::retake(processor& from, std::uint32_t tick, cause why) noexcept {
 
   // A worker that has just come back from its task waits for our lock in recover(), which undoes the rest.
   const nanos now = monotonic_now();
+  from.gate.open();
   from.holder.store(nullptr, std::memory_order_relaxed);
   holder->context->interrupted.store(true, std::memory_order_relaxed);
   if (owner_.preemption && holder->syscall_depth.load(std::memory_order_relaxed) == 0) arm_timer_signal(*holder);
@@ -320,22 +349,40 @@ bool handoff::retake(processor& from, std::uint32_t tick, cause why) noexcept {
 }
 
 void handoff::release_stopped_threads() noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   for (worker* stopped = line_.front(); stopped != nullptr; stopped = decltype(line_)::after(*stopped)) {
     if (!stopped->released.exchange(true, std::memory_order_relaxed)) stopped->wakeup.signal();
   }
 }
 
+void handoff::jog_kernel() noexcept {
+  std::array<clockid_t, 16> clocks{};
+  std::size_t count = 0;
+  {
+    const section locked(*this);
+    // Those at the two ends of the line may not have stopped yet.
+    for (const worker* each : {line_.front(), line_.back()}) {
+      if (each != nullptr) clocks[count++] = each->cpu_clock.load(std::memory_order_relaxed);
+    }
+    for (const processor* each : owner_.processors()) {
+      const worker* holder = each->holder.load(std::memory_order_relaxed);
+      if (holder != nullptr && count < clocks.size())
+        clocks[count++] = holder->cpu_clock.load(std::memory_order_relaxed);
+    }
+  }
+  for (const clockid_t each : std::span(clocks).first(count)) read_clock(each);
+}
+
 void handoff::let_debt_age(nanos now) noexcept {
   if (debt() == 0) return;
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   if (debt() == 0 || now - debt_changed_ < patience()) return;
   add_unshared(debt_, -1);
   debt_changed_ = now;
 }
 
 bool handoff::monitor_may_sleep() noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   for (const processor* each : owner_.processors()) {
     if (each->holder.load(std::memory_order_relaxed) != nullptr) return false;
   }
@@ -343,7 +390,7 @@ bool handoff::monitor_may_sleep() noexcept {
 }
 
 void handoff::resize() noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   for (processor* each : owner_.processors()) {
     const bool wanted = each->index < owner_.procs();
     if (wanted && each->dead) {
@@ -360,7 +407,7 @@ void handoff::resize() noexcept {
 }
 
 void handoff::dismiss_workers() noexcept {
-  const lowlevel::spin_guard guard(lock_);
+  const section locked(*this);
   dismissed_.store(true, std::memory_order_release);
   for (worker* spare = spares_.front(); spare != nullptr; spare = decltype(spares_)::after(*spare))
     spare->wakeup.signal();

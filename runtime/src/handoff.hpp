@@ -28,7 +28,7 @@ class handoff {
   static constexpr nanos turn = 10 * millisecond;
   /// How long a processor stays with one side while both queued tasks and preempted threads want it.
   static constexpr nanos share_of_threads = 2 * millisecond;
-  static constexpr nanos share_of_tasks = millisecond;
+  static constexpr nanos share_of_tasks = 2 * millisecond;
 
   enum class cause : std::uint8_t {
     blocked,   // the holder sleeps, or is in a marked call
@@ -88,6 +88,10 @@ class handoff {
   /// Lets every stopped thread go on, because one may hold a lock that the runtime's progress depends on.
   void release_stopped_threads() noexcept;
   void let_debt_age(nanos now) noexcept;
+  /// Makes the kernel think again about the CPUs that computing threads are on. When it has passed over a thread that
+  /// woke, it otherwise does so only at its next tick, up to 4 ms later; but it also does when a thread's clock is
+  /// read.
+  void jog_kernel() noexcept;
   /// True if the monitor may sleep until it is woken.
   bool monitor_may_sleep() noexcept;
 
@@ -100,6 +104,9 @@ class handoff {
   bool dismissed() const noexcept { return dismissed_.load(std::memory_order_acquire); }
 
  private:
+  class section;
+
+  void wake_later(worker& receiver) noexcept;
   void give(processor& what, worker& to) noexcept;
   void detach(worker& self, processor& home) noexcept;
   void place(processor& what, bool for_tasks, nanos now) noexcept;
@@ -129,6 +136,7 @@ class handoff {
   std::atomic<int> preempted_{0};
   std::atomic<int> debt_{0};
   nanos debt_changed_ = 0;
+  worker* to_wake_ = nullptr;
   bool any_heavy_ = false;
   bool monitor_asleep_ = false;
   lowlevel::intrusive_list<processor> idle_;  // the last to fall idle first

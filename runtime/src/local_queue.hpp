@@ -36,12 +36,13 @@ class local_queue {
     return true;
   }
 
-  /// Owner only. Null if the ring is empty.
-  T* pop() noexcept {
+  /// Owner only. Null if the ring is empty. `alone` promises that no thief is at work.
+  T* pop(bool alone) noexcept {
     std::uint32_t head = head_.load(std::memory_order_relaxed);
     while (head != tail_.load(std::memory_order_relaxed)) {
       T* item = slot(head).load(std::memory_order_relaxed);
-      if (head_.compare_exchange_weak(head, head + 1, std::memory_order_relaxed)) return item;
+      if (alone) head_.store(head + 1, std::memory_order_relaxed);
+      if (alone || head_.compare_exchange_weak(head, head + 1, std::memory_order_relaxed)) return item;
     }
     return nullptr;
   }

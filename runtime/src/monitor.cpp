@@ -6,6 +6,7 @@
 
 #include "scheduler.hpp"
 #include "slabs.hpp"
+#include "timer_signal.hpp"
 
 #include <algorithm>
 
@@ -53,7 +54,7 @@ void monitor::sleep(nanos span) const noexcept {
 
 void monitor::run() noexcept {
   set_up_thread("plait-monitor");
-  set_kernel_slice(0, 100 * microsecond);
+  set_kernel_slice(0, service_slice);
   nanos last_tidied = monotonic_now();
   for (bool events = false; !stopping_.load(std::memory_order_seq_cst);) {
     round state{.now = monotonic_now(), .events_known = events, .events = events};
@@ -65,7 +66,7 @@ void monitor::run() noexcept {
     }
 
     events = false;
-    const nanos span = std::max(state.next - monotonic_now(), quick_interval / 2);
+    const nanos span = rest_after(state);
     if (owner_.hands.idle() >= owner_.procs() && owner_.hands.monitor_may_sleep()) {
       if (slabs_need_trimming()) owner_.crew.tidy_up(second / 2);
       sleep(never);
@@ -75,6 +76,18 @@ void monitor::run() noexcept {
       sleep(span);
     }
   }
+}
+
+nanos monitor::rest_after(const round& state) const noexcept {
+  const nanos now = monotonic_now();
+  const nanos wanted = std::max(state.next - now, quick_interval / 2);
+  if (now - last_preempted_ >= memory_span) return wanted;
+  // Beside computing threads, the kernel keeps one that has had more than its share waiting for up to a whole tick. So
+  // rest for several times as long as the look took, and never look just before the alarm would make us look again.
+  const nanos span = std::max(wanted, std::clamp(4 * (now - state.now), time_to_answer, wary_interval));
+  const nanos until_alarm = owner_.room.alarm_time() - now;
+  return state.watch_events && until_alarm > span && until_alarm < span + wary_interval ? until_alarm + wary_interval
+                                                                                        : span;
 }
 
 void monitor::look(round& state) noexcept {
@@ -102,7 +115,8 @@ void monitor::look(round& state) noexcept {
     if (!between_tasks) suspects_.emplace_back(each, switches == 0);
   }
 
-  if (state.now - last_preempted_ < memory_span) state.next = std::min(state.next, state.now + wary_interval);
+  if (state.now - last_preempted_ < memory_span && (state.any_moving || hands.idle() > 0))
+    state.next = std::min(state.next, state.now + wary_interval);
   if (state.now - last_blocked_ < millisecond) state.next = std::min(state.next, state.now + quick_interval);
   for (const auto& [subject, stuck] : suspects_) {
     if (worker* holder = subject->holder.load(std::memory_order_acquire))
@@ -113,8 +127,7 @@ void monitor::look(round& state) noexcept {
 monitor::demand monitor::local_demand(const processor& subject) const noexcept {
   const bool next = subject.run_next.load(std::memory_order_relaxed) != nullptr;
   if (!subject.calls.empty() || (next && subject.urgent_next.load(std::memory_order_relaxed)) ||
-      (!subject.ring.empty() &&
-       task_ring::precedes(subject.ring.head(), subject.urgent_until.load(std::memory_order_relaxed)))) {
+      (!subject.ring.empty() && subject.has_urgent_tasks())) {
     return demand::urgent;
   }
   if (subject.has_tasks()) return demand::queued;
@@ -152,7 +165,7 @@ std::pair<nanos, handoff::cause> monitor::verdict(const processor& subject, cons
   }
 
   // A task that the kernel keeps waiting is no long one, and another thread would fare no better.
-  const nanos began = now - std::max(seen.ran, (now - seen.since) / 4);
+  const nanos began = now - std::max(seen.ran, (now - seen.since) / (waiting == demand::urgent ? 2 : 4));
   if (hands.debt() < debt_per_processor * owner_.procs()) {
     if (waiting == demand::urgent) consider(began + urgent_slice, hurry);
     if (waiting == demand::queued) consider(began + ordinary_slice, hurry);
@@ -179,7 +192,7 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
   const bool wanted = local != demand::none || shared != demand::none || hands.threads_in_line();
   if (!relieved && !state.events && hands.sleepers() == 0 && (stuck || preempted)) state.watch_events = true;
   if (!wanted && !stuck) return;
-  if (!relieved && stuck && (marked || owner_.preemption)) owner_.crew.want_spares(1);
+  if (!relieved && stuck && (marked || owner_.preemption)) owner_.crew.want_spares(preempted ? 2 : 1);
 
   const nanos cpu = read_clock(holder.cpu_clock.load(std::memory_order_relaxed));
   const bool timed_before = std::exchange(seen.timed, &holder) == &holder;
@@ -194,7 +207,8 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
     if (stuck && (marked || thread_is_asleep(holder.thread_id.load(std::memory_order_relaxed)))) {
       return retake(subject, seen, handoff::cause::blocked, state);
     }
-    if (!stuck && (marked || !preempted)) look_again_by(now + quick_interval);
+    if (!stuck && (marked || now - last_preempted_ >= memory_span || now - last_blocked_ < memory_span))
+      look_again_by(now + quick_interval);
   }
 
   const demand waiting = std::max(local, state.any_moving && (stuck || preempted) ? demand::none : shared);
@@ -232,7 +246,8 @@ void monitor::retake(processor& subject, sighting& seen, handoff::cause why, rou
     state.next = std::min(state.next, state.now + quick_interval);
   } else {
     last_preempted_ = state.now;
-    state.next = std::min(state.next, state.now + time_to_answer);
+    owner_.crew.jog_until(state.now + memory_span);
+    state.next = std::min(state.next, state.now + wary_interval);
     state.any_moving = state.any_moving || why != handoff::cause::rotation;
   }
 }

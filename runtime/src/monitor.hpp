@@ -60,6 +60,7 @@ class monitor {
   std::pair<nanos, handoff::cause> verdict(const processor& subject, const worker& holder, const sighting& seen,
                                            demand waiting, nanos now) const noexcept;
   void retake(processor& subject, sighting& seen, handoff::cause why, round& state) noexcept;
+  nanos rest_after(const round& state) const noexcept;
   void sleep(nanos span) const noexcept;
 
   scheduler& owner_;

@@ -5,6 +5,7 @@
 
 #include "fork_deque.hpp"
 #include "local_queue.hpp"
+#include "thief_gate.hpp"
 #include "timer_wheel.hpp"
 
 namespace plait::detail {
@@ -37,7 +38,7 @@ class call_batch {
 using task_ring = local_queue<task_record, 256>;
 using task_batch = std::array<task_record*, task_ring::half>;
 
-/// Invariant: a processor that is idle or dead has no tasks and no calls. It may have timers.
+/// Invariant: a processor that is idle or dead has no tasks, no calls and an open gate. It may have timers.
 struct alignas(cache_line) processor : lowlevel::list_links {
   /// Task switches between two rounds of chores: the global queue, timers and the poller.
   static constexpr int chore_interval = 61;
@@ -47,9 +48,19 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   bool has_tasks() const noexcept { return run_next.load(std::memory_order_relaxed) != nullptr || !ring.empty(); }
   bool has_work() const noexcept { return has_tasks() || !forks.empty() || !calls.empty(); }
 
-  task_record* take_run_next() noexcept {
-    if (run_next.load(std::memory_order_relaxed) == nullptr) return nullptr;
-    return run_next.exchange(nullptr, std::memory_order_acquire);
+  /// Whether the ring holds tasks that a timer or socket woke.
+  bool has_urgent_tasks() const noexcept {
+    return task_ring::precedes(ring.head(), urgent_until.load(std::memory_order_relaxed));
+  }
+  /// Whether a searcher must stay awake for it.
+  bool needs_searcher() const noexcept { return has_work() || gate.is_shut(); }
+
+  task_record* take_run_next(bool alone) noexcept {
+    task_record* task = run_next.load(std::memory_order_relaxed);
+    if (task == nullptr) return nullptr;
+    if (!alone) return run_next.exchange(nullptr, std::memory_order_acquire);
+    run_next.store(nullptr, std::memory_order_relaxed);
+    return task;
   }
 
   const int index;
@@ -63,6 +74,8 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   // For the holder alone, inside its bracket.
   alignas(cache_line) int until_chores = chore_interval;
   bool slow = false;  // its tasks run long, so it takes them from the global queue one by one
+  nanos last_chores = 0;
+  std::uint32_t switches = 0;  // since then, counting those that bypass the queues
   std::int64_t oldest_fork = -1;
   nanos oldest_fork_seen = 0;
 
@@ -74,6 +87,8 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   std::atomic<bool> urgent_next{false};        // and so does the one in `run_next`
   std::atomic<bool> nudged{false};             // set by the monitor: do the chores at the next switch
 
+  thief_gate gate;
+  std::atomic<nanos> last_theft{0};
   std::atomic<task_record*> run_next{nullptr};  // only the holder fills it
   call_batch calls;
   task_ring ring;

@@ -112,11 +112,11 @@ void scheduler::follow_quota() noexcept {
 
 void scheduler::overflow(processor& home, task_record& task) noexcept {
   task_batch older;
-  const bool urgent = task_ring::precedes(home.ring.head(), home.urgent_until.load(std::memory_order_relaxed));
+  const bool urgent = home.has_urgent_tasks();
   global.push(std::span(older).first(home.ring.take_half(older)));
   if (urgent) global_is_urgent.store(true, std::memory_order_relaxed);
   home.ring.push(&task);
-  notify();
+  notify(home);
 }
 
 void scheduler::push_fork(processor& home, task_record& task) noexcept {
@@ -139,10 +139,10 @@ void scheduler::inject(std::span<task_record* const> tasks) noexcept {
 }
 
 void scheduler::share_out(processor& from) noexcept {
-  if (task_record* task = from.take_run_next()) global.push(task);
+  if (task_record* task = from.take_run_next(false)) global.push(task);
   task_batch tasks;
   while (const std::size_t count = from.ring.take_half(tasks)) global.push(std::span(tasks).first(count));
-  while (task_record* task = from.forks.pop()) global.push(task);
+  while (task_record* task = from.forks.pop(false)) global.push(task);
   for (lowlevel::deferred_call* call = from.calls.take(); call != nullptr;) {
     stray_calls.push(*std::exchange(call, call->next_call));
   }

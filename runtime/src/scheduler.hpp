@@ -57,15 +57,15 @@ class scheduler {
       overflow(home, task);
   }
   void push_next(processor& home, task_record& task) noexcept {
-    if (task_record* displaced = home.take_run_next()) push(home, *displaced);
+    if (task_record* displaced = home.take_run_next(home.gate.alone())) push(home, *displaced);
     // Release: a thief that takes it must see the task.
     home.run_next.store(&task, std::memory_order_release);
   }
   void push_fork(processor& home, task_record& task) noexcept;
 
   /// Follows the queueing of work by the holder of a processor.
-  void notify() noexcept {
-    if (processor_count_.load(std::memory_order_relaxed) > 1) wake_searcher();
+  void notify(processor& home) noexcept {
+    if (!home.gate.alone() && processor_count_.load(std::memory_order_relaxed) > 1) wake_searcher();
   }
   void wake_searcher() noexcept {
     full_fence();
@@ -76,6 +76,7 @@ class scheduler {
   void inject(std::span<task_record* const> tasks) noexcept;
   /// Moves the work of a processor that has no holder to the shared queues.
   void share_out(processor& from) noexcept;
+  bool needs_searcher() const noexcept { return std::ranges::any_of(processors(), &processor::needs_searcher); }
   bool has_shared_work() const noexcept {
     return !global.empty() || !stray_calls.empty() || (!backlog.empty() && hands.backlog_is_open());
   }

@@ -29,6 +29,33 @@ std::uint32_t total_ticks(std::span<processor* const> processors) noexcept {
   return total;
 }
 
+/// A thief's stay behind a processor's gate.
+class visit {
+ public:
+  explicit visit(processor& victim) noexcept : victim_(victim) {
+    victim.gate.arrive();
+    const nanos start = monotonic_now();
+    victim.last_theft.store(start, std::memory_order_relaxed);
+    while (!admitted() && monotonic_now() - start < look_interval) cpu_relax();
+    if (admitted()) return;
+    // After the fence, a holder that opens its bracket sees us. So it is enough to find it outside once.
+    heavy_fence();
+    for (const nanos limit = monotonic_now() + spin_limit; !admitted() && monotonic_now() < limit; cpu_relax()) {
+      const worker* holder = victim.holder.load(std::memory_order_acquire);
+      if (holder != nullptr && holder->depth.load(std::memory_order_acquire) == 0) victim.gate.open();
+    }
+  }
+  visit(const visit&) = delete;
+  visit& operator=(const visit&) = delete;
+  ~visit() { victim_.gate.leave(); }
+
+  /// False if the kernel has stopped the holder inside its bracket.
+  bool admitted() const noexcept { return !victim_.gate.is_shut(); }
+
+ private:
+  processor& victim_;
+};
+
 /// Every index below `count` once, from a random start with a random stride.
 class random_order {
  public:
@@ -52,33 +79,34 @@ bool worker::steal_from(processor& victim, processor& home) noexcept {
   const std::uint32_t tick = victim.tick.load(std::memory_order_relaxed);
   const std::uint32_t ring_end = victim.ring.tail();
   const std::int64_t forks_end = victim.forks.bottom();
-  const bool still_stuck = std::exchange(thefts_.last_victim, &victim) == &victim &&
-                           std::exchange(thefts_.last_victim_tick, tick) == tick && thefts_.rest > 0;
+  const bool same_victim = std::exchange(thefts_.last_victim, &victim) == &victim;
+  const bool still_stuck = std::exchange(thefts_.last_victim_tick, tick) == tick && same_victim && thefts_.rest > 0;
   if (thefts_.rest > 0 || victim.forks.empty()) spin_until(monotonic_now() + second_look);
-  const auto took = [&](nanos pays_in) {
-    thefts_.pays_after = monotonic_now() + pays_in;
-    return true;
-  };
 
-  if (victim.forks.top() < forks_end) {
-    if (task_record* task = victim.forks.steal()) {
+  const bool old_fork = !victim.forks.empty() && victim.forks.top() < forks_end;
+  const bool old_task = task_ring::precedes(victim.ring.head(), ring_end);
+  const bool stuck = victim.tick.load(std::memory_order_relaxed) == tick;
+  if (!old_fork && !old_task && !(stuck && (still_stuck || victim.has_tasks()))) return false;
+  {
+    const visit inside(victim);
+    if (!inside.admitted()) return false;
+    const auto took = [&](task_record* task, nanos pays_in) {
+      if (task == nullptr) return false;
       home.ring.push(task);
-      return took(worthwhile_fork);
-    }
-  }
-  if (task_ring::precedes(victim.ring.head(), ring_end)) {
+      thefts_.pays_after = monotonic_now() + pays_in;
+      return true;
+    };
+    if (old_fork && took(victim.forks.steal(), worthwhile_fork)) return true;
+
     task_batch tasks;
-    const bool urgent = task_ring::precedes(victim.ring.head(), victim.urgent_until.load(std::memory_order_relaxed));
-    if (const std::size_t count = victim.ring.take_half(tasks)) {
-      for (task_record* task : std::span(tasks).first(count)) home.ring.push(task);
-      if (urgent) home.urgent_until.store(home.ring.tail(), std::memory_order_relaxed);
-      return took(worthwhile);
+    const bool urgent = victim.has_urgent_tasks();
+    if (const std::size_t count = old_task ? victim.ring.take_half(tasks) : 0) {
+      for (task_record* task : std::span(tasks).first(count - 1)) home.ring.push(task);
+      if (urgent) home.urgent_until.store(home.ring.tail() + 1, std::memory_order_relaxed);
+      return took(tasks[count - 1], worthwhile);
     }
-  }
-  if (victim.tick.load(std::memory_order_relaxed) != tick) return false;
-  if (task_record* task = victim.take_run_next()) {
-    home.ring.push(task);
-    return took(worthwhile);
+    if (victim.tick.load(std::memory_order_relaxed) != tick) return false;
+    if (took(victim.take_run_next(false), worthwhile)) return true;
   }
   if (!still_stuck || victim.calls.empty()) return false;
   perform(victim.calls);
@@ -140,7 +168,7 @@ bool worker::search(processor& home) noexcept {
     random_order order(processors.size());
     for (std::size_t left = processors.size(); left > 0; --left) {
       processor& victim = *processors[order.next()];
-      if (!victim.has_work()) continue;
+      if (!victim.needs_searcher()) continue;
       if (steal_from(victim, home)) return true;
       lively = true;
     }

@@ -4,12 +4,15 @@
 
 #include "scheduler.hpp"
 #include "slabs.hpp"
+#include "timer_signal.hpp"
 
 #include <algorithm>
 #include <string>
 
 namespace plait::detail {
 namespace {
+
+constexpr nanos jog_interval = 400 * microsecond;
 
 /// Threads inherit the signal mask of their maker.
 class signal_mask_guard {
@@ -71,6 +74,10 @@ void steward::want_spares(int count) noexcept {
 void steward::tidy_up(nanos after) noexcept {
   nanos unset = never;
   if (tidy_at_.compare_exchange_strong(unset, monotonic_now() + after, std::memory_order_relaxed)) requests_.signal();
+}
+
+void steward::jog_until(nanos end) noexcept {
+  if (jog_until_.exchange(end, std::memory_order_relaxed) < monotonic_now()) requests_.signal();
 }
 
 void steward::note_arrival() noexcept { arriving_.fetch_sub(1, std::memory_order_release); }
@@ -154,6 +161,7 @@ bool steward::supply_threads() noexcept {
 
 void steward::run() noexcept {
   set_up_thread("plait-steward");
+  set_kernel_slice(0, service_slice);
   for (nanos retry_delay = 0;;) {
     const std::uint32_t seen = requests_.read();
     if (stopping_.load(std::memory_order_relaxed)) return;
@@ -169,8 +177,12 @@ void steward::run() noexcept {
     }
     creating_since_.store(never, std::memory_order_relaxed);
 
-    requests_.wait(seen,
-                   std::min(tidy_at_.load(std::memory_order_relaxed), retry_delay == 0 ? never : now + retry_delay));
+    nanos next = std::min(tidy_at_.load(std::memory_order_relaxed), retry_delay == 0 ? never : now + retry_delay);
+    if (now < jog_until_.load(std::memory_order_relaxed)) {
+      owner_.hands.jog_kernel();
+      next = std::min(next, monotonic_now() + jog_interval);
+    }
+    requests_.wait(seen, next);
   }
 }
 

@@ -27,6 +27,8 @@ class steward {
   void want_spares(int count) noexcept;
   /// Asks for the housekeeping, now or `after` a delay.
   void tidy_up(nanos after) noexcept;
+  /// Has the steward call `handoff::jog_kernel` often until then. The monitor cannot: it may be the one passed over.
+  void jog_until(nanos end) noexcept;
   /// For a worker: its thread has come to look for a processor, or is about to end.
   void note_arrival() noexcept;
   void note_departure(worker& self) noexcept;
@@ -52,6 +54,7 @@ class steward {
   std::atomic<int> arriving_{0};
   std::atomic<int> departed_{0};
   std::atomic<nanos> tidy_at_{never};
+  std::atomic<nanos> jog_until_{0};
   std::atomic<nanos> creating_since_{never};
   std::atomic<bool> stopping_{false};
 

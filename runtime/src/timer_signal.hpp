@@ -6,8 +6,9 @@
 
 namespace plait::detail {
 
-/// The kernel's slice for threads that must run as soon as they wake, and for those that they must displace.
-constexpr nanos prompt_slice = 100 * microsecond;
+/// Slices to ask the kernel for, beside its default for workers. A thread that wakes displaces one whose slice is
+/// longer.
+constexpr nanos service_slice = 100 * microsecond;
 constexpr nanos computing_slice = 20 * millisecond;
 
 /// Once per process. Signals that are not ours go on to the handler that was there.

@@ -12,6 +12,8 @@ namespace {
 
 constexpr nanos poll_interval = 100 * microsecond;  // of busy workers, while no idle one watches the sockets
 constexpr nanos backlog_interval = millisecond;     // between its tasks, while other work abounds
+constexpr nanos quick_switch = 250;                 // tasks as short as this on average are worth shutting the gate for
+constexpr nanos theft_memory = 500 * microsecond;   // how long it stays open after a theft
 constexpr nanos fork_patience = 10 * millisecond;   // before the oldest offer is started out of turn
 
 bool is_unstarted(task_record& task) noexcept {
@@ -19,16 +21,17 @@ bool is_unstarted(task_record& task) noexcept {
 }
 
 task_record* take_local(processor& home) noexcept {
-  if (task_record* task = home.take_run_next()) {
+  const bool alone = home.gate.alone();
+  if (task_record* task = home.take_run_next(alone)) {
     home.urgent_next.store(false, std::memory_order_relaxed);
     return task;
   }
   // The ring and the offers take turns, so that neither starves the other.
   if (home.until_chores % 2 == 0) {
-    if (task_record* task = home.forks.pop()) return task;
+    if (task_record* task = home.forks.pop(alone)) return task;
   }
-  task_record* task = home.ring.pop();
-  if (task == nullptr) return home.forks.pop();
+  task_record* task = home.ring.pop(alone);
+  if (task == nullptr) return home.forks.pop(alone);
   // Another core may have made the tasks behind it.
   __builtin_prefetch(home.ring.peek(7), 1);
   return task;
@@ -38,7 +41,7 @@ task_record* take_local(processor& home) noexcept {
 
 void worker::run() noexcept {
   set_up_thread("plait-worker");
-  set_kernel_slice(0, prompt_slice);
+  set_kernel_slice(0, 0);  // it has inherited the steward's
   clockid_t own_clock{};
   pthread_getcpuclockid(pthread_self(), &own_clock);
   cpu_clock.store(own_clock, std::memory_order_relaxed);
@@ -81,9 +84,11 @@ inline void worker::execute(task_record& first) noexcept {
   leave(scheduling);
 
   std::uint64_t finished = 0;
+  std::uint32_t switches = 0;
   task_record* task = &first;
   do {
     current.task = task;
+    ++switches;
     finished += run_task(*task) ? 1 : 0;
     task = std::exchange(current.successor, nullptr);
   } while (task != nullptr && --current.budget > 0 && !current.interrupted.load(std::memory_order_relaxed));
@@ -92,7 +97,9 @@ inline void worker::execute(task_record& first) noexcept {
   processor* home = come_back();
   if (task != nullptr) lowlevel::schedule(*task, true);
   if (finished != 0) owner.count_finished(home, finished);
-  if (current.budget <= 0 && home != nullptr) home->until_chores = 0;
+  if (home == nullptr) return;
+  home->switches += switches;
+  if (current.budget <= 0) home->until_chores = 0;
 }
 
 inline task_record* worker::next_task(processor& home) noexcept {
@@ -115,7 +122,7 @@ inline task_record* worker::next_task(processor& home) noexcept {
       if (task == nullptr) return nullptr;
     } else if (contested && is_unstarted(*task) && owner.hands.is_heavy(site_of(*task))) [[unlikely]] {
       owner.backlog.push(task);
-      owner.notify();
+      owner.notify(home);
       return nullptr;
     }
   }
@@ -131,9 +138,13 @@ task_record* worker::do_chores(processor& home) noexcept {
   home.slow = home.nudged.load(std::memory_order_relaxed);
   home.nudged.store(false, std::memory_order_relaxed);
   home.until_chores = processor::chore_interval;
+  const nanos round = now - std::exchange(home.last_chores, now);
+  if (round < std::exchange(home.switches, 0) * quick_switch &&
+      now - home.last_theft.load(std::memory_order_relaxed) > theft_memory && home.gate.try_shut()) {
+    owner.wake_searcher();
+  }
   // Left alone, the mark would seem to lie ahead again once the ring's positions wrapped round.
-  if (!task_ring::precedes(home.ring.head(), home.urgent_until.load(std::memory_order_relaxed)))
-    home.urgent_until.store(home.ring.head(), std::memory_order_relaxed);
+  if (!home.has_urgent_tasks()) home.urgent_until.store(home.ring.head(), std::memory_order_relaxed);
   if (owner.hands.contested() && owner.backlog.empty()) owner.hands.forget_heavy_sites();
 
   lowlevel::wake_list wakes;
@@ -150,8 +161,8 @@ task_record* worker::do_chores(processor& home) noexcept {
   task_record* outsider = owner.global.pop();
   if (outsider != nullptr || !home.ring.empty()) {
     if (outsider != nullptr) owner.push(home, *outsider);
-    if (task_record* favoured = home.take_run_next()) owner.push(home, *favoured);
-    owner.notify();
+    if (task_record* favoured = home.take_run_next(home.gate.alone())) owner.push(home, *favoured);
+    owner.notify(home);
   }
   if (queue_woken(&home, wakes)) return nullptr;
 
@@ -193,6 +204,7 @@ task_record* worker::find_task(processor& home) noexcept {
     if (!queue_woken(&home, wakes)) owner.hands.lend(*this, home, true);
     return nullptr;
   }
+  home.gate.open();
   if (!search(home)) sleep(home);
   return nullptr;
 }
@@ -209,7 +221,7 @@ bool worker::take_global(processor& home) noexcept {
     home.urgent_until.store(home.ring.tail(), std::memory_order_relaxed);
     if (owner.global.empty()) owner.global_is_urgent.store(false, std::memory_order_relaxed);
   }
-  if (count > 1) owner.notify();
+  if (count > 1) owner.notify(home);
   fed_from_outside_ = count > 1;
   return count > 0;
 }
@@ -248,7 +260,7 @@ bool worker::queue_urgent(processor* home, Source next) noexcept {
     owner.push(*home, *task);
     home->urgent_until.store(home->ring.tail(), std::memory_order_relaxed);
   }
-  if (!home->ring.empty()) owner.notify();
+  if (!home->ring.empty()) owner.notify(*home);
   return true;
 }
 
@@ -280,8 +292,7 @@ void worker::sleep(processor& home) noexcept {
   if (was_searching) owner.add_searchers(-1);
   // Its fence is also the other half of that in wake_searcher(): we see the work, or its owner sees us idle.
   owner.report_if_idle();
-  const bool missed = owner.has_shared_work() ||
-                      (owner.searching() == 0 && std::ranges::any_of(owner.processors(), &processor::has_work));
+  const bool missed = owner.has_shared_work() || (owner.searching() == 0 && owner.needs_searcher());
   if (!sleeper && !missed) return;
 
   lowlevel::wake_list wakes;
@@ -301,8 +312,7 @@ void worker::stop_searching() noexcept {
   owner.add_searchers(-1);
   full_fence();
   // Work that was queued meanwhile woke nobody, because of us.
-  if (owner.searching() == 0 && owner.hands.idle() > 0 &&
-      (owner.has_shared_work() || std::ranges::any_of(owner.processors(), &processor::has_work))) {
+  if (owner.searching() == 0 && owner.hands.idle() > 0 && (owner.has_shared_work() || owner.needs_searcher())) {
     owner.wake_searcher();
   }
 }

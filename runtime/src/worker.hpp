@@ -88,6 +88,7 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   std::atomic<bool> preempted{false};  // its task has lost a processor while computing, and takes turns with others
   bool queued = false;                 // it is in line for a processor
   bool indebted = false;               // its preemption counts in the debt
+  bool has_computed = false;           // it has been preempted since it last was a spare
   nanos turn_used = 0;
   nanos turn_began = 0;
   std::atomic<bool> released{false};  // it may go on without a processor, until the next signal

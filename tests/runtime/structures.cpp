@@ -20,7 +20,7 @@ void expect_each_item_taken_once(void (*steal)(Queue&)) {
   Queue queue;
   std::vector<int> items(scaled(1'000'000));
   const auto pop = [&] {
-    if (int* item = queue.pop()) ++*item;
+    if (int* item = queue.pop(false)) ++*item;
   };
   {
     const auto thief = [&](const std::stop_token& stop) {
@@ -43,12 +43,12 @@ TEST_CASE("a ring gives its oldest to the owner, and its older half to a thief")
   std::array<int*, small_ring::half> stolen{};
   for (int& item : items) CHECK(ring.push(&item));
   CHECK(!ring.push(items.data()));
-  CHECK(*ring.pop() == 0);
+  CHECK(*ring.pop(false) == 0);
   REQUIRE(ring.take_half(stolen) == 2);
   CHECK(*stolen[0] == 1);
   CHECK(*stolen[1] == 2);
   CHECK(ring.take_half(stolen) == 1);
-  CHECK(ring.pop() == nullptr);
+  CHECK(ring.pop(false) == nullptr);
 }
 
 TEST_CASE("a fork deque gives its newest to the owner, and its oldest to a thief") {
@@ -56,7 +56,7 @@ TEST_CASE("a fork deque gives its newest to the owner, and its oldest to a thief
   std::array<int, 4> items{0, 1, 2, 3};
   for (int& item : items) CHECK(deque.push(&item));
   CHECK(!deque.push(items.data()));
-  CHECK(*deque.pop() == 3);
+  CHECK(*deque.pop(false) == 3);
   CHECK(*deque.steal() == 0);
   CHECK(deque.size() == 2);
 }

@@ -1,8 +1,8 @@
 // Fork-join over the indices of a range.
 //
-// A *runner* is a child task that claims indices and runs them one after another. While indices remain it keeps one spare
-// runner on offer, which starts only if another processor steals it or this one's branch has to wait. So a tree is walked
-// depth first, and a branch that is not stolen costs no task and no trip through a queue.
+// A *runner* is a child task that claims indices and runs them one after another. While indices remain it keeps one
+// spare runner on offer, which starts only if another processor steals it or this one's branch has to wait. So a tree
+// is walked depth first, and a branch that is not stolen costs no task and no trip through a queue.
 #pragma once
 
 #include <plait/runtime/lowlevel/children.hpp>
@@ -34,7 +34,7 @@ class fork_group {
 
   lowlevel::children children_;
   std::atomic<std::size_t> next_{0};
-  std::atomic<int> runners_{1};
+  std::atomic<std::size_t> runners_{0};  // that have started
   const std::size_t count_;
   const branch_starter start_ = nullptr;
   const stretch_runner run_ = nullptr;

@@ -12,7 +12,8 @@ namespace plait {
 namespace detail {
 
 struct child_record : task_record, lowlevel::list_links {
-  bool told = false;  // it has been cancelled by its group, and moved to that list
+  bool told = false;      // it has been cancelled by its group, and moved to that list
+  bool offering = false;  // it has forked a sibling, and not retracted one
 };
 
 }  // namespace detail
@@ -34,7 +35,8 @@ class children {
     }
 
    private:
-    void advance() noexcept;
+    bool park(ticket wait) noexcept;
+    void advance(bool woken) noexcept;
 
     children& group_;
     sleep_operation* deadline_;
@@ -60,7 +62,7 @@ class children {
   /// Queues a child behind this processor's other tasks. Threads: any.
   template <class... Parts>
   void spawn(spawn_site site, Parts&&... parts) {
-    adopt(detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...), false);
+    adopt(detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...));
   }
 
   /// Holds spawned children back while `most` of them are running. Call it before the first.
@@ -98,16 +100,20 @@ class children {
 
   // For the runtime.
   void lead(detail::child_record& child) noexcept;
-  /// Offers a child to idle processors. This one starts its newest offer first, and others take its oldest.
-  void fork(detail::child_record& child) noexcept { adopt(child, true); }
-  /// For a running child: drops this processor's newest offer unstarted, if it is one of these children.
-  void retract() noexcept;
+  /// For a running child: offers a sibling to idle processors, at most one. This processor starts its newest offer
+  /// first, and others take its oldest. An offer costs no lock unless it starts, when it must `enrol` first.
+  void fork(detail::child_record& maker, detail::child_record& offer) noexcept;
+  void enrol(detail::child_record& offer) noexcept;
+  /// Drops this processor's newest offer unstarted, if it is one of these children. It must need no destruction.
+  void retract(detail::child_record& maker) noexcept;
   void child_ended(detail::child_record& child) noexcept;
   detail::task_record& parent() const noexcept { return parent_; }
 
  private:
-  void adopt(detail::child_record& child, bool forked) noexcept;
-  void initialise(detail::child_record& child, bool cancelled) noexcept;
+  void adopt(detail::child_record& child) noexcept;
+  void initialise(detail::child_record& child) noexcept;
+  void link(detail::child_record& child) noexcept;
+  bool all_ended() const noexcept { return lead_ == nullptr && active_ == 0 && offers_ == 0; }
   void note_failure(detail::child_record& child) noexcept;
 
   detail::task_record& parent_;
@@ -118,7 +124,8 @@ class children {
   wait_list<> joiner_;
   wait_list<> vacancies_;
   std::exception_ptr error_;
-  std::size_t active_ = 0;  // in `running_` and `told_`, and cancellers between two batches
+  std::size_t active_ = 0;     // in `running_` and `told_`, and cancellers between two batches
+  std::ptrdiff_t offers_ = 0;  // those left by children that have ended, less those that have started
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;
   bool shielded_;

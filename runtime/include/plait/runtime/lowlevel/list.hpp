@@ -15,6 +15,7 @@ class intrusive_list {
   bool empty() const noexcept { return first_ == nullptr; }
   /// Null if the list is empty.
   T* front() const noexcept { return static_cast<T*>(first_); }
+  T* back() const noexcept { return empty() ? nullptr : static_cast<T*>(first_->previous); }
   /// Null after the last.
   static T* after(const T& element) noexcept { return static_cast<T*>(element.list_links::next); }
 
