@@ -34,7 +34,8 @@ concept indirectly_native = requires(A&& awaitable) {
 
 template <native A>
 A& awaiter_of(A&& awaiter) noexcept {  // NOLINT(*-missing-std-forward)
-  return static_cast<A&>(awaiter);     // In C++23 the bare name would be an rvalue.
+  // NOLINTNEXTLINE(readability-redundant-casting): in C++23 the bare name would be an rvalue
+  return static_cast<A&>(awaiter);
 }
 
 template <indirectly_native A>
