@@ -3,6 +3,13 @@
 #include <algorithm>
 
 namespace plait {
+namespace {
+
+// Most messages are short, and a small block comes from the allocator's cache for the thread, with no lock.
+constexpr std::size_t short_room = 1024;
+constexpr std::size_t long_room = 65536;
+
+}  // namespace
 
 buffered_reader::buffered_reader(detail::stream_ref stream, quantity limit)
     : stream_(stream), limit_(static_cast<std::size_t>(limit)) {
@@ -10,20 +17,29 @@ buffered_reader::buffered_reader(detail::stream_ref stream, quantity limit)
     detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a reader's limit must be positive");
 }
 
-result<std::size_t> buffered_reader::read_more(std::size_t most) {
-  if (bytes_.size() >= most) return make_error_code(io_errc::too_long);
-  // Most messages are short, and a small block comes from the allocator's cache for the thread, with no lock.
-  constexpr std::size_t short_room = 1024;
-  constexpr std::size_t long_room = 65536;
+mutable_buffer buffered_reader::room_within(std::size_t most) {
   const std::size_t allowed = most - bytes_.size();
   const mutable_buffer room = bytes_.room(std::min(allowed, flooded_ ? long_room : short_room));
-  const result<std::size_t> count = stream_.try_read(room.first(std::min(allowed, room.size())));
+  return room.first(std::min(allowed, room.size()));
+}
+
+result<std::size_t> buffered_reader::read_more(std::size_t most) {
+  if (bytes_.size() >= most) return make_error_code(io_errc::too_long);
+  const result<std::size_t> count =
+      early_read_.is_started() ? early_read_.finish() : stream_.try_read(room_within(most));
   if (count) {
     bytes_.commit(*count);
     flooded_ = *count >= short_room;
   }
   if (bytes_.empty()) bytes_.clear();
   return count;
+}
+
+bool buffered_reader::steps::defer_first_read() {
+  buffered_reader& owner = *owner_;
+  if (!detail::batched_call::pays(owner.stream_) || turn_.take(owner.turn_).failed() || !owner.bytes_.empty())
+    return false;
+  return owner.early_read_.start(owner.stream_, detail::direction::in, owner.room_within(owner.limit_));
 }
 
 void buffered_reader::steps::fail(std::error_code cause) const {

@@ -27,14 +27,16 @@ result<std::size_t> buffered_writer::steps::attempt() {
   if (flushes_ || owner.size() + bytes_.size() > owner.capacity_) {
     owner.untried_ = false;
     while (!owner.bytes_.empty()) {
-      const result<std::size_t> count = owner.stream_.try_write(owner.bytes_.view());
+      const result<std::size_t> count =
+          early_write_.is_started() ? early_write_.finish() : owner.stream_.try_write(owner.bytes_.view());
       if (!count) return count;
       owner.bytes_.consume(*count);
     }
   }
   if (flushes_) {
     owner.bytes_.clear();
-    return owner.stream_.try_write({});  // would block while the stream itself holds bytes back
+    // That would block while a layer below holds bytes back.
+    return owner.stream_.as_descriptor() != nullptr ? result<std::size_t>(0U) : owner.stream_.try_write({});
   }
   while (bytes_.size() > owner.capacity_) {
     const result<std::size_t> count = owner.stream_.try_write(bytes_);
@@ -45,6 +47,14 @@ result<std::size_t> buffered_writer::steps::attempt() {
   owner.append(bytes_);
   turn_.set_half_done(false);
   return 0U;
+}
+
+bool buffered_writer::steps::defer() {
+  buffered_writer& owner = *owner_;
+  if (!flushes_ || !detail::batched_call::pays(owner.stream_) || turn_.take(owner.turn_).failed() ||
+      owner.bytes_.empty())
+    return false;
+  return early_write_.start(owner.stream_, detail::direction::out, owner.bytes_.view());
 }
 
 void buffered_writer::steps::fail(std::error_code cause) const {

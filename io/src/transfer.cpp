@@ -63,13 +63,6 @@ void charge_for(std::uint64_t bytes, direction way) noexcept {
   if (units > 1) this_thread().budget -= static_cast<int>(std::min<std::uint64_t>(units, full_budget));
 }
 
-template <class Operation>
-result<std::size_t> try_once(Operation operation) noexcept {
-  if (!operation.attempt()) return std::make_error_code(std::errc::operation_would_block);
-  if (operation.status().failed()) return operation.error();
-  return static_cast<std::size_t>(operation.transferred());
-}
-
 }  // namespace
 
 bool counting_waiter::count(std::int64_t result, std::uint64_t wanted) noexcept {
@@ -116,6 +109,12 @@ bool transfer_waiter::attempt() noexcept {
     if (call_.result == -EAGAIN) return false;
   }
   return status_.failed();
+}
+
+result<std::size_t> transfer_waiter::try_once() noexcept {
+  if (!attempt()) return std::make_error_code(std::errc::operation_would_block);
+  if (status_.failed()) return error();
+  return static_cast<std::size_t>(done_);
 }
 
 bool transfer_waiter::defer() noexcept {
@@ -201,10 +200,8 @@ detail::send_file_operation descriptor_stream::send_file(const file& source, std
   return {ref(), source.handle_.ref(), offset, most};
 }
 
-result<std::size_t> descriptor_stream::try_read(mutable_buffer buffer) noexcept {
-  return detail::try_once(read(buffer));
-}
-result<std::size_t> descriptor_stream::try_write(const_buffer bytes) noexcept { return detail::try_once(write(bytes)); }
+result<std::size_t> descriptor_stream::try_read(mutable_buffer buffer) noexcept { return read(buffer).try_once(); }
+result<std::size_t> descriptor_stream::try_write(const_buffer bytes) noexcept { return write(bytes).try_once(); }
 
 void descriptor_stream::shutdown_write() {
   const detail::descriptor_pin pin(ref());

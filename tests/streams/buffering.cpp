@@ -92,6 +92,32 @@ TEST_CASE("a reader's operation that times out leaves every byte for the next") 
   });
 }
 
+TEST_CASE("many readers and writers, whose calls are batched, lose nothing to time-outs or cancellation") {
+  on_each_poller([]() -> task<> {
+    const auto converse = []() -> task<> {
+      auto ends = unix_stream::pair();
+      buffered_writer out(ends.first);
+      buffered_reader in(ends.second);
+      for (int turn = 0; turn < 50; ++turn) {
+        const std::string line = std::to_string(turn);
+        out.append(line + '\n');
+        std::optional<std::string> got;
+        const auto send = [&]() -> task<> { co_await out.flush(); };
+        const auto receive = [&]() -> task<> { got = co_await timeout(30s, in.read_line()); };
+        // Each is cancelled at about the time that its call is in a batch.
+        co_await race(send, yield());
+        co_await out.flush();
+        co_await race(receive, yield());
+        if (!got) co_await receive();
+        expect_eq(got.value(), line);
+      }
+    };
+    co_await scope([&](task_group& group) {
+      for (int i = 0; i < 16; ++i) group.spawn(converse);
+    });
+  });
+}
+
 TEST_CASE("misuse of a reader or a writer is refused") {
   on_runtime({.procs = 1}, []() -> task<> {
     auto ends = memory_stream::pair();

@@ -19,11 +19,15 @@ class buffered_reader {
     [[noreturn]] void fail(std::error_code cause) const;
 
    protected:
+    /// For an operation that starts with `read_more` whenever nothing is buffered.
+    bool defer_first_read();
+
     buffered_reader* owner_;
     detail::turn turn_;
   };
 
   struct fill_steps : steps {
+    bool defer() { return defer_first_read(); }
     result<std::size_t> attempt();
     static std::size_t value(std::size_t count) noexcept { return count; }
   };
@@ -41,6 +45,7 @@ class buffered_reader {
   };
 
   struct until_steps : steps {
+    bool defer() { return !delimiter.empty() && defer_first_read(); }
     result<std::size_t> attempt();
     std::optional<std::string> value(std::size_t /*count*/) noexcept { return std::move(found); }
     std::string delimiter;
@@ -98,9 +103,11 @@ class buffered_reader {
  private:
   /// One read from the stream, which leaves at most `most` bytes buffered.
   result<std::size_t> read_more(std::size_t most);
+  mutable_buffer room_within(std::size_t most);
 
   detail::stream_ref stream_;
   detail::byte_queue bytes_;
+  detail::batched_call early_read_;
   std::size_t limit_;
   detail::turn::source turn_{detail::turn::state::free};
   bool flooded_ = false;  // the last read was a long one

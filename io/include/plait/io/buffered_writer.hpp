@@ -15,6 +15,7 @@ class buffered_writer {
     steps(buffered_writer& owner, const_buffer bytes, bool flushes) noexcept
         : owner_(&owner), bytes_(bytes), flushes_(flushes) {}
     result<std::size_t> attempt();
+    bool defer();
     std::unique_ptr<detail::stream_wait> watch() const { return owner_->stream_.watch(detail::direction::out); }
     void finish() noexcept { turn_.release(); }
     [[noreturn]] void fail(std::error_code cause) const;
@@ -24,6 +25,7 @@ class buffered_writer {
     buffered_writer* owner_;
     const_buffer bytes_;  // what is left
     detail::turn turn_;
+    detail::batched_call early_write_;
     bool flushes_;
   };
   using operation = detail::layer_operation<steps>;

@@ -16,6 +16,11 @@ class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op
   timed_operation(Op&& op, sleep_operation&& timer) : op_(std::move(op)), timer_(std::move(timer)) {}
 
   bool try_complete() { return (happened_ = op_.try_complete()) || timer_.try_complete(); }
+  bool defer()
+    requires requires(Op& op) { op.defer(); }
+  {
+    return op_.defer();
+  }
   bool begin_wait(lowlevel::ticket wait) { return op_.begin_wait(wait) && timer_.begin_wait(wait); }
   bool end_wait() {
     const bool expired = timer_.end_wait();

@@ -3,19 +3,22 @@
 // operations like a socket's: they can be timed out or selected, and lose nothing.
 #pragma once
 
-#include <plait/io/detail/descriptor.hpp>
+#include <plait/io/descriptor_stream.hpp>
 #include <plait/io/stream.hpp>
 
 #include <memory>
 
 namespace plait::detail {
 
-/// One wait for a stream to become ready. It only says when another attempt is worth making.
-class stream_wait {
- public:
+/// For what lives no longer than one await: it comes from the cache of coroutine frames.
+struct short_lived {
   static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
   static void operator delete(void* block, std::size_t size) noexcept { free_frame(block, size); }
+};
 
+/// One wait for a stream to become ready. It only says when another attempt is worth making.
+class stream_wait : public short_lived {
+ public:
   stream_wait() noexcept = default;
   stream_wait(const stream_wait&) = delete;
   stream_wait& operator=(const stream_wait&) = delete;
@@ -53,6 +56,8 @@ class stream_ref {
   void shutdown_write() const { table_->shutdown_write(stream_); }
   void close() const noexcept { table_->close(stream_); }
   void abort() const noexcept { table_->abort(stream_); }
+  /// Null unless it is one.
+  descriptor_stream* as_descriptor() const noexcept { return table_->as_descriptor(stream_); }
 
  private:
   struct table {
@@ -63,6 +68,7 @@ class stream_ref {
     void (*shutdown_write)(void*);
     void (*close)(void*) noexcept;
     void (*abort)(void*) noexcept;
+    descriptor_stream* (*as_descriptor)(void*) noexcept;
   };
 
   template <class Stream>
@@ -70,6 +76,19 @@ class stream_ref {
     auto& stream = *static_cast<Stream*>(erased);
     if (way == direction::in) return std::make_unique<operation_wait<decltype(stream.readable())>>(stream.readable());
     return std::make_unique<operation_wait<decltype(stream.writable())>>(stream.writable());
+  }
+
+  template <class Stream>
+  static descriptor_stream* descriptor_of([[maybe_unused]] void* erased) noexcept {
+    // A class that hides try_read or try_write behind its own must not be bypassed.
+    if constexpr (requires {
+                    requires std::same_as<decltype(&Stream::try_read), decltype(&descriptor_stream::try_read)>;
+                    requires std::same_as<decltype(&Stream::try_write), decltype(&descriptor_stream::try_write)>;
+                  }) {
+      return static_cast<Stream*>(erased);
+    } else {
+      return nullptr;
+    }
   }
 
   template <class Stream>
@@ -81,10 +100,29 @@ class stream_ref {
       [](void* stream) { static_cast<Stream*>(stream)->shutdown_write(); },
       [](void* stream) noexcept { static_cast<Stream*>(stream)->close(); },
       [](void* stream) noexcept { static_cast<Stream*>(stream)->abort(); },
+      &descriptor_of<Stream>,
   };
 
   void* stream_;
   const table* table_;
+};
+
+/// A layer's next `try_read` or `try_write`, made ahead of time in the poller's batch.
+class batched_call {
+ public:
+  /// Whether `stream` is of a kind that can be batched, and the call would have company.
+  static bool pays(stream_ref stream) noexcept;
+
+  /// As an operation's `defer`. Whatever it gives, `finish` must follow if the call `is_started`.
+  bool start(stream_ref stream, direction way, const_buffer bytes);
+  bool is_started() const noexcept { return call_ != nullptr; }
+  result<std::size_t> finish() noexcept;
+
+ private:
+  struct call : short_lived {
+    descriptor_stream::some_operation transfer;
+  };
+  std::unique_ptr<call> call_;
 };
 
 inline std::error_code would_block() noexcept { return {EAGAIN, std::generic_category()}; }
@@ -139,6 +177,7 @@ class turn {
 ///   void finish() noexcept;                    the operation is over
 ///   [[noreturn]] void fail(std::error_code);   throws
 ///   T value(std::size_t);                      the result, from that of the last attempt
+///   bool defer();                              optional: starts a `batched_call`, which the next attempt finishes
 template <class Steps>
 class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<Steps>, true> {
  public:
@@ -162,6 +201,19 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
     return over_ = true;
   }
 
+  bool defer() noexcept
+    requires requires(Steps& steps) { steps.defer(); }
+  {
+    if (error_) return false;
+    deferred_ = true;
+    try {
+      if (steps_.defer()) return true;
+    } catch (const std::bad_alloc&) {
+      error_ = std::make_error_code(std::errc::not_enough_memory);
+    }
+    return deferred_ = false;
+  }
+
   bool begin_wait(lowlevel::ticket wait) noexcept {
     try {
       wait_ = steps_.watch();
@@ -174,7 +226,8 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
 
   bool end_wait() noexcept {
     if (wait_) error_ = std::exchange(wait_, nullptr)->end();
-    return over_;
+    // The call has been made, so its result is collected even if the task is cancelled.
+    return std::exchange(deferred_, false) ? try_complete() : over_;
   }
 
   std::error_code error() const noexcept { return error_; }
@@ -191,6 +244,7 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
   std::error_code error_;
   std::size_t count_ = 0;
   bool over_ = false;
+  bool deferred_ = false;
 };
 
 }  // namespace plait::detail

@@ -33,6 +33,8 @@ class transfer_waiter : public counting_waiter {
  public:
   bool attempt() noexcept;
   bool defer() noexcept;
+  /// One attempt, as `try_read` and `try_write` report it.
+  result<std::size_t> try_once() noexcept;
 
  protected:
   void prepare(descriptor_ref target, direction way, const_buffer bytes, bool whole) noexcept {
