@@ -13,6 +13,10 @@ namespace {
 constexpr unsigned ring_entries = 64;
 constexpr int call_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 
+/// liburing maps and unmaps with raw system calls, so ThreadSanitizer would take a new ring at an old one's address for
+/// the same memory. Closing releases this and opening acquires it, which puts the two in order.
+std::atomic<unsigned> rings_closed{0};
+
 std::size_t length_of(const socket_call& call) noexcept { return std::min(call.size, longest_transfer); }
 
 int set_up(io_uring& queues) noexcept {
@@ -36,19 +40,25 @@ void perform_plainly(socket_call& call) noexcept {
 }
 
 void ring::closer::operator()(io_uring* opened) const noexcept {
+  rings_closed.fetch_add(1, std::memory_order_release);
   io_uring_queue_exit(opened);
   std::default_delete<io_uring>()(opened);
 }
 
 bool ring::open() noexcept {
   if (queues_) return true;
-  if (refusal_.failed() || (rest_ != 0 && --rest_ != 0)) return false;
+  if (refusal_.failed()) return false;
+  if (rest_ != 0) {
+    --rest_;
+    return false;
+  }
   std::unique_ptr<io_uring> made(new (std::nothrow) io_uring);
   const int result = made ? set_up(*made) : -ENOMEM;
   if (result < 0) {
     give_up(-result);
     return false;
   }
+  static_cast<void>(rings_closed.load(std::memory_order_acquire));
   queues_.reset(made.release());
   return true;
 }

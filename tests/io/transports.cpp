@@ -1,6 +1,8 @@
 // UDP, Unix sockets, pipes, the standard streams, and borrowed descriptors.
 #include <fcntl.h>
+#include <net/if.h>
 #include <sys/socket.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "fixtures.hpp"
@@ -8,20 +10,28 @@
 namespace plait::test {
 namespace {
 
-/// Puts another descriptor in the place of standard input.
-class replaced_input {
+/// Puts another descriptor in the place of a standard stream.
+class replaced_stream {
  public:
-  explicit replaced_input(int fd) { dup2(fd, STDIN_FILENO); }
-  replaced_input(const replaced_input&) = delete;
-  replaced_input& operator=(const replaced_input&) = delete;
-  ~replaced_input() {
-    dup2(saved_, STDIN_FILENO);
+  replaced_stream(int standard, int fd) : standard_(standard), saved_(dup(standard)) { dup2(fd, standard); }
+  replaced_stream(const replaced_stream&) = delete;
+  replaced_stream& operator=(const replaced_stream&) = delete;
+  ~replaced_stream() {
+    dup2(saved_, standard_);
     close(saved_);
   }
 
  private:
-  int saved_ = dup(STDIN_FILENO);
+  int standard_;
+  int saved_;
 };
+
+/// A pseudo-terminal: the program's side, and then the user's.
+std::array<int, 2> open_terminal() {
+  const int master = posix_openpt(O_RDWR | O_NOCTTY);
+  expect_eq(unlockpt(master), 0);
+  return {open(ptsname(master), O_RDWR | O_NOCTTY), master};
+}
 
 TEST_CASE("UDP keeps each datagram whole, names its sender, and tells of truncation") {
   on_each_poller([]() -> task<> {
@@ -45,6 +55,20 @@ TEST_CASE("UDP keeps each datagram whole, names its sender, and tells of truncat
     expect_failure(co_await ending_of(sender.send_to(huge, receiver.local_address())), std::errc::message_size,
                    receiver.local_address().to_string());
   });
+}
+
+TEST_CASE("UDP sockets take their options") {
+  auto first = udp_socket::bind("127.0.0.1:0", {.reuse_port = true});
+  CHECK(udp_socket::bind(first.local_address(), {.reuse_port = true}).is_open());
+  CHECK_THROWS_AS(udp_socket::bind(first.local_address()), std::system_error);
+  first.set_broadcast(true);
+  CHECK(first.option(SOL_SOCKET, SO_BROADCAST) == 1);
+  const auto join = [&] { first.join_group(address("239.255.0.1:0"), if_nametoindex("lo")); };
+  CHECK(ending_of_call(join).returned);
+  CHECK(ending_of_call(join).code == std::errc::address_in_use);
+  if (!has_ipv6()) return;
+  CHECK(udp_socket::bind("[::ffff:127.0.0.1]:0").is_open());
+  CHECK_THROWS_AS(udp_socket::bind("[::ffff:127.0.0.1]:0", {.v6_only = true}), std::system_error);
 }
 
 TEST_CASE("a connected UDP socket hears that nobody listens") {
@@ -161,12 +185,9 @@ TEST_CASE("standard input is awaited, whatever it is, and stays in blocking mode
   on_each_size([&]() -> task<> {
     std::array<int, 2> pipe{};
     std::array<int, 2> sockets{};
-    const int master = posix_openpt(O_RDWR | O_NOCTTY);
-    expect(::pipe(pipe.data()) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets.data()) == 0 &&
-           unlockpt(master) == 0);
-    const std::array terminal{open(ptsname(master), O_RDWR | O_NOCTTY), master};
-    for (const std::array<int, 2> ends : {pipe, sockets, terminal}) {
-      const replaced_input replaced(ends[0]);
+    expect(::pipe(pipe.data()) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, sockets.data()) == 0);
+    for (const std::array<int, 2> ends : {pipe, sockets, open_terminal()}) {
+      const replaced_stream replaced(STDIN_FILENO, ends[0]);
       pipe_end input = standard_input();
       expect_failure(co_await ending_of(timeout(1ms, read_text(input, 3))), std::errc::timed_out);
       auto reading = spawn(read_text(input, 3));
@@ -177,9 +198,34 @@ TEST_CASE("standard input is awaited, whatever it is, and stays in blocking mode
       for (const int fd : ends) close(fd);
     }
     co_await write_file(folder / "input", "from a file");
-    const replaced_input replaced((co_await file::open(folder / "input")).native_handle());
+    const replaced_stream replaced(STDIN_FILENO, (co_await file::open(folder / "input")).native_handle());
     pipe_end input = standard_input();
     expect_eq(co_await read_to_end(input), "from a file");
+  });
+}
+
+TEST_CASE("standard output and error wait for a slow reader, on a pipe or a terminal") {
+  const std::string sent = noise(200'000);
+  on_each_size([&]() -> task<> {
+    std::array<int, 2> pipe{};
+    expect_eq(::pipe(pipe.data()), 0);
+    const std::array<int, 2> terminal = open_terminal();
+    termios raw{};
+    cfmakeraw(&raw);
+    tcsetattr(terminal[0], TCSANOW, &raw);
+    const auto check = [&](int standard, pipe_end (*open_standard)(), int near, int far) -> task<> {
+      pipe_end reader = pipe_end::adopt(far);
+      pipe_end writer = [&] {
+        const replaced_stream replaced(standard, near);
+        return open_standard();
+      }();
+      const auto both = co_await when_all(writer.write_all(sent), read_text(reader, sent.size()));
+      expect(std::get<1>(both) == sent);
+      expect_eq(fcntl(near, F_GETFL) & O_NONBLOCK, 0);
+      close(near);
+    };
+    co_await check(STDOUT_FILENO, standard_output, pipe[1], pipe[0]);
+    co_await check(STDERR_FILENO, standard_error, terminal[0], terminal[1]);
   });
 }
 
