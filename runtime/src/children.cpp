@@ -16,7 +16,8 @@ void children::initialise(child_record& child) noexcept {
   child.traits |= traits::child;
   child.runtime_id().store(parent_.runtime_id().load(std::memory_order_relaxed), std::memory_order_relaxed);
   const bool doomed = !shielded_ && parent_.is_cancelled();
-  child.status().store(detail::initial_status(child) | status::reference | (doomed ? status::cancelled : 0),
+  child.status().store(detail::initial_status(child) | status::reference | (doomed ? status::cancelled : 0) |
+                           (binding_ != nullptr ? status::bound : 0),
                        std::memory_order_relaxed);
 }
 

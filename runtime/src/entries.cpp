@@ -111,7 +111,7 @@ void wake_list::schedule_all() noexcept {
   return current.self != nullptr ? current.self->owner.serial() : UINT64_MAX;
 }
 
-[[gnu::noinline]] poller_kind requested_poller() noexcept { return current.self->owner.poller; }
+[[gnu::noinline]] poller_kind requested_poller() noexcept { return current.self->owner.chosen.poller; }
 
 [[gnu::noinline]] bool batching_pays() noexcept {
   const detail::processor& home = *current.self->last_processor();

@@ -266,7 +266,7 @@ void handoff::regain(worker& self) noexcept {
     const section locked(*this);
     line_up(self);
     if (self.has_processor()) return;
-    if (owner_.preemption) arm_timer_signal(self);  // for the case that it is released
+    if (owner_.chosen.preemption) arm_timer_signal(self);  // for the case that it is released
   }
   wait_in_line(self);
 }
@@ -316,7 +316,7 @@ bool handoff::retake(processor& from, std::uint32_t tick, cause why) noexcept {
   heavy_fence();
   // Acquire: see worker::leave(). Without preemption, only a thread that is still in a marked call may be left running.
   const bool outside = holder->depth.load(std::memory_order_acquire) == 0 &&
-                       (owner_.preemption || holder->syscall_depth.load(std::memory_order_relaxed) > 0);
+                       (owner_.chosen.preemption || holder->syscall_depth.load(std::memory_order_relaxed) > 0);
   grip_state seen = grip_state::asked;
   const bool conceded = !holder->grip.compare_exchange_strong(seen, outside ? grip_state::taken : grip_state::held,
                                                               std::memory_order_acq_rel, std::memory_order_acquire);
@@ -327,7 +327,7 @@ bool handoff::retake(processor& from, std::uint32_t tick, cause why) noexcept {
   from.gate.open();
   from.holder.store(nullptr, std::memory_order_relaxed);
   holder->context->interrupted.store(true, std::memory_order_relaxed);
-  if (owner_.preemption && holder->syscall_depth.load(std::memory_order_relaxed) == 0) arm_timer_signal(*holder);
+  if (owner_.chosen.preemption && holder->syscall_depth.load(std::memory_order_relaxed) == 0) arm_timer_signal(*holder);
 
   if (why == cause::blocked) {
     const nanos lent_at = from.lent_at.load(std::memory_order_relaxed);

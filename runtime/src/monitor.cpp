@@ -93,7 +93,7 @@ nanos monitor::rest_after(const round& state) const noexcept {
 void monitor::look(round& state) noexcept {
   handoff& hands = owner_.hands;
   hands.let_debt_age(state.now);
-  if (owner_.preemption && hands.threads_in_line() && state.now - 2 * millisecond > owner_.crew.creating_since())
+  if (owner_.chosen.preemption && hands.threads_in_line() && state.now - 2 * millisecond > owner_.crew.creating_since())
     hands.release_stopped_threads();
 
   suspects_.clear();
@@ -192,7 +192,7 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
   const bool wanted = local != demand::none || shared != demand::none || hands.threads_in_line();
   if (!relieved && !state.events && hands.sleepers() == 0 && (stuck || preempted)) state.watch_events = true;
   if (!wanted && !stuck) return;
-  if (!relieved && stuck && (marked || owner_.preemption)) owner_.crew.want_spares(preempted ? 2 : 1);
+  if (!relieved && stuck && (marked || owner_.chosen.preemption)) owner_.crew.want_spares(preempted ? 2 : 1);
 
   const nanos cpu = read_clock(holder.cpu_clock.load(std::memory_order_relaxed));
   const bool timed_before = std::exchange(seen.timed, &holder) == &holder;
@@ -202,7 +202,7 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
   if (stuck) seen.ran += timed_before ? std::min(cpu_used, now - seen.since - seen.ran) : 0;
 
   // Even an unwanted processor is taken from a sleeping thread in the end, so that the monitor can sleep too.
-  const bool may_block = marked || (owner_.preemption && sluggish);
+  const bool may_block = marked || (owner_.chosen.preemption && sluggish);
   if (may_block && (wanted || now - seen.since >= handoff::turn)) {
     if (stuck && (marked || thread_is_asleep(holder.thread_id.load(std::memory_order_relaxed)))) {
       return retake(subject, seen, handoff::cause::blocked, state);
@@ -222,7 +222,7 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
       owner_.hands.ask(subject, seen.tick);
     }
     if (now < seen.asked_at + time_to_answer) return look_again_by(seen.asked_at + time_to_answer);
-    if (!owner_.preemption) return;
+    if (!owner_.chosen.preemption) return;
   }
   if (why != handoff::cause::rotation && !surplus && hands.spares() == 0) {
     owner_.crew.need_thread();
@@ -235,7 +235,7 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
 
 void monitor::retake(processor& subject, sighting& seen, handoff::cause why, round& state) noexcept {
   if (!owner_.hands.retake(subject, seen.tick, why)) {
-    if (++seen.refusals % 32 == 0 && owner_.preemption) owner_.hands.release_stopped_threads();
+    if (++seen.refusals % 32 == 0 && owner_.chosen.preemption) owner_.hands.release_stopped_threads();
     state.next = std::min(state.next, state.now + quick_interval);
     return;
   }

@@ -48,6 +48,8 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   bool has_tasks() const noexcept { return run_next.load(std::memory_order_relaxed) != nullptr || !ring.empty(); }
   bool has_work() const noexcept { return has_tasks() || !forks.empty() || !calls.empty(); }
 
+  /// How many tasks may be brought in from elsewhere, leaving half the ring for those that its own tasks wake.
+  std::size_t room() const noexcept { return task_ring::half - std::min(ring.tail() - ring.head(), task_ring::half); }
   /// Whether the ring holds tasks that a timer or socket woke.
   bool has_urgent_tasks() const noexcept {
     return task_ring::precedes(ring.head(), urgent_until.load(std::memory_order_relaxed));

@@ -40,14 +40,10 @@ registration::~registration() {
 
 scheduler& registration::find(std::uint16_t id) noexcept { return *registry[id]; }
 
-scheduler::scheduler(const settings& chosen)
-    : preemption(chosen.preemption),
-      poller(chosen.poller),
-      entry_(*this),
-      crew(*this, chosen.max_threads),
-      follows_quota_(!chosen.procs_chosen) {
+scheduler::scheduler(settings given)
+    : chosen(std::move(given)), entry_(*this), crew(*this, chosen.max_threads), follows_quota_(!chosen.procs_chosen) {
   prepare_fences();
-  if (preemption) install_timer_signal();
+  if (chosen.preemption) install_timer_signal();
   resize(chosen.procs);
   try {
     crew.start(chosen.procs);

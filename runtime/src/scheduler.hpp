@@ -32,7 +32,7 @@ class registration {
 
 class scheduler {
  public:
-  explicit scheduler(const settings& chosen);
+  explicit scheduler(settings given);
   scheduler(const scheduler&) = delete;
   scheduler& operator=(const scheduler&) = delete;
   ~scheduler();
@@ -102,8 +102,7 @@ class scheduler {
   /// For a worker that has run out of tasks.
   void report_if_idle() noexcept;
 
-  const bool preemption;
-  const poller_kind poller;
+  const settings chosen;
 
  private:
   registration entry_;

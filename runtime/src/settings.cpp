@@ -78,6 +78,15 @@ int checked_max_threads(std::int64_t given) {
   return static_cast<int>(std::min<std::int64_t>(given, std::numeric_limits<int>::max()));
 }
 
+std::string checked_thread_name(const std::string& name) {
+  constexpr std::size_t longest = 15;  // the kernel's limit
+  if (name.size() > longest) {
+    throw std::system_error(std::make_error_code(std::errc::invalid_argument),
+                            "thread_name = \"" + name + "\" is longer than 15 bytes");
+  }
+  return name.empty() ? "plait-worker" : name;
+}
+
 }  // namespace
 
 int checked_procs(quantity procs) {
@@ -93,7 +102,10 @@ settings resolve(const options& given) {
           .procs_chosen = procs != 0,
           .max_threads = checked_max_threads(given.max_threads),
           .poller = checked_poller(given.poller),
-          .preemption = given.preemption};
+          .preemption = given.preemption,
+          .thread_name = checked_thread_name(given.thread_name),
+          .on_thread_start = given.on_thread_start,
+          .on_thread_stop = given.on_thread_stop};
 }
 
 }  // namespace plait::detail

@@ -13,6 +13,9 @@ struct settings {
   int max_threads;     // worker threads; with fewer than `procs`, fewer tasks run at once
   poller_kind poller;  // `automatic` if nobody chose
   bool preemption;
+  std::string thread_name;
+  std::function<void()> on_thread_start;
+  std::function<void()> on_thread_stop;
 };
 
 /// Throws `std::system_error(invalid_argument)`, naming the option or variable and its value. A variable is read only

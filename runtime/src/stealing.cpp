@@ -16,6 +16,7 @@ constexpr nanos look_interval = microsecond;
 constexpr nanos second_look = 3 * microsecond;
 constexpr nanos worthwhile = 30 * microsecond;      // how long stolen tasks must keep the thief busy
 constexpr nanos worthwhile_fork = 2 * microsecond;  // offers share nothing with their maker's other tasks
+constexpr nanos clash_cost = microsecond;           // time spent fighting over a lock, by both sides, is no gain
 constexpr nanos shortest_rest = 25 * microsecond;
 constexpr nanos longest_rest = 400 * microsecond;
 
@@ -94,6 +95,7 @@ bool worker::steal_from(processor& victim, processor& home) noexcept {
       if (task == nullptr) return false;
       home.ring.push(task);
       thefts_.pays_after = monotonic_now() + pays_in;
+      current.clashes = 0;
       return true;
     };
     if (old_fork && took(victim.forks.steal(), worthwhile_fork)) return true;
@@ -139,7 +141,7 @@ bool worker::search(processor& home) noexcept {
 
   nanos now = monotonic_now();
   if (const nanos pays_after = std::exchange(thefts_.pays_after, 0); pays_after != 0) {
-    thefts_.eager = now >= pays_after;
+    thefts_.eager = now >= pays_after + current.clashes * clash_cost;
     if (thefts_.eager) {
       thefts_.rest = 0;
     } else {

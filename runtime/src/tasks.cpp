@@ -73,10 +73,6 @@ void announce_end(task_record& task, bool drop) noexcept {
   if (drop) release(task);
 }
 
-void retire(task_record& task) noexcept {
-  if (task.kind->retire != nullptr) task.kind->retire(task);
-}
-
 bool claim_job(task_record& job) noexcept {
   return (job.status().fetch_or(status::taken, std::memory_order_acquire) & status::taken) == 0;
 }
@@ -89,13 +85,17 @@ void release(task_record& task) noexcept {
 }
 
 bool finish_task(task_record& task) noexcept {
-  retire(task);
-  if ((task.traits & traits::child) == 0) {
-    current.task = nullptr;  // the record may go before the last destructor has run
-    announce_end(task, true);
-    return true;
+  retire_task(task);
+  if ((task.traits & traits::child) != 0) {
+    finish_child(task);
+    return false;
   }
-  if (task.kind->destroy != nullptr) task.kind->destroy(task);
+  current.task = nullptr;  // the record may go before the last destructor has run
+  announce_end(task, true);
+  return true;
+}
+
+void finish_child(task_record& task) noexcept {
   current.task = nullptr;
   static_cast<lowlevel::children*>(task.link)->child_ended(static_cast<child_record&>(task));
   // Nobody can take a new reference now, so a count of one needs no atomic.
@@ -104,20 +104,15 @@ bool finish_task(task_record& task) noexcept {
   } else {
     release(task);
   }
-  return false;
 }
 
-bool run_job(task_record& job) noexcept {
+bool take_job(task_record& job) noexcept {
   // With no handle left there is nobody to race with.
   const std::uint32_t seen = job.status().load(std::memory_order_acquire);
-  if ((seen >= 2 * status::reference || (seen & status::taken) != 0) && !claim_job(job)) {
-    current.task = nullptr;
-    release(job);
-    return true;
-  }
-  job.kind->start(job);
-  current.ended = false;
-  return finish_task(job);
+  if ((seen < 2 * status::reference && (seen & status::taken) == 0) || claim_job(job)) return true;
+  current.task = nullptr;
+  release(job);
+  return false;
 }
 
 [[gnu::noinline]] void run_if_unstarted(task_record& job) noexcept {
@@ -130,7 +125,7 @@ bool run_job(task_record& job) noexcept {
   task_record* outer = std::exchange(thread.task, &job);
   const bool outer_ended = thread.ended;
   job.kind->start(job);
-  retire(job);
+  retire_task(job);
   thread.task = outer;
   thread.ended = outer_ended;
   announce_end(job, false);

@@ -46,16 +46,9 @@ std::string name_of(task_record& task);
 /// Logs an exception that nobody will receive. `task` may be null.
 void log_lost_exception(task_record* task, const std::exception_ptr& error, std::string_view context) noexcept;
 
-/// The end of a task whose body has finished. True if it is a root task.
-bool finish_task(task_record& task) noexcept;
-
-/// Runs a plain job that a worker has taken from a queue, unless `get()` has. True if it is a root task.
-bool run_job(task_record& job) noexcept;
-
-/// Runs the current task until it suspends or ends. True if a root task has ended.
-inline bool run_task(task_record& task) noexcept {
+/// Runs the current task until it suspends or ends. True if it has ended.
+inline bool advance_task(task_record& task) noexcept {
   thread_context& thread = current;
-  if ((task.status().load(std::memory_order_relaxed) & status::plain) != 0) return run_job(task);
   if ((task.traits & traits::started) == 0) task.traits |= traits::started;
   if (task.resume) [[likely]] {
     task.resume();
@@ -63,9 +56,37 @@ inline bool run_task(task_record& task) noexcept {
     task.kind->start(task);
   }
   while (thread.next) std::exchange(thread.next, {})();
-  if (!thread.ended) return false;
-  thread.ended = false;
-  return finish_task(task);
+  return std::exchange(thread.ended, false);
+}
+
+/// Destroys what a task that has ended no longer needs: its callable, and a child's result.
+inline void retire_task(task_record& task) noexcept {
+  if (task.kind->retire != nullptr) task.kind->retire(task);
+  if ((task.traits & traits::child) != 0 && task.kind->destroy != nullptr) task.kind->destroy(task);
+}
+
+/// Tells a retired child's group.
+void finish_child(task_record& task) noexcept;
+
+/// The end of a task whose body has finished. True if it is a root task.
+bool finish_task(task_record& task) noexcept;
+
+/// False if `get()` has run a plain job that a worker has taken from a queue; the queue's reference is then dropped.
+bool take_job(task_record& job) noexcept;
+
+void run_bound(task_record& task) noexcept;
+
+/// Runs the current task, if it may run here and now. True if a root task has ended.
+inline bool run_task(task_record& task) noexcept {
+  if (const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+      (seen & (status::plain | status::bound)) != 0) {
+    if ((seen & status::bound) != 0) {
+      run_bound(task);
+      return false;
+    }
+    if (!take_job(task)) return true;
+  }
+  return advance_task(task) && finish_task(task);
 }
 
 }  // namespace plait::detail

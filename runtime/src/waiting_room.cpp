@@ -41,9 +41,10 @@ std::error_code waiting_room::watch(lowlevel::poller& owner, int fd, std::uint32
   return add(fd, events, token);
 }
 
-waiting_room::news waiting_room::wait(bool block, lowlevel::wake_list& wakes) noexcept {
+waiting_room::news waiting_room::wait(bool block, std::size_t most, lowlevel::wake_list& wakes) noexcept {
   std::array<epoll_event, 128> events;  // NOLINT(*-member-init): the kernel fills it
-  const int count = epoll_wait(epoll_.get(), events.data(), static_cast<int>(events.size()), block ? -1 : 0);
+  const int count =
+      epoll_wait(epoll_.get(), events.data(), static_cast<int>(std::min(most, events.size())), block ? -1 : 0);
   news heard;
   for (const epoll_event& event : std::span(events).first(count > 0 ? static_cast<std::size_t>(count) : 0)) {
     if (event.data.u64 == bell_token) {

@@ -24,8 +24,8 @@ class alignas(cache_line) waiting_room {
 
   waiting_room();
 
-  /// Collects events, and has the poller wake the tasks that waited for them.
-  news wait(bool block, lowlevel::wake_list& wakes) noexcept;
+  /// Collects at most `most` events, and has the poller wake the tasks that waited for them.
+  news wait(bool block, std::size_t most, lowlevel::wake_list& wakes) noexcept;
 
   /// Waits for at most `span` until there are events, and consumes none. It also ends when `other_fd` is readable.
   bool has_events(nanos span = 0, int other_fd = -1) const noexcept;

@@ -3,6 +3,8 @@
 
 #include <unistd.h>
 
+#include <plait/runtime/log.hpp>
+
 #include "scheduler.hpp"
 #include "tasks.hpp"
 #include "timer_signal.hpp"
@@ -14,7 +16,8 @@ constexpr nanos poll_interval = 100 * microsecond;  // of busy workers, while no
 constexpr nanos backlog_interval = millisecond;     // between its tasks, while other work abounds
 constexpr nanos quick_switch = 250;                 // tasks as short as this on average are worth shutting the gate for
 constexpr nanos theft_memory = 500 * microsecond;   // how long it stays open after a theft
-constexpr nanos fork_patience = 10 * millisecond;   // before the oldest offer is started out of turn
+constexpr std::size_t least_events = 4;
+constexpr nanos fork_patience = 10 * millisecond;  // before the oldest offer is started out of turn
 
 bool is_unstarted(task_record& task) noexcept {
   return (task.status().load(std::memory_order_relaxed) & status::plain) != 0 || (task.traits & traits::started) == 0;
@@ -40,19 +43,24 @@ task_record* take_local(processor& home) noexcept {
 }  // namespace
 
 void worker::run() noexcept {
-  set_up_thread("plait-worker");
+  set_up_thread(owner.chosen.thread_name.c_str());
   set_kernel_slice(0, 0);  // it has inherited the steward's
   clockid_t own_clock{};
   pthread_getcpuclockid(pthread_self(), &own_clock);
   cpu_clock.store(own_clock, std::memory_order_relaxed);
   thread_id.store(gettid(), std::memory_order_relaxed);
+  call_hook(owner.chosen.on_thread_start);
   context = &current;
   current.self = this;
-  if (owner.preemption) create_timer_signal(*this);
+  if (owner.chosen.preemption) create_timer_signal(*this);
   depth.store(scheduling, std::memory_order_relaxed);
   owner.crew.note_arrival();
 
   for (;;) {
+    if (pin != nullptr) [[unlikely]] {
+      execute(next_pinned_task());
+      continue;
+    }
     // The bracket is open, so a processor that is there stays, though the monitor may be asking for it.
     if (!has_processor()) [[unlikely]] {
       stop_searching();
@@ -65,7 +73,16 @@ void worker::run() noexcept {
   destroy_timer_signal(*this);
   current.self = nullptr;
   if (owner.hands.dismissed()) owner.room.ring_bell();
+  call_hook(owner.chosen.on_thread_stop);
   owner.crew.note_departure(*this);
+}
+
+void worker::call_hook(const std::function<void()>& hook) noexcept {
+  try {
+    if (hook) hook();
+  } catch (...) {
+    lowlevel::log_current_exception("in a thread hook");
+  }
 }
 
 /// Opens the bracket again after a stretch in which the monitor could interfere.
@@ -154,13 +171,13 @@ task_record* worker::do_chores(processor& home) noexcept {
       owner.room.poller() != nullptr || owner.room.alarm_time() <= now || (home.slow && owner.searching() > 0);
   if (may_have_events && (home.slow || now - owner.last_poll.load(std::memory_order_relaxed) >= poll_interval)) {
     owner.last_poll.store(now, std::memory_order_relaxed);
-    poll(wakes);
+    // What does not fit stays with the kernel, which keeps it in order. In the global queue, later events would pass
+    // it.
+    poll(wakes, std::max(home.room(), least_events));
   }
 
   // Tasks that keep waking each other share one slice, which ends here.
-  task_record* outsider = owner.global.pop();
-  if (outsider != nullptr || !home.ring.empty()) {
-    if (outsider != nullptr) owner.push(home, *outsider);
+  if (take_global(home) || !home.ring.empty()) {
     if (task_record* favoured = home.take_run_next(home.gate.alone())) owner.push(home, *favoured);
     owner.notify(home);
   }
@@ -186,6 +203,7 @@ task_record* worker::do_chores(processor& home) noexcept {
 
 task_record* worker::take_backlog() noexcept {
   task_record* task = owner.backlog.pop();
+  admitted = task;
   if (task != nullptr) owner.backlog_served.store(monotonic_now(), std::memory_order_relaxed);
   return task;
 }
@@ -214,8 +232,9 @@ bool worker::take_global(processor& home) noexcept {
   if (size == 0) return false;
   task_batch tasks;
   const std::size_t share = home.slow ? 1 : size / static_cast<std::size_t>(owner.procs()) + 1;
-  const std::size_t count = owner.global.pop(std::span(tasks).first(std::min(share, tasks.size())));
-  for (task_record* task : std::span(tasks).first(count)) home.ring.push(task);
+  const std::size_t count =
+      owner.global.pop(std::span(tasks).first(std::min(share, std::max<std::size_t>(home.room(), 1))));
+  for (task_record* task : std::span(tasks).first(count)) owner.push(home, *task);
   for (task_record* task : std::span(tasks).first(std::min<std::size_t>(count, 8))) __builtin_prefetch(task, 1);
   if (owner.global_is_urgent.load(std::memory_order_relaxed)) {
     home.urgent_until.store(home.ring.tail(), std::memory_order_relaxed);
@@ -275,9 +294,9 @@ bool worker::queue_woken(processor* home, lowlevel::wake_list& wakes) noexcept {
 }
 
 /// Collects events without blocking, unless a sleeper is there to get them.
-void worker::poll(lowlevel::wake_list& wakes) noexcept {
+void worker::poll(lowlevel::wake_list& wakes, std::size_t most) noexcept {
   if (owner.hands.sleepers() > 0) return;
-  const waiting_room::news heard = owner.room.wait(false, wakes);
+  const waiting_room::news heard = owner.room.wait(false, most, wakes);
   if (heard.alarm) owner.expire_timers(wakes);
   if (heard.bell) {
     // It was meant for a sleeper that has not arrived yet.
@@ -297,7 +316,7 @@ void worker::sleep(processor& home) noexcept {
 
   lowlevel::wake_list wakes;
   waiting_room::news heard;
-  if (!missed && !owner.hands.dismissed()) heard = owner.room.wait(true, wakes);
+  if (!missed && !owner.hands.dismissed()) heard = owner.room.wait(true, task_ring::half, wakes);
   if (owner.hands.dismissed()) return;
 
   processor* taken = owner.hands.wake_up(*this, sleeper);

@@ -14,6 +14,7 @@
 namespace plait::detail {
 
 class scheduler;
+struct lane;
 
 /// The runtime's own access to `this_thread()`, for functions that no coroutine can inline.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local thread_context current;
@@ -97,6 +98,10 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   bool has_signal_timer = false;
   bool signal_armed = false;
 
+  // For the thread itself.
+  lane* pin = nullptr;                    // it runs only the tasks that are pinned here
+  const task_record* admitted = nullptr;  // the last that it took from the backlog
+
   // For the steward.
   pthread_t thread{};
   bool joinable = false;
@@ -112,12 +117,15 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   void execute(task_record& first) noexcept;
   processor* come_back() noexcept;
   void perform(call_batch& calls) noexcept;
-  void poll(lowlevel::wake_list& wakes) noexcept;
+  void poll(lowlevel::wake_list& wakes, std::size_t most = task_ring::half) noexcept;
   template <class Source>
   bool queue_urgent(processor* home, Source next) noexcept;
   bool queue_woken(processor* home, lowlevel::wake_list& wakes) noexcept;
   void sleep(processor& home) noexcept;
   void stop_searching() noexcept;
+
+  task_record& next_pinned_task() noexcept;
+  static void call_hook(const std::function<void()>& hook) noexcept;
 
   // In stealing.cpp.
   bool search(processor& home) noexcept;

@@ -94,6 +94,7 @@ TEST_CASE("the branches of when_all can wait for each other") {
     wait_group arrivals;
     arrivals.add(count);
     std::vector<task<>> tasks;
+    tasks.reserve(count);
     const auto meet = [&]() -> task<> {
       arrivals.done();
       co_await arrivals.wait();

@@ -7,7 +7,7 @@
 namespace plait::test {
 namespace {
 
-constexpr options cooperative{.preemption = false};
+const options cooperative{.preemption = false};
 
 /// Runs `crowd` copies of `culprit` on every processor until a queued, an injected and a sleeping bystander have run.
 void expect_bystanders_run(task<> (*culprit)(const flag& stop), int crowd = 1) {

@@ -11,6 +11,7 @@
 #include <plait/runtime/log_pattern.hpp>
 #include <plait/runtime/options.hpp>
 #include <plait/runtime/parallel.hpp>
+#include <plait/runtime/placement.hpp>
 #include <plait/runtime/race.hpp>
 #include <plait/runtime/runtime.hpp>
 #include <plait/runtime/scope.hpp>

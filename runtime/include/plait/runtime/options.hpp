@@ -4,7 +4,9 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <limits>
+#include <string>
 
 namespace plait {
 
@@ -36,6 +38,12 @@ struct options {
   poller_kind poller = poller_kind::automatic;
   /// With false, only check points and marked blocking give up a processor.
   bool preemption = true;
+  /// What `top` and debuggers call the workers: at most 15 bytes; "plait-worker" by default.
+  std::string thread_name{};  // NOLINT(*-redundant-member-init): or designated initialisers that omit it are warned of
+  /// Called on each worker thread before its first task and after its last. Threads come and go with blocking calls,
+  /// and several may be in a hook at once. An exception is logged.
+  std::function<void()> on_thread_start{};  // NOLINT(*-redundant-member-init)
+  std::function<void()> on_thread_stop{};   // NOLINT(*-redundant-member-init)
 };
 
 }  // namespace plait

@@ -78,9 +78,10 @@ constexpr std::uint32_t stoppable = 1U << 7;  // the extras hold a stop source
 constexpr std::uint32_t root = 1U << 8;       // made by `spawn`, and so cancelled by shutdown
 constexpr std::uint32_t plain = 1U << 9;      // a function with no waits; its `traits` belong to whoever takes it
 constexpr std::uint32_t received = 1U << 10;  // its exception has been thrown to a joiner
-constexpr int reason_shift = 11;
+constexpr std::uint32_t bound = 1U << 11;     // a child whose group has a `binding`
+constexpr int reason_shift = 12;
 constexpr std::uint32_t reason_mask = 15U << reason_shift;
-constexpr std::uint32_t reference = 1U << 15;  // the count fills the rest; a free record has none
+constexpr std::uint32_t reference = 1U << 16;  // the count fills the rest; a free record has none
 }  // namespace status
 
 /// The bits of `task_record::traits`. Only the thread that holds the task changes them.

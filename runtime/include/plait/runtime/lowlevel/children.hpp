@@ -4,6 +4,7 @@
 // children itself, so they flow down a tree of any depth with no recursion and no lock held across levels.
 #pragma once
 
+#include <plait/runtime/detail/binding.hpp>
 #include <plait/runtime/detail/record.hpp>
 #include <plait/runtime/lowlevel/spin_lock.hpp>
 #include <plait/runtime/sleep.hpp>
@@ -12,9 +13,14 @@ namespace plait {
 namespace detail {
 
 struct child_record : task_record, lowlevel::list_links {
-  bool told = false;      // it has been cancelled by its group, and moved to that list
-  bool offering = false;  // it has forked a sibling, and not retracted one
+  bool told = false;        // it has been cancelled by its group, and moved to that list
+  bool offering = false;    // it has forked a sibling, and not retracted one
+  bool has_strand = false;  // its strand was handed to it while it waited
+  child_record* next_in_lane = nullptr;
 };
+
+/// Null if the task has none.
+inline const binding* binding_of(const task_record& task) noexcept;
 
 }  // namespace detail
 
@@ -99,6 +105,10 @@ class children {
   };
 
   // For the runtime.
+  /// The rules for these children, which are the parent's unless `bind` is called before the first; null if there are
+  /// none.
+  const detail::binding* bound() const noexcept { return binding_; }
+  void bind(const detail::binding& rules) noexcept { binding_ = &rules; }
   void lead(detail::child_record& child) noexcept;
   /// For a running child: offers a sibling to idle processors, at most one. This processor starts its newest offer
   /// first, and others take its oldest. An offer costs no lock unless it starts, when it must `enrol` first.
@@ -117,6 +127,7 @@ class children {
   void note_failure(detail::child_record& child) noexcept;
 
   detail::task_record& parent_;
+  const detail::binding* binding_ = binding_of(parent_);
   detail::child_record* lead_ = nullptr;
   intrusive_list<detail::child_record> running_;
   intrusive_list<detail::child_record> told_;  // running, and cancelled already
@@ -137,4 +148,9 @@ class children {
 };
 
 }  // namespace lowlevel
+
+inline const detail::binding* detail::binding_of(const task_record& task) noexcept {
+  return (task.traits & traits::child) != 0 ? static_cast<const lowlevel::children*>(task.link)->bound() : nullptr;
+}
+
 }  // namespace plait
