@@ -61,6 +61,21 @@ task<double> yield(long n) {
   co_return nanoseconds_per_item(start, n);
 }
 
+task<double> strand_turns(long n) {
+  const auto strand = asio::make_strand(here());
+  long count = 0;
+  const auto take_turns = [&]() -> asio::awaitable<void, asio::strand<executor>> {
+    for (long i = 0; i < n / 100; ++i) {
+      ++count;
+      co_await asio::post(strand, asio::use_awaitable_t<asio::strand<executor>>());
+    }
+  };
+  const auto start = steady_clock::now();
+  co_await each(here(), 100, [&](long) -> task<> { co_await asio::co_spawn(strand, take_turns(), awaited); });
+  check(count == n / 100 * 100);
+  co_return nanoseconds_per_item(start, n);
+}
+
 task<double> pingpong(long n) {
   channel ping(here(), 1);
   channel pong(here(), 1);
@@ -192,6 +207,7 @@ void run(const invocation& call) {
       {"spawn", {1'000'000, "ns/task", spawn}},
       {"skynet", {1'000'000, "ns/leaf", skynet}},
       {"yield", {5'000'000, "ns/yield", yield}},
+      {"strand", {2'000'000, "ns/turn", strand_turns}},
       {"pingpong", {1'000'000, "ns/round", pingpong}},
       {"fanin", {4'000'000, "ns/message", fanin}},
       {"sleepers", {500'000, "cpu-ns/task", sleepers}},
