@@ -12,6 +12,7 @@ namespace status = detail::status;
 namespace traits = detail::traits;
 
 void children::initialise(child_record& child) noexcept {
+  detail::inherit_locals(child);
   child.link = this;
   child.traits |= traits::child;
   child.runtime_id().store(parent_.runtime_id().load(std::memory_order_relaxed), std::memory_order_relaxed);
