@@ -35,14 +35,15 @@ void children::lead(child_record& child) noexcept {
   lead_ = &child;
 }
 
-void children::adopt(child_record& child) noexcept {
+[[gnu::noinline]] void children::adopt(child_record& child) noexcept {
   initialise(child);
   {
     const spin_guard guard(lock_);
     if (active_ >= limit_) return held_.push_back(child);
     link(child);
   }
-  schedule(child, false);
+  const auto push = [&](detail::scheduler& owner, detail::processor& home) { owner.push_new(home, child); };
+  if (!detail::with_processor(child.runtime_id().load(std::memory_order_relaxed), push)) detail::inject(child);
 }
 
 [[gnu::noinline]] void children::fork(child_record& maker, child_record& offer) noexcept {

@@ -25,7 +25,7 @@ namespace detail {
 
   const bool queued = with_processor(target.id(), [&](scheduler& owner, processor& home) {
     owner.count_spawned(&home);
-    owner.push(home, task);
+    owner.push_new(home, task);
   });
   if (queued) return;
   target.count_spawned(nullptr);

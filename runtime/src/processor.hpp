@@ -35,7 +35,8 @@ class call_batch {
   std::atomic<lowlevel::deferred_call*> newest_{nullptr};
 };
 
-using task_ring = local_queue<task_record, 256>;
+// Large, because tasks that pass through the global queue end up on other cores than their neighbours in memory.
+using task_ring = local_queue<task_record, 2048>;
 using task_batch = std::array<task_record*, task_ring::half>;
 
 /// Invariant: a processor that is idle or dead has no tasks, no calls and an open gate. It may have timers.
@@ -43,13 +44,17 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   /// Task switches between two rounds of chores: the global queue, timers and the poller.
   static constexpr int chore_interval = 61;
 
+  /// How many tasks are moved at once between the ring and the global queue, and how many unstarted ones the ring
+  /// should hold: whatever a timer or socket wakes waits behind them.
+  static constexpr std::uint32_t batch_size = 128;
+
   explicit processor(int number) noexcept : index(number) {}
 
   bool has_tasks() const noexcept { return run_next.load(std::memory_order_relaxed) != nullptr || !ring.empty(); }
   bool has_work() const noexcept { return has_tasks() || !forks.empty() || !calls.empty(); }
 
-  /// How many tasks may be brought in from elsewhere, leaving half the ring for those that its own tasks wake.
-  std::size_t room() const noexcept { return task_ring::half - std::min(ring.tail() - ring.head(), task_ring::half); }
+  /// For the holder: how many tasks would fill the ring to `level`.
+  std::size_t room_below(std::uint32_t level) const noexcept { return level - std::min(ring.size(), level); }
   /// Whether the ring holds tasks that a timer or socket woke.
   bool has_urgent_tasks() const noexcept {
     return task_ring::precedes(ring.head(), urgent_until.load(std::memory_order_relaxed));
@@ -75,7 +80,8 @@ struct alignas(cache_line) processor : lowlevel::list_links {
 
   // For the holder alone, inside its bracket.
   alignas(cache_line) int until_chores = chore_interval;
-  bool slow = false;  // its tasks run long, so it takes them from the global queue one by one
+  bool slow = false;               // its tasks run long, so it takes them from the global queue one by one
+  std::uint32_t spawn_streak = 0;  // tasks started by the running task, and still here
   nanos last_chores = 0;
   std::uint32_t switches = 0;  // since then, counting those that bypass the queues
   std::int64_t oldest_fork = -1;

@@ -106,12 +106,11 @@ void scheduler::follow_quota() noexcept {
   }
 }
 
-void scheduler::overflow(processor& home, task_record& task) noexcept {
+void scheduler::overflow(processor& home) noexcept {
   task_batch older;
   const bool urgent = home.has_urgent_tasks();
   global.push(std::span(older).first(home.ring.take_half(older)));
   if (urgent) global_is_urgent.store(true, std::memory_order_relaxed);
-  home.ring.push(&task);
   notify(home);
 }
 

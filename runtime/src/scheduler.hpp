@@ -53,8 +53,15 @@ class scheduler {
 
   /// Queues a task on the processor that the caller holds, and wakes nobody.
   void push(processor& home, task_record& task) noexcept {
-    if (!home.ring.push(&task)) [[unlikely]]
-      overflow(home, task);
+    while (!home.ring.push(&task)) [[unlikely]]
+      overflow(home);
+  }
+  void push_new(processor& home, task_record& task) noexcept {
+    if (++home.spawn_streak > 2 * processor::batch_size) [[unlikely]] {
+      home.spawn_streak = processor::batch_size;
+      overflow(home);
+    }
+    push(home, task);
   }
   void push_next(processor& home, task_record& task) noexcept {
     if (task_record* displaced = home.take_run_next(home.gate.alone())) push(home, *displaced);
@@ -124,7 +131,8 @@ class scheduler {
   monitor watchman{*this};
 
  private:
-  void overflow(processor& home, task_record& task) noexcept;
+  /// Moves the older half of the ring to the global queue.
+  void overflow(processor& home) noexcept;
   void ring_for_searcher() noexcept;
   bool all_finished() const noexcept;
   void resize(int count);

@@ -16,7 +16,7 @@ constexpr nanos poll_interval = 100 * microsecond;  // of busy workers, while no
 constexpr nanos backlog_interval = millisecond;     // between its tasks, while other work abounds
 constexpr nanos quick_switch = 250;                 // tasks as short as this on average are worth shutting the gate for
 constexpr nanos theft_memory = 500 * microsecond;   // how long it stays open after a theft
-constexpr std::size_t least_events = 4;
+constexpr std::size_t least_intake = 16;  // from the poller and from the global queue, however full the ring is
 constexpr nanos fork_patience = 10 * millisecond;  // before the oldest offer is started out of turn
 
 bool is_unstarted(task_record& task) noexcept {
@@ -116,6 +116,7 @@ inline void worker::execute(task_record& first) noexcept {
   if (finished != 0) owner.count_finished(home, finished);
   if (home == nullptr) return;
   home->switches += switches;
+  home->spawn_streak = 0;
   if (current.budget <= 0) home->until_chores = 0;
 }
 
@@ -173,7 +174,7 @@ task_record* worker::do_chores(processor& home) noexcept {
     owner.last_poll.store(now, std::memory_order_relaxed);
     // What does not fit stays with the kernel, which keeps it in order. In the global queue, later events would pass
     // it.
-    poll(wakes, std::max(home.room(), least_events));
+    poll(wakes, std::max(home.room_below(task_ring::half), least_intake));
   }
 
   // Tasks that keep waking each other share one slice, which ends here.
@@ -230,10 +231,10 @@ task_record* worker::find_task(processor& home) noexcept {
 bool worker::take_global(processor& home) noexcept {
   const std::size_t size = owner.global.size();
   if (size == 0) return false;
-  task_batch tasks;
+  std::array<task_record*, processor::batch_size> tasks;
   const std::size_t share = home.slow ? 1 : size / static_cast<std::size_t>(owner.procs()) + 1;
-  const std::size_t count =
-      owner.global.pop(std::span(tasks).first(std::min(share, std::max<std::size_t>(home.room(), 1))));
+  const std::size_t count = owner.global.pop(
+      std::span(tasks).first(std::min(share, std::max(home.room_below(processor::batch_size), least_intake))));
   for (task_record* task : std::span(tasks).first(count)) owner.push(home, *task);
   for (task_record* task : std::span(tasks).first(std::min<std::size_t>(count, 8))) __builtin_prefetch(task, 1);
   if (owner.global_is_urgent.load(std::memory_order_relaxed)) {
