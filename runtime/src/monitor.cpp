@@ -116,8 +116,8 @@ void monitor::look(round& state) noexcept {
   }
 
   if (state.now - last_preempted_ < memory_span && (state.any_moving || hands.idle() > 0))
-    state.next = std::min(state.next, state.now + wary_interval);
-  if (state.now - last_blocked_ < millisecond) state.next = std::min(state.next, state.now + quick_interval);
+    state.look_again_by(state.now + wary_interval);
+  if (state.now - last_blocked_ < millisecond) state.look_again_by(state.now + quick_interval);
   for (const auto& [subject, stuck] : suspects_) {
     if (worker* holder = subject->holder.load(std::memory_order_acquire))
       examine(*subject, *holder, sightings_[static_cast<std::size_t>(subject->index)], stuck, state);
@@ -179,55 +179,72 @@ std::pair<nanos, handoff::cause> monitor::verdict(const processor& subject, cons
 
 void monitor::examine(processor& subject, worker& holder, sighting& seen, bool stuck, round& state) noexcept {
   const handoff& hands = owner_.hands;
-  const nanos now = state.now;
-  const bool surplus = subject.index >= owner_.procs();
-  const bool marked = holder.syscall_depth.load(std::memory_order_relaxed) > 0;
   const bool preempted = holder.preempted.load(std::memory_order_relaxed);
-  const auto look_again_by = [&](nanos when) { state.next = std::min(state.next, when); };
+  const bool tied_up = stuck || preempted;
 
   // A worker that is idle or searching takes any work that waits. A bell that nobody is left to hear does not.
   const bool relieved = hands.idle() > 0 ? hands.sleepers() > 0 : owner_.searching() > 0 && state.any_between_tasks;
-  const demand local = surplus ? demand::urgent : relieved ? demand::none : local_demand(subject);
-  const demand shared = relieved ? demand::none : shared_demand(state);
+  demand local = demand::none;
+  demand shared = demand::none;
+  if (!relieved) {
+    local = local_demand(subject);
+    shared = shared_demand(state);
+    state.watch_events = state.watch_events || (tied_up && !state.events && hands.sleepers() == 0);
+    if (stuck && owner_.chosen.preemption) owner_.crew.want_spares(preempted ? 2 : 1);
+  }
+  if (subject.index >= owner_.procs()) local = demand::urgent;
   const bool wanted = local != demand::none || shared != demand::none || hands.threads_in_line();
-  if (!relieved && !state.events && hands.sleepers() == 0 && (stuck || preempted)) state.watch_events = true;
   if (!wanted && !stuck) return;
-  if (!relieved && stuck && (marked || owner_.chosen.preemption)) owner_.crew.want_spares(preempted ? 2 : 1);
-
-  const nanos cpu = read_clock(holder.cpu_clock.load(std::memory_order_relaxed));
-  const bool timed_before = std::exchange(seen.timed, &holder) == &holder;
-  const nanos cpu_used = cpu - std::exchange(seen.cpu, cpu);
-  const nanos elapsed = now - std::exchange(seen.timed_at, now);
-  const bool sluggish = !timed_before || cpu_used < elapsed / 2;
-  if (stuck) seen.ran += timed_before ? std::min(cpu_used, now - seen.since - seen.ran) : 0;
 
   // Even an unwanted processor is taken from a sleeping thread in the end, so that the monitor can sleep too.
-  const bool may_block = marked || (owner_.chosen.preemption && sluggish);
-  if (may_block && (wanted || now - seen.since >= handoff::turn)) {
-    if (stuck && (marked || thread_is_asleep(holder.thread_id.load(std::memory_order_relaxed)))) {
-      return retake(subject, seen, handoff::cause::blocked, state);
-    }
-    if (!stuck && (marked || now - last_preempted_ >= memory_span || now - last_blocked_ < memory_span))
-      look_again_by(now + quick_interval);
-  }
+  const bool sluggish = time_thread(holder, seen, stuck, state.now);
+  if ((wanted || state.now - seen.since >= handoff::turn) && is_blocked(holder, stuck, sluggish, state))
+    return retake(subject, seen, handoff::cause::blocked, state);
 
-  const demand waiting = std::max(local, state.any_moving && (stuck || preempted) ? demand::none : shared);
-  auto [due, why] = verdict(subject, holder, seen, waiting, now);
-  if (state.any_moving && shared == demand::urgent) look_again_by(now + wary_interval);
-  if (due > now) return look_again_by(due);
+  if (state.any_moving && shared == demand::urgent) state.look_again_by(state.now + time_to_answer);
+  const demand waiting = state.any_moving && tied_up ? local : std::max(local, shared);
+  const auto [due, why] = verdict(subject, holder, seen, waiting, state.now);
+  if (due > state.now) return state.look_again_by(due);
+  if (preempted || has_ignored_request(subject, seen, state)) preempt(subject, seen, due, why, state);
+}
 
-  if (!preempted) {
-    if (seen.asked_at == 0) {
-      seen.asked_at = now;
-      owner_.hands.ask(subject, seen.tick);
-    }
-    if (now < seen.asked_at + time_to_answer) return look_again_by(seen.asked_at + time_to_answer);
-    if (!owner_.chosen.preemption) return;
+bool monitor::time_thread(const worker& holder, sighting& seen, bool stuck, nanos now) noexcept {
+  const nanos cpu = read_clock(holder.cpu_clock.load(std::memory_order_relaxed));
+  const bool timed_before = std::exchange(seen.timed, &holder) == &holder;
+  const nanos used = cpu - std::exchange(seen.cpu, cpu);
+  const nanos elapsed = now - std::exchange(seen.timed_at, now);
+  if (stuck && timed_before) seen.ran += std::min(used, now - seen.since - seen.ran);
+  return !timed_before || used < elapsed / 2;
+}
+
+bool monitor::is_blocked(const worker& holder, bool stuck, bool sluggish, round& state) const noexcept {
+  const bool marked = holder.syscall_depth.load(std::memory_order_relaxed) > 0;
+  if (!marked && !(sluggish && owner_.chosen.preemption)) return false;
+  if (stuck) return marked || thread_is_asleep(holder.thread_id.load(std::memory_order_relaxed));
+  // Among computing threads, a sluggish one is usually just short of a CPU.
+  if (marked || state.now - last_preempted_ >= memory_span || state.now - last_blocked_ < memory_span)
+    state.look_again_by(state.now + quick_interval);
+  return false;
+}
+
+bool monitor::has_ignored_request(processor& subject, sighting& seen, round& state) noexcept {
+  if (seen.asked_at == 0) {
+    seen.asked_at = state.now;
+    owner_.hands.ask(subject, seen.tick);
   }
-  if (why != handoff::cause::rotation && !surplus && hands.spares() == 0) {
+  if (state.now >= seen.asked_at + time_to_answer) return true;
+  state.look_again_by(seen.asked_at + time_to_answer);
+  return false;
+}
+
+void monitor::preempt(processor& subject, sighting& seen, nanos due, handoff::cause why, round& state) noexcept {
+  if (!owner_.chosen.preemption) return;
+  if (why != handoff::cause::rotation && subject.index < owner_.procs() && owner_.hands.spares() == 0) {
     owner_.crew.need_thread();
-    if (owner_.crew.creating_since() != never || now - due < millisecond) look_again_by(now + time_to_answer);
-    if (!hands.threads_in_line() || now - seen.since < 2 * handoff::turn) return;
+    if (owner_.crew.creating_since() != never || state.now - due < millisecond)
+      state.look_again_by(state.now + time_to_answer);
+    // No thread may be coming, and those in line must still have their turns.
+    if (!owner_.hands.threads_in_line() || state.now - seen.since < 2 * handoff::turn) return;
     why = handoff::cause::rotation;
   }
   retake(subject, seen, why, state);
@@ -236,18 +253,18 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
 void monitor::retake(processor& subject, sighting& seen, handoff::cause why, round& state) noexcept {
   if (!owner_.hands.retake(subject, seen.tick, why)) {
     if (++seen.refusals % 32 == 0 && owner_.chosen.preemption) owner_.hands.release_stopped_threads();
-    state.next = std::min(state.next, state.now + quick_interval);
+    state.look_again_by(state.now + quick_interval);
     return;
   }
   if (why == handoff::cause::blocked) {
     blocked_streak_ = state.now - last_blocked_ < 2 * millisecond ? blocked_streak_ + 1 : 0;
     last_blocked_ = state.now;
     owner_.crew.want_spares(std::min(1 + blocked_streak_ / 4, 4));
-    state.next = std::min(state.next, state.now + quick_interval);
+    state.look_again_by(state.now + quick_interval);
   } else {
     last_preempted_ = state.now;
     owner_.crew.jog_until(state.now + memory_span);
-    state.next = std::min(state.next, state.now + wary_interval);
+    state.look_again_by(state.now + wary_interval);
     state.any_moving = state.any_moving || why != handoff::cause::rotation;
   }
 }

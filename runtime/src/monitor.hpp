@@ -49,11 +49,19 @@ class monitor {
     bool watch_events = false;
     bool events_known = false;
     bool events = false;
+
+    void look_again_by(nanos when) noexcept { next = std::min(next, when); }
   };
 
   void run() noexcept;
   void look(round& state) noexcept;
   void examine(processor& subject, worker& holder, sighting& seen, bool stuck, round& state) noexcept;
+  /// Notes the holder's CPU time. True unless it is known to have used most of the time since the last look.
+  static bool time_thread(const worker& holder, sighting& seen, bool stuck, nanos now) noexcept;
+  bool is_blocked(const worker& holder, bool stuck, bool sluggish, round& state) const noexcept;
+  /// Asks the task to yield, once. True when it has had time to.
+  bool has_ignored_request(processor& subject, sighting& seen, round& state) noexcept;
+  void preempt(processor& subject, sighting& seen, nanos due, handoff::cause why, round& state) noexcept;
   demand local_demand(const processor& subject) const noexcept;
   demand shared_demand(round& state) const noexcept;
   /// When a computing task must give way, which is `never` if it need not, and why.

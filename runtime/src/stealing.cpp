@@ -24,6 +24,14 @@ void lengthen_rest(theft_history& thefts) noexcept {
   thefts.rest = std::clamp(2 * thefts.rest, shortest_rest, longest_rest);
 }
 
+void judge_last_theft(theft_history& thefts, nanos now) noexcept {
+  const nanos pays_after = std::exchange(thefts.pays_after, 0);
+  if (pays_after == 0) return;
+  thefts.eager = now >= pays_after + current.clashes * clash_cost;
+  if (!thefts.eager) return lengthen_rest(thefts);
+  thefts.rest = 0;
+}
+
 std::uint32_t total_ticks(std::span<processor* const> processors) noexcept {
   std::uint32_t total = 0;
   for (const processor* each : processors) total += each->tick.load(std::memory_order_relaxed);
@@ -115,6 +123,28 @@ bool worker::steal_from(processor& victim, processor& home) noexcept {
   return true;
 }
 
+/// Sets `declined` if some processor had work that was not worth taking yet.
+bool worker::steal_from_any(processor& home, bool& declined) noexcept {
+  const auto processors = owner.processors();
+  random_order order(processors.size());
+  for (std::size_t left = processors.size(); left > 0; --left) {
+    processor& victim = *processors[order.next()];
+    if (!victim.needs_searcher()) continue;
+    if (steal_from(victim, home)) return true;
+    declined = true;
+  }
+  return false;
+}
+
+/// False if there is nobody to take from, or enough are searching already.
+bool worker::start_searching(bool expecting) noexcept {
+  if (searching_) return true;
+  const int busy = owner.procs() - owner.hands.idle() - owner.searching() - 1;
+  if ((busy <= 0 && !expecting) || 2 * owner.searching() > std::max(busy, 0)) return false;
+  owner.add_searchers(1);
+  return searching_ = true;
+}
+
 /// True if sockets or timers had work for it.
 bool worker::nap(processor& home) noexcept {
   if (owner.hands.sleepers() > 0) {
@@ -132,22 +162,9 @@ bool worker::search(processor& home) noexcept {
   const auto processors = owner.processors();
   const auto others_busy = [&] { return owner.procs() - owner.hands.idle() - std::max(owner.searching(), 1); };
   const bool expecting = std::exchange(fed_from_outside_, false);
-  if (!searching_) {
-    const int busy = owner.procs() - owner.hands.idle() - owner.searching() - 1;
-    if ((busy <= 0 && !expecting) || 2 * owner.searching() > std::max(busy, 0)) return false;
-    searching_ = true;
-    owner.add_searchers(1);
-  }
-
+  if (!start_searching(expecting)) return false;
   nanos now = monotonic_now();
-  if (const nanos pays_after = std::exchange(thefts_.pays_after, 0); pays_after != 0) {
-    thefts_.eager = now >= pays_after + current.clashes * clash_cost;
-    if (thefts_.eager) {
-      thefts_.rest = 0;
-    } else {
-      lengthen_rest(thefts_);
-    }
-  }
+  judge_last_theft(thefts_, now);
   if (owner.room.poller() != nullptr) {
     lowlevel::wake_list wakes;
     poll(wakes);
@@ -167,21 +184,14 @@ bool worker::search(processor& home) noexcept {
     if (owner.has_shared_work() || owner.hands.threads_in_line()) return true;
     if (home.index >= owner.procs()) return false;
 
-    random_order order(processors.size());
-    for (std::size_t left = processors.size(); left > 0; --left) {
-      processor& victim = *processors[order.next()];
-      if (!victim.needs_searcher()) continue;
-      if (steal_from(victim, home)) return true;
-      lively = true;
-    }
-    if (lively) {
-      if (now >= spin_end || thefts_.rest > 0) lengthen_rest(thefts_);
-    } else if (now >= spin_end || thefts_.rest > 0) {
-      thefts_.rest = 0;
-      thefts_.eager = false;
-      return false;
-    }
+    if (steal_from_any(home, lively)) return true;
+    if (now < spin_end && thefts_.rest == 0) continue;
+    if (!lively) break;
+    lengthen_rest(thefts_);
   }
+  thefts_.rest = 0;
+  thefts_.eager = false;
+  return false;
 }
 
 }  // namespace plait::detail

@@ -132,7 +132,10 @@ inline task_record* worker::next_task(processor& home) noexcept {
   }
   if (task == nullptr) [[likely]] {
     const bool contested = owner.hands.contested();
-    if (contested && owner.hands.lend(*this, home, false)) [[unlikely]]
+    // The side of the tasks may overrun until the next chores, which spares reading the clock at each switch.
+    if (contested &&
+        (home.until_chores == processor::chore_interval || home.lent_at.load(std::memory_order_relaxed) != 0) &&
+        owner.hands.lend(*this, home, false)) [[unlikely]]
       return nullptr;
     task = take_local(home);
     if (task == nullptr) {

@@ -129,6 +129,8 @@ class alignas(cache_line) worker : public lowlevel::list_links {
 
   // In stealing.cpp.
   bool search(processor& home) noexcept;
+  bool start_searching(bool expecting) noexcept;
+  bool steal_from_any(processor& home, bool& declined) noexcept;
   bool steal_from(processor& victim, processor& home) noexcept;
   bool nap(processor& home) noexcept;
 
