@@ -164,7 +164,7 @@ void handoff::recover(worker& self) noexcept {
   }
   // The bracket is open, so nobody can preempt the worker again meanwhile.
   if (was_armed) disarm_timer_signal(self);
-  if (was_preempted) set_kernel_slice(0, 0);
+  if (was_preempted) set_kernel_slice(0, spare_slice);
   self.has_computed = self.has_computed || was_preempted;
 }
 
@@ -182,6 +182,7 @@ bool handoff::acquire(worker& self) noexcept {
     }
     add_unshared(spare_count_, 1);
   }
+  if (!std::exchange(self.has_been_spare, true)) set_kernel_slice(0, spare_slice);
   for (const nanos retirement = monotonic_now() + spare_lifetime;;) {
     const std::uint32_t seen = self.wakeup.read();
     if (self.has_processor()) return true;

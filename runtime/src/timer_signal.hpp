@@ -9,6 +9,7 @@ namespace plait::detail {
 /// Slices to ask the kernel for, beside its default for workers. A thread that wakes displaces one whose slice is
 /// longer.
 constexpr nanos service_slice = 100 * microsecond;
+constexpr nanos spare_slice = 200 * microsecond;
 constexpr nanos computing_slice = 20 * millisecond;
 
 /// Once per process. Signals that are not ours go on to the handler that was there.

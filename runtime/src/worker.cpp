@@ -45,6 +45,7 @@ task_record* take_local(processor& home) noexcept {
 void worker::run() noexcept {
   set_up_thread(owner.chosen.thread_name.c_str());
   set_kernel_slice(0, 0);  // it has inherited the steward's
+  has_been_spare = false;
   clockid_t own_clock{};
   pthread_getcpuclockid(pthread_self(), &own_clock);
   cpu_clock.store(own_clock, std::memory_order_relaxed);

@@ -99,6 +99,7 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   bool signal_armed = false;
 
   // For the thread itself.
+  bool has_been_spare = false;
   lane* pin = nullptr;                    // it runs only the tasks that are pinned here
   const task_record* admitted = nullptr;  // the last that it took from the backlog
 
