@@ -72,6 +72,7 @@ void children::enrol(child_record& offer) noexcept {
     }
   }
   maker.offering = false;
+  if (offer->extras != nullptr) detail::drop_extras(*offer->extras);
   detail::free_record(offer, offer->kind->size);
 }
 
@@ -99,7 +100,7 @@ void children::cancel(bool lead_too) noexcept {
       }
       const bool counted = std::exchange(more, !running_.empty());
       if (more && !counted) ++active_;
-      if (!more && counted && --active_ == 0 && lead_ == nullptr) joiner_.wake_one(wakes);
+      if (!more && counted && --active_ == 0 && all_ended()) joiner_.wake_one(wakes);
     }
     for (child_record* child : std::span(batch).first(count)) {
       detail::cancel(*child);
@@ -155,6 +156,8 @@ void children::note_failure(child_record& child) noexcept {
   coroutine_ = coroutine;
   run = [](detail::step& woken) noexcept { static_cast<join_awaiter&>(woken).advance(true); };
   group_.parent_.resume = static_cast<detail::step&>(*this);
+  if ((group_.parent_.status().load(std::memory_order_relaxed) & status::bound) != 0) [[unlikely]]
+    static_cast<child_record&>(group_.parent_).joining = true;
   current.successor = group_.lead_;
   // The lead has not started, so nobody else knows the group yet.
   const ticket wait(group_.parent_);

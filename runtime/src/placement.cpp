@@ -50,6 +50,16 @@ bool enter_strand(child_record& task, lane& strand) noexcept {
   return false;
 }
 
+/// False if the task has parked again. A join passes cancellation down from wherever it is woken, because the child
+/// that it is meant for may be holding the strand or the thread until it hears.
+bool finish_join(child_record& task) noexcept {
+  task.resume();
+  if (!current.next) return false;
+  task.resume = std::exchange(current.next, {});
+  task.joining = false;
+  return true;
+}
+
 void leave_strand(lane& strand) noexcept {
   child_record* next = nullptr;
   {
@@ -66,6 +76,7 @@ void leave_strand(lane& strand) noexcept {
 
 void run_bound(task_record& record) noexcept {
   auto& task = static_cast<child_record&>(record);
+  if (task.joining && !finish_join(task)) return;
   worker& self = *current.self;
   const auto& group = *static_cast<lowlevel::children*>(task.link);
   const binding rules = *group.bound();

@@ -83,6 +83,7 @@ TEST_CASE("a task-local value lives as long as the last task that has it") {
       spawn([&]() -> task<> {
         co_await go.wait();
         expect_eq(**session.get(), 7);
+        co_await when_all([] {}, [] {});  // makes a spare child, and mostly drops it unstarted
       });
     }));
     CHECK(!watched.expired());

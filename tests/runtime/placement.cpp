@@ -140,6 +140,17 @@ TEST_CASE("pinned work keeps its thread to itself, through every kind of wait") 
   }
 }
 
+TEST_CASE("a time-out reaches a call that is holding the strand or the pinned thread") {
+  on_each_size([]() -> task<> {
+    const auto time_out = []() -> task<> {
+      const auto watch = [] { expect(eventually(this_task::is_cancelled)); };
+      static_cast<void>(co_await as_result(timeout(2ms, when_all(blocking(watch)))));
+    };
+    co_await strand().run(time_out);
+    co_await pinned(time_out);
+  });
+}
+
 TEST_CASE("shutdown unwinds pinned work on its thread") {
   checked([] {
     event waiting;

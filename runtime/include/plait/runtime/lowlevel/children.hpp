@@ -16,6 +16,7 @@ struct child_record : task_record, lowlevel::list_links {
   bool told = false;        // it has been cancelled by its group, and moved to that list
   bool offering = false;    // it has forked a sibling, and not retracted one
   bool has_strand = false;  // its strand was handed to it while it waited
+  bool joining = false;     // it is bound, and waits for its own children
   child_record* next_in_lane = nullptr;
 };
 
