@@ -70,7 +70,10 @@ void wake_list::schedule_all() noexcept {
 }
 
 [[gnu::noinline]] void enter_syscall() noexcept {
-  if (current.self != nullptr) detail::add_unshared(current.self->syscall_depth, 1);
+  if (current.self == nullptr) return;
+  std::atomic<int>& depth = current.self->syscall_depth;
+  // Release: see worker::may_lose_processor().
+  depth.store(depth.load(std::memory_order_relaxed) + 1, std::memory_order_release);
 }
 
 [[gnu::noinline]] bool exit_syscall() noexcept {

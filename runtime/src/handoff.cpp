@@ -315,9 +315,9 @@ bool handoff::retake(processor& from, std::uint32_t tick, cause why) noexcept {
 
   holder->grip.store(grip_state::asked, std::memory_order_relaxed);
   heavy_fence();
-  // Acquire: see worker::leave(). Without preemption, only a thread that is still in a marked call may be left running.
-  const bool outside = holder->depth.load(std::memory_order_acquire) == 0 &&
-                       (owner_.chosen.preemption || holder->syscall_depth.load(std::memory_order_relaxed) > 0);
+  // The mark is read first: a worker that has none does not concede, and may open its bracket at any moment.
+  // Acquire: see worker::leave().
+  const bool outside = holder->may_lose_processor() && holder->depth.load(std::memory_order_acquire) == 0;
   grip_state seen = grip_state::asked;
   const bool conceded = !holder->grip.compare_exchange_strong(seen, outside ? grip_state::taken : grip_state::held,
                                                               std::memory_order_acq_rel, std::memory_order_acquire);

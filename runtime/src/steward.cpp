@@ -63,7 +63,8 @@ void steward::stop() noexcept {
 }
 
 void steward::need_thread() noexcept {
-  if (!needed_.exchange(true, std::memory_order_relaxed)) requests_.signal();
+  // Release: supply_threads() must count the processor that the caller has just made idle.
+  if (!needed_.exchange(true, std::memory_order_release)) requests_.signal();
 }
 
 void steward::want_spares(int count) noexcept {
@@ -93,7 +94,8 @@ std::error_code steward::make_worker() noexcept {
       std::cmp_less(threads_, workers_.size()) ? std::ranges::find(workers_, false, &worker::joinable) : workers_.end();
   worker* record = nullptr;
   try {
-    record = vacant != workers_.end() ? &*vacant : &workers_.emplace_back(owner_, owner_.id());
+    record =
+        vacant != workers_.end() ? &*vacant : &workers_.emplace_back(owner_, owner_.id(), owner_.chosen.preemption);
   } catch (const std::bad_alloc&) {
     return std::make_error_code(std::errc::not_enough_memory);
   }
@@ -137,7 +139,7 @@ void steward::warn_once(std::error_code refusal) noexcept {
 
 bool steward::supply_threads() noexcept {
   const handoff& hands = owner_.hands;
-  const bool needed = needed_.exchange(false, std::memory_order_relaxed);
+  const bool needed = needed_.exchange(false, std::memory_order_acquire);
   const int spares = std::max(spares_wanted_.exchange(0, std::memory_order_relaxed), needed ? 1 : 0);
   const int arriving = arriving_.load(std::memory_order_acquire);
   const int unattended = std::max(hands.idle() - hands.sleepers(), 0);
@@ -150,13 +152,13 @@ bool steward::supply_threads() noexcept {
     if (!needed) return true;
     warn_once(refusal);
     // At the limit, a departure brings us back here; after a refusal, only trying again can tell.
-    needed_.store(true, std::memory_order_relaxed);
+    needed_.exchange(true, std::memory_order_relaxed);
     return !refusal;
   }
-  if (!needed || arriving == 0) return true;
+  if (!needed || arriving == 0 || hands.idle() <= hands.sleepers()) return true;
   // A thread that was on its way may have been used up already, so count again once it has come.
-  needed_.store(hands.idle() > hands.sleepers(), std::memory_order_relaxed);
-  return !needed_.load(std::memory_order_relaxed);
+  needed_.exchange(true, std::memory_order_relaxed);
+  return false;
 }
 
 void steward::run() noexcept {

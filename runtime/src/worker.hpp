@@ -36,7 +36,8 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   /// The `depth` of a worker that is between tasks.
   static constexpr int scheduling = 1 << 16;
 
-  worker(scheduler& runtime, std::uint16_t id) noexcept : owner(runtime), runtime_id(id) {}
+  worker(scheduler& runtime, std::uint16_t id, bool preemption) noexcept
+      : owner(runtime), runtime_id(id), preemptible(preemption) {}
 
   /// The thread's whole life.
   void run() noexcept;
@@ -50,8 +51,9 @@ class alignas(cache_line) worker : public lowlevel::list_links {
     grip_state now = grip.load(std::memory_order_acquire);
     if (now == grip_state::held) [[likely]]
       return held_.load(std::memory_order_relaxed);
-    // If an outer bracket is open the monitor will see that and withdraw. Otherwise concede, unless it has withdrawn.
-    if (now == grip_state::asked && outer == 0 &&
+    // The monitor will withdraw if an outer bracket is open, or if it may not have the processor. Otherwise concede,
+    // unless it has withdrawn.
+    if (now == grip_state::asked && outer == 0 && may_lose_processor() &&
         grip.compare_exchange_strong(now, grip_state::taken, std::memory_order_acq_rel, std::memory_order_acquire)) {
       return nullptr;
     }
@@ -63,6 +65,11 @@ class alignas(cache_line) worker : public lowlevel::list_links {
     depth.store(depth.load(std::memory_order_relaxed) - amount, std::memory_order_release);
   }
 
+  /// Without preemption, only a thread in a marked call may be left running.
+  bool may_lose_processor() const noexcept {
+    // Acquire: a monitor that sees the mark of enter_syscall() must see the end of every bracket before it.
+    return preemptible || syscall_depth.load(std::memory_order_acquire) > 0;
+  }
   bool has_processor() const noexcept { return grip.load(std::memory_order_acquire) != grip_state::taken; }
   /// The processor that it holds, or held last; null if it never had one.
   processor* last_processor() const noexcept { return held_.load(std::memory_order_relaxed); }
@@ -73,6 +80,7 @@ class alignas(cache_line) worker : public lowlevel::list_links {
 
   scheduler& owner;
   const std::uint16_t runtime_id;
+  const bool preemptible;
 
   std::atomic<int> depth{0};
   std::atomic<grip_state> grip{grip_state::taken};

@@ -5,6 +5,7 @@
 #include <semaphore>
 
 #include "common.hpp"
+#include "runtime/src/worker.hpp"
 
 namespace plait::test {
 namespace {
@@ -195,6 +196,21 @@ TEST_CASE("calls that end just as the monitor takes their processor lose no task
     rt.wait_idle();
     CHECK(returned == 12);
     CHECK(rt.block_on(give_later(1)) == 1);
+  });
+}
+
+TEST_CASE("without preemption, a task whose marked call has ended keeps its processor") {
+  on_runtime({.procs = 1, .preemption = false}, [](runtime& rt) {
+    rt.block_on([] {
+      for (race_rounds rounds(1'000'000); rounds.next();) {
+        {
+          const blocking_region region;
+          spin_for(rounds.gap(4us));
+        }
+        for (int i = 0; i < 8; ++i) spawn([] {});
+        expect(detail::this_thread().self->has_processor());
+      }
+    });
   });
 }
 
