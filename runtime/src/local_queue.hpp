@@ -54,14 +54,14 @@ class local_queue {
     return slot(head_.load(std::memory_order_relaxed) + distance).load(std::memory_order_relaxed);
   }
 
-  /// Any thread. Takes the older half, rounded up, and gives its size.
-  std::size_t take_half(std::span<T*, half> into) noexcept {
+  /// Any thread. Takes the older half, rounded up, or as much of it as fits, and gives the number.
+  std::size_t take_half(std::span<T*> into) noexcept {
     for (;;) {
       std::uint32_t head = head_.load(std::memory_order_acquire);
       const std::uint32_t size = tail_.load(std::memory_order_acquire) - head;
       if (size == 0) return 0;
       if (size > Capacity) continue;  // the two loads were far apart
-      const std::uint32_t count = size - size / 2;
+      const std::uint32_t count = std::min(size - size / 2, static_cast<std::uint32_t>(into.size()));
       for (std::uint32_t i = 0; i < count; ++i) into[i] = slot(head + i).load(std::memory_order_relaxed);
       if (head_.compare_exchange_strong(head, head + count, std::memory_order_acq_rel)) return count;
     }

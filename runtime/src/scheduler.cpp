@@ -135,7 +135,7 @@ void scheduler::inject(std::span<task_record* const> tasks) noexcept {
 
 void scheduler::share_out(processor& from) noexcept {
   if (task_record* task = from.take_run_next(false)) global.push(task);
-  task_batch tasks;
+  std::array<task_record*, 32> tasks{};  // few, because the timer signal's handler may be on a small alternate stack
   while (const std::size_t count = from.ring.take_half(tasks)) global.push(std::span(tasks).first(count));
   while (task_record* task = from.forks.pop(false)) global.push(task);
   for (lowlevel::deferred_call* call = from.calls.take(); call != nullptr;) {
