@@ -17,9 +17,9 @@ runtime::runtime(const options& settings) : scheduler_(new detail::scheduler(det
 
 runtime::~runtime() {
   if (is_inside(*scheduler_)) {
-    lowlevel::log(lowlevel::log_level::error,
-                  "a runtime was destroyed by one of its own tasks, which it would wait for");
-    std::terminate();
+    // As when a task calls exit(), and the runtime has static storage.
+    lowlevel::log(lowlevel::log_level::error, "a runtime was destroyed by one of its own tasks, so it is left running");
+    return;
   }
   const blocking_region region;  // the caller may be a task of another runtime
   delete scheduler_;

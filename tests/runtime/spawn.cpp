@@ -51,6 +51,28 @@ TEST_CASE("spawn owns the callable and copies of its arguments until the task en
   });
 }
 
+struct greeter {
+  task<std::string> greet(const std::string& name) const {
+    co_await yield();
+    co_return prefix + name;
+  }
+  std::string prefix = "hello ";
+};
+
+TEST_CASE("a temporary that is made from an argument lasts as long as the coroutine") {
+  on_runtime({}, []() -> task<> {
+    const char* name = "a name that is too long to fit in a string object";
+    const std::string expected = std::string("hello ") + name;
+    const greeter host;
+    const auto greet = [&](const std::string& whom) { return host.greet(whom); };
+    expect_eq(co_await spawn(greet, name), expected);
+    expect_eq(co_await strand().spawn(greet, name), expected);
+    expect_eq(co_await spawn(&greeter::greet, host, name), expected);
+    expect_eq(co_await spawn(&greeter::greet, &host, name), expected);
+    expect_eq(co_await spawn(&greeter::greet, std::cref(host), name), expected);
+  });
+}
+
 TEST_CASE("an argument whose copy throws makes spawn throw, and starts nothing") {
   struct uncopyable {
     uncopyable() = default;

@@ -43,7 +43,11 @@ class strand {
       return detail::spawn_here(site, run(std::forward<W>(what), site));
     } else {
       auto call = [f = std::forward<W>(what), ... copies = std::forward<Args>(args)]() mutable {
-        return std::invoke(std::move(f), std::move(copies)...);
+        if constexpr (detail::awaitable<std::invoke_result_t<std::decay_t<W>, std::decay_t<Args>...>>) {
+          return detail::invoke_as_task(f, copies...);
+        } else {
+          return std::invoke(std::move(f), std::move(copies)...);
+        }
       };
       return start(site, std::move(call));
     }

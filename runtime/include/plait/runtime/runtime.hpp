@@ -22,8 +22,8 @@ class runtime {
   explicit runtime(const options& settings);
   runtime(const runtime&) = delete;
   runtime& operator=(const runtime&) = delete;
-  /// Cancels every task, waits for them to unwind and for plain jobs to run, and joins the threads. It must not be
-  /// called from one of the runtime's own tasks.
+  /// Cancels every task, waits for them to unwind and for plain jobs to run, and joins the threads. One of its
+  /// own tasks cannot wait for that: it gets an error in the log, and the threads go on.
   ~runtime();
 
   /// As `plait::spawn`, from any thread.

@@ -1,7 +1,7 @@
 // Makes the record of a task from a coroutine, or from a callable and its arguments.
 #pragma once
 
-#include <plait/runtime/detail/work.hpp>
+#include <plait/runtime/detail/invoke.hpp>
 
 #include <functional>
 #include <new>
@@ -88,14 +88,13 @@ struct call_record : result_record<Base, call_result<F, Args...>> {
 
   static void start(task_record& record) noexcept {
     auto& self = static_cast<call_record&>(record);
-    const auto invoke = [&]() -> decltype(auto) {
-      return std::apply([](auto&... parts) -> decltype(auto) { return std::invoke(std::move(parts)...); }, *self.call);
-    };
     try {
       if constexpr (is_plain) {
-        fill(*self.result, invoke);
+        const auto invoke = [](auto&... parts) -> decltype(auto) { return std::invoke(std::move(parts)...); };
+        fill(*self.result, [&]() -> decltype(auto) { return std::apply(invoke, *self.call); });
       } else {
-        const resumption body = as_task(invoke()).release(*self.result);
+        const auto invoke = [](auto&... parts) { return invoke_as_task(parts...); };
+        const resumption body = std::apply(invoke, *self.call).release(*self.result);
         this_thread().next = body;
         return;
       }
