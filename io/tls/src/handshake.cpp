@@ -41,7 +41,7 @@ bool expect_host(SSL* ssl, const std::string& host) {
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), host.c_str()) == 1) return true;
   SSL_set_hostflags(ssl, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
   return host.find(':') == std::string::npos && SSL_set_tlsext_host_name(ssl, host.c_str()) == 1 &&
-         SSL_set1_host(ssl, host.c_str()) == 1;
+         X509_VERIFY_PARAM_set1_host(SSL_get0_param(ssl), host.data(), host.size()) == 1;
 }
 
 lowlevel::fallible<tls_stream> connect_securely(std::shared_ptr<const tls_context> context, std::string target) {
