@@ -18,7 +18,11 @@
 #include <cerrno>
 #include <charconv>
 #include <climits>
+#include <csignal>
 #include <string_view>
+
+// Present if the program runs under ThreadSanitizer, whether or not plait was built with it.
+extern "C" [[gnu::weak]] void __tsan_init();  // NOLINT(bugprone-reserved-identifier, cert-*, readability-*)
 
 namespace plait {
 namespace detail {
@@ -41,8 +45,17 @@ void heavy_fence() noexcept {
 
 void futex_wait(const void* word, std::uint32_t expected, nanos deadline) noexcept {
   const timespec until = to_timespec(deadline);
+  // ThreadSanitizer puts a signal off until its thread next calls the C library, so let another thread have it.
+  const bool deflects_signals = &__tsan_init != nullptr;
+  sigset_t before;
+  if (deflects_signals) {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+  }
   syscall(SYS_futex, word, FUTEX_WAIT_BITSET_PRIVATE, expected, deadline == never ? nullptr : &until, nullptr,
           FUTEX_BITSET_MATCH_ANY);
+  if (deflects_signals) pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void futex_wake(const void* word) noexcept { syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, INT_MAX); }
