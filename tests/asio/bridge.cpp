@@ -19,6 +19,12 @@ using namespace plait;
 using namespace plait::test;
 using namespace std::chrono_literals;
 
+// co_spawn keeps a reference to the exception that it hands over, and the count lies in libstdc++, where
+// ThreadSanitizer cannot see it.
+extern "C" const char* __tsan_default_suppressions() {  // NOLINT(readability-identifier-naming)
+  return "race:std::runtime_error::~runtime_error\nrace:exception_ptr::_M_release\n";
+}
+
 namespace {
 
 namespace net = PLAIT_ASIO;

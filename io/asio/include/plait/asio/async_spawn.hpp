@@ -2,8 +2,7 @@
 
 #include <plait/asio/detail/completion.hpp>
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
+namespace plait::inline PLAIT_ASIO_FLAVOUR {
 namespace asio_detail {
 
 template <class T>
@@ -68,5 +67,4 @@ auto async_spawn(asio_context& on, W&& what, Token&& token, spawn_site site = PL
   return asio_detail::async_spawn_on(on.scheduler(), std::forward<W>(what), std::forward<Token>(token), site);
 }
 
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR

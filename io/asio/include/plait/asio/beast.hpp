@@ -13,8 +13,7 @@
 #include <boost/asio/compose.hpp>
 #include <boost/beast/core/role.hpp>
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
+namespace plait::inline PLAIT_ASIO_FLAVOUR {
 namespace asio_detail {
 
 /// The end of a WebSocket's connection: the server hangs up first, and both read until the other has.
@@ -65,5 +64,4 @@ void async_teardown(boost::beast::role_type role, asio_stream<Stream, Executor>&
                                                                      stream);
 }
 
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR

@@ -4,8 +4,7 @@
 #include <plait/asio/flavour.hpp>
 #include <plait/runtime/runtime.hpp>
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
+namespace plait::inline PLAIT_ASIO_FLAVOUR {
 
 class asio_context;
 
@@ -78,5 +77,4 @@ void asio_executor::execute(F&& f) const {
   if (submitted.share.owner() != nullptr) detail::spawn_on(context_->scheduler(), PLAIT_HERE, std::move(submitted));
 }
 
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR

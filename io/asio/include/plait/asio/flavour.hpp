@@ -46,14 +46,10 @@
 #define PLAIT_ASIO_FLAVOUR with_standalone_asio
 #endif
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
-namespace asio_detail {
+namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail {
 
 namespace net = ::PLAIT_ASIO;
 using PLAIT_ASIO_ERRORS::error_code;
 using PLAIT_ASIO_ERRORS::system_error;
 
-}  // namespace asio_detail
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail

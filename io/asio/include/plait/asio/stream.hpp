@@ -4,8 +4,7 @@
 #include <plait/asio/use_task.hpp>
 #include <plait/io/stream.hpp>
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
+namespace plait::inline PLAIT_ASIO_FLAVOUR {
 
 /// Owns a plait stream, and makes it an Asio `AsyncStream`, for `asio::async_read`, Beast and the like. `Executor` is
 /// an `asio_executor` or a strand of one. Errors are Asio's: `eof` at the end, and `operation_aborted` for an operation
@@ -134,5 +133,4 @@ class asio_stream {
 template <byte_stream Stream>
 asio_stream(asio_context&, Stream) -> asio_stream<Stream>;
 
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR

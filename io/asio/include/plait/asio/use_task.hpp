@@ -9,8 +9,7 @@
 
 #include <tuple>
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
+namespace plait::inline PLAIT_ASIO_FLAVOUR {
 
 /// See `use_task`.
 template <class Executor = void>
@@ -217,8 +216,7 @@ lowlevel::fallible<typename Signature::value> initiate(use_task_t<Executor> toke
 }
 
 }  // namespace asio_detail
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR
 
 template <class Executor, class Result, class... Args>
 class PLAIT_ASIO::async_result<plait::use_task_t<Executor>, Result(Args...)> {

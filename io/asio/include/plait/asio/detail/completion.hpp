@@ -4,9 +4,7 @@
 #include <plait/asio/context.hpp>
 #include <plait/runtime/log.hpp>
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
-namespace asio_detail {
+namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail {
 
 /// A handler, and the promise to its executor that there is work to come.
 template <class Handler, class Fallback>
@@ -72,6 +70,4 @@ void spawn_cancellable(detail::scheduler& on, Slot slot, net::cancellation_type 
   detail::launch(on, record);
 }
 
-}  // namespace asio_detail
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail

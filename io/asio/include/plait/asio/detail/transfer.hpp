@@ -13,9 +13,7 @@
 #include <array>
 #include <vector>
 
-namespace plait {
-inline namespace PLAIT_ASIO_FLAVOUR {
-namespace asio_detail {
+namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail {
 
 /// A transfer of at least one byte, in Asio's terms.
 struct transfer {
@@ -161,6 +159,4 @@ result<std::size_t> try_write_vectored(Stream& stream, std::span<const const_buf
   return std::make_error_code(std::errc::operation_would_block);
 }
 
-}  // namespace asio_detail
-}  // namespace PLAIT_ASIO_FLAVOUR
-}  // namespace plait
+}  // namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail
