@@ -5,6 +5,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <new>
 
@@ -50,6 +51,16 @@ descriptor* descriptor_for(int fd) noexcept {
     if (entry.compare_exchange_strong(block, made.get(), std::memory_order_acq_rel)) block = made.release();
   }
   return &(*block)[number % block_size];
+}
+
+bool any_descriptor_has_waiters() noexcept {
+  const auto has_waiters = [](descriptor& record) {
+    const lowlevel::spin_guard guard(record.lock);
+    return !record.in.waiters.empty() || !record.out.waiters.empty();
+  };
+  return std::ranges::any_of(descriptor_table, [&](descriptor_block* block) {
+    return block != nullptr && std::ranges::any_of(*block, has_waiters);
+  });
 }
 
 descriptor_handle::descriptor_handle(int fd, descriptor_kind kind, const address& where,

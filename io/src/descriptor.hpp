@@ -55,6 +55,8 @@ struct alignas(64) descriptor {
 /// The record of a number, made if need be. Null if memory has run out or the number is beyond the table.
 descriptor* descriptor_for(int fd) noexcept;
 
+bool any_descriptor_has_waiters() noexcept;
+
 /// Drops a pin, with the lock held. After true, call `close_number` once the lock is released.
 [[nodiscard]] inline bool unpin(descriptor& record) noexcept {
   return --record.pins == 0 && std::exchange(record.closing, false);

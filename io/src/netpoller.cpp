@@ -63,6 +63,8 @@ class netpoller final : public lowlevel::poller {
     if ((events & (EPOLLOUT | broken)) != 0) announce(record.out, wakes);
   }
 
+  bool has_waiters() noexcept override { return any_descriptor_has_waiters(); }
+
   void perform(lowlevel::deferred_call* calls) noexcept override {
     auto* rest = static_cast<socket_call*>(calls);
     if (rest == nullptr) return;

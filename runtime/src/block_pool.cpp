@@ -2,6 +2,7 @@
 
 #include <plait/runtime/spawn.hpp>
 
+#include "observe/layout.hpp"
 #include "slabs.hpp"
 
 #include <array>
@@ -85,7 +86,7 @@ void block_pool::give(std::span<void* const> blocks) noexcept {
   while (slab* empty = emptied.pop_front()) give_slab(empty);
 }
 
-void for_each_root_task(std::uint16_t runtime_id, void (*visit)(task_record&) noexcept) noexcept {
+void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_record&)>& visit) noexcept {
   struct pinned_tasks {
     std::uint16_t runtime_id;
     std::size_t count;
@@ -114,6 +115,26 @@ void for_each_root_task(std::uint16_t runtime_id, void (*visit)(task_record&) no
       release(*task);
     }
   }
+}
+
+void for_each_task_status(std::uint16_t runtime_id, const std::function<void(std::uint32_t)>& visit) noexcept {
+  auto look = [&](slab& in) {
+    for (std::size_t i = 0; i < in.capacity; ++i) {
+      const std::uint32_t seen = in.record(i).status().load(std::memory_order_acquire);
+      if (seen >= status::reference && (seen & status::done) == 0 &&
+          in.record(i).runtime_id().load(std::memory_order_relaxed) == runtime_id) {
+        visit(seen);
+      }
+    }
+  };
+  const auto call = [](void* in, void* f) { (*static_cast<decltype(look)*>(f))(*static_cast<slab*>(in)); };
+  for (std::size_t cursor = 0; visit_listed_slab(cursor, call, &look);) {
+  }
+}
+
+std::string describe_slab_layout() {
+  const slab sample{};
+  return layout_fact("slab_head", sizeof sample) + layout_offset("slab_block_size", sample, sample.block_size);
 }
 
 }  // namespace plait::detail

@@ -12,7 +12,9 @@
 #include "system.hpp"
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <string>
 
 namespace plait::detail {
 
@@ -41,6 +43,12 @@ class alignas(cache_line) block_pool {
 };
 
 /// Calls `visit` for every root task of a runtime that is alive throughout, holding a reference to it and no lock.
-void for_each_root_task(std::uint16_t runtime_id, void (*visit)(task_record&) noexcept) noexcept;
+void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_record&)>& visit) noexcept;
+
+/// Calls `visit` with the status of every task of a runtime that has not ended, children included, under a spin lock.
+void for_each_task_status(std::uint16_t runtime_id, const std::function<void(std::uint32_t)>& visit) noexcept;
+
+/// Where a slab keeps its blocks, as members of a JSON object for a debugger.
+std::string describe_slab_layout();
 
 }  // namespace plait::detail

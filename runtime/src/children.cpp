@@ -154,7 +154,7 @@ void children::note_failure(child_record& child) noexcept {
 
 [[gnu::noinline]] void children::join_awaiter::await_suspend(std::coroutine_handle<> coroutine) noexcept {
   coroutine_ = coroutine;
-  run = [](detail::step& woken) noexcept { static_cast<join_awaiter&>(woken).advance(true); };
+  run = &wake;
   group_.parent_.resume = static_cast<detail::step&>(*this);
   if ((group_.parent_.status().load(std::memory_order_relaxed) & status::bound) != 0) [[unlikely]]
     static_cast<child_record&>(group_.parent_).joining = true;
@@ -166,6 +166,8 @@ void children::note_failure(child_record& child) noexcept {
   if (deadline_ != nullptr && deadline_->try_complete()) return advance(false);
   if (!park(wait)) advance(false);
 }
+
+void children::join_awaiter::wake(detail::step& woken) noexcept { static_cast<join_awaiter&>(woken).advance(true); }
 
 bool children::join_awaiter::park(ticket wait) noexcept {
   if (deadline_ != nullptr && !group_.stopping_) deadline_->begin_wait(wait);

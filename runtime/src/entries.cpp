@@ -23,6 +23,7 @@ namespace detail {
   if (target.stopping()) [[unlikely]]
     task.status().fetch_or(status::cancelled, std::memory_order_relaxed);
 
+  note_ready(task);
   const bool queued = with_processor(target.id(), [&](scheduler& owner, processor& home) {
     owner.count_spawned(&home);
     owner.push_new(home, task);
@@ -36,6 +37,7 @@ namespace detail {
   task_record& task = *current.task;
   worker& self = *current.self;
   task.resume = where;
+  note_ready(task, ready_cause::yielded);
   // A task that has used up its slice goes behind everybody, and not only behind this processor's tasks.
   if (current.interrupted.load(std::memory_order_relaxed) ||
       !with_processor(self.runtime_id, [&](scheduler& owner, processor& home) { owner.push(home, task); })) {
@@ -50,6 +52,7 @@ namespace lowlevel {
 using detail::current;
 
 [[gnu::noinline]] void schedule(detail::task_record& task, bool next) noexcept {
+  detail::note_ready(task);
   const std::uint16_t id = task.runtime_id().load(std::memory_order_relaxed);
   const bool queued = detail::with_processor(id, [&](detail::scheduler& owner, detail::processor& home) {
     if (next) {
@@ -74,11 +77,13 @@ void wake_list::schedule_all() noexcept {
   std::atomic<int>& depth = current.self->syscall_depth;
   // Release: see worker::may_lose_processor().
   depth.store(depth.load(std::memory_order_relaxed) + 1, std::memory_order_release);
+  detail::note_syscall(true);
 }
 
 [[gnu::noinline]] bool exit_syscall() noexcept {
   detail::worker* self = current.self;
   if (self == nullptr) return true;
+  detail::note_syscall(false);
   detail::add_unshared(self->syscall_depth, -1);
   if (self->syscall_depth.load(std::memory_order_relaxed) > 0) return true;
   detail::light_fence();  // either handoff::retake() sees that the call is over, or we see that it has asked

@@ -142,6 +142,9 @@ void free_block(void* block, std::size_t index) noexcept {
 
 [[gnu::noinline]] void* allocate_record(std::size_t size) { return allocate_block(record_class(size)); }
 
-[[gnu::noinline]] void free_record(void* record, std::size_t size) noexcept { free_block(record, record_class(size)); }
+[[gnu::noinline]] void free_record(void* record, std::size_t size) noexcept {
+  static_cast<task_record*>(record)->status().store(0, std::memory_order_relaxed);  // for those who walk the pool
+  free_block(record, record_class(size));
+}
 
 }  // namespace plait::detail

@@ -1,5 +1,6 @@
 #include "handoff.hpp"
 
+#include "observe/hooks.hpp"
 #include "scheduler.hpp"
 #include "timer_signal.hpp"
 
@@ -38,6 +39,7 @@ nanos handoff::patience() const noexcept {
 void handoff::give(processor& what, worker& to) noexcept {
   add_unshared(what.tick, 1);
   what.holder.store(&to, std::memory_order_release);
+  note_gain(to, what);
   to.receive(what);
   if (std::exchange(monitor_asleep_, false)) owner_.watchman.wake();
 }
@@ -278,6 +280,7 @@ void handoff::abandon(worker& self) noexcept {
   if (!self.has_processor()) return;
   processor& home = *self.last_processor();
   current.interrupted.store(true, std::memory_order_relaxed);
+  note_loss(self, home, true);
   detach(self, home);
   const nanos now = monotonic_now();
   const nanos lent_at = home.lent_at.load(std::memory_order_relaxed);
@@ -292,9 +295,11 @@ void handoff::take_turns(worker& self) noexcept {
     if (self.has_processor()) {
       if (line_.empty() || self.turn_used + (now - self.turn_began) < turn) return;
       processor& home = *self.last_processor();
+      note_loss(self, home, false);
       detach(self, home);
       place(home, false, now);
     }
+    note_halt(self);
     mark_preempted(self);
     line_up(self);
   }
@@ -328,6 +333,7 @@ bool handoff::retake(processor& from, std::uint32_t tick, cause why) noexcept {
   from.gate.open();
   from.holder.store(nullptr, std::memory_order_relaxed);
   holder->context->interrupted.store(true, std::memory_order_relaxed);
+  note_loss(*holder, from, why == cause::blocked);
   if (owner_.chosen.preemption && holder->syscall_depth.load(std::memory_order_relaxed) == 0) arm_timer_signal(*holder);
 
   if (why == cause::blocked) {

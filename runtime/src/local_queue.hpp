@@ -21,7 +21,10 @@ class local_queue {
   std::uint32_t head() const noexcept { return head_.load(std::memory_order_acquire); }
   std::uint32_t tail() const noexcept { return tail_.load(std::memory_order_acquire); }
   /// Owner only.
-  std::uint32_t size() const noexcept { return tail() - head(); }
+  std::uint32_t size() const noexcept {
+    const std::uint32_t first = head();  // before the tail, which it never passes
+    return tail() - first;
+  }
   bool empty() const noexcept {
     const std::uint32_t first = head();
     return first == tail();

@@ -31,18 +31,6 @@ std::shared_ptr<spdlog::logger> present_logger() {
   return choice.chosen ? choice.chosen : choice.standard_error;
 }
 
-std::string escape_controls(std::string_view text) {
-  std::string escaped;
-  for (const char each : text) {
-    if (const auto code = static_cast<unsigned char>(each); code < 0x20 || code == 0x7f) {
-      escaped += fmt::format("\\x{:02x}", code);
-    } else {
-      escaped += each;
-    }
-  }
-  return escaped;
-}
-
 std::string describe(const std::exception_ptr& error) {
   try {
     std::rethrow_exception(error);
@@ -64,7 +52,7 @@ class task_local_flag final : public spdlog::custom_flag_formatter {
   void format(const spdlog::details::log_msg& /*message*/, const std::tm& /*time*/,
               spdlog::memory_buf_t& line) override {
     const std::string* value = source_->get();
-    const std::string text = value != nullptr ? escape_controls(*value) : "-";
+    const std::string text = value != nullptr ? detail::escape_controls(*value) : "-";
     line.append(text.data(), text.data() + text.size());
   }
   std::unique_ptr<custom_flag_formatter> clone() const override { return std::make_unique<task_local_flag>(*source_); }
@@ -74,6 +62,18 @@ class task_local_flag final : public spdlog::custom_flag_formatter {
 };
 
 }  // namespace
+
+std::string detail::escape_controls(std::string_view text) {
+  std::string escaped;
+  for (const char each : text) {
+    if (const auto code = static_cast<unsigned char>(each); code < 0x20 || code == 0x7f) {
+      escaped += fmt::format("\\x{:02x}", code);
+    } else {
+      escaped += each;
+    }
+  }
+  return escaped;
+}
 
 void set_log_pattern(spdlog::logger& logger, std::string pattern, std::initializer_list<log_field> fields) {
   auto formatter = std::make_unique<spdlog::pattern_formatter>();
@@ -91,7 +91,7 @@ void set_logger(std::shared_ptr<spdlog::logger> logger) {
 void lowlevel::log(log_level level, std::string_view message) noexcept {
   constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn, spdlog::level::err};
   try {
-    const std::string line = escape_controls(message);
+    const std::string line = detail::escape_controls(message);
     present_logger()->log(levels[static_cast<std::size_t>(level)], spdlog::string_view_t(line));
   } catch (...) {
     report_lost_message();

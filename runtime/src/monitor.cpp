@@ -69,6 +69,7 @@ void monitor::run() noexcept {
     const nanos span = rest_after(state);
     if (owner_.hands.idle() >= owner_.procs() && owner_.hands.monitor_may_sleep()) {
       if (slabs_need_trimming()) owner_.crew.tidy_up(second / 2);
+      owner_.watch.deadlock.suspect();
       sleep(never);
     } else if (state.watch_events) {
       events = owner_.room.has_events(span, timer_.get());

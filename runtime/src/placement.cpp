@@ -86,15 +86,17 @@ void run_bound(task_record& record) noexcept {
   // Until the strand is left, no other worker can run the task to its end, so the strand lives.
   if (rules.strand != nullptr && !enter_strand(task, *rules.strand)) return;
 
+  note_run(task);
   const bool ended = advance_task(task);
   if (ended) retire_task(task);
   if (rules.strand != nullptr) leave_strand(*rules.strand);
-  if (!ended) return;
+  if (!ended) return note_stop(&task);
   if (rules.pin != nullptr) {
     const binding* outer = binding_of(group.parent());
     if (outer == nullptr || outer->pin == nullptr) self.pin = nullptr;
   }
   finish_child(task);
+  note_stop(&task);
 }
 
 task_record& worker::next_pinned_task() noexcept {

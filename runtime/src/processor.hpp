@@ -53,6 +53,11 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   bool has_tasks() const noexcept { return run_next.load(std::memory_order_relaxed) != nullptr || !ring.empty(); }
   bool has_work() const noexcept { return has_tasks() || !forks.empty() || !calls.empty(); }
 
+  std::size_t queue_length() const noexcept {
+    return ring.size() + static_cast<std::size_t>(std::max<std::int64_t>(forks.size(), 0)) +
+           (run_next.load(std::memory_order_relaxed) != nullptr ? 1 : 0);
+  }
+
   /// For the holder: how many tasks would fill the ring to `level`.
   std::size_t room_below(std::uint32_t level) const noexcept { return level - std::min(ring.size(), level); }
   /// Whether the ring holds tasks that a timer or socket woke.

@@ -41,11 +41,16 @@ registration::~registration() {
 scheduler& registration::find(std::uint16_t id) noexcept { return *registry[id]; }
 
 scheduler::scheduler(settings given)
-    : chosen(std::move(given)), entry_(*this), crew(*this, chosen.max_threads), follows_quota_(!chosen.procs_chosen) {
+    : chosen(std::move(given)),
+      entry_(*this),
+      crew(*this, chosen.max_threads),
+      watch(*this, chosen.observing),
+      follows_quota_(!chosen.procs_chosen) {
   prepare_fences();
   if (chosen.preemption) install_timer_signal();
   resize(chosen.procs);
   try {
+    watch.start();
     crew.start(chosen.procs);
     watchman.start();
   } catch (...) {
@@ -72,6 +77,7 @@ void scheduler::stop_threads() noexcept {
   room.ring_bell();  // each worker rings it again as it leaves
   watchman.stop();
   crew.stop();
+  watch.stop();
 }
 
 void scheduler::resize(int count) {
@@ -155,13 +161,18 @@ void scheduler::expire_timers(lowlevel::wake_list& wakes) noexcept {
   room.set_alarm_by(next);
 }
 
-bool scheduler::all_finished() const noexcept {
+std::pair<std::uint64_t, std::uint64_t> scheduler::root_tasks() const noexcept {
   // Endings are read first: every one that is counted then has its spawning counted too.
-  std::uint64_t balance = finished_elsewhere_.load(std::memory_order_acquire);
-  for (const processor* each : processors()) balance += each->finished.load(std::memory_order_acquire);
-  balance -= spawned_elsewhere_.load(std::memory_order_relaxed);
-  for (const processor* each : processors()) balance -= each->spawned.load(std::memory_order_relaxed);
-  return balance == 0;
+  std::uint64_t finished = finished_elsewhere_.load(std::memory_order_acquire);
+  for (const processor* each : processors()) finished += each->finished.load(std::memory_order_acquire);
+  std::uint64_t spawned = spawned_elsewhere_.load(std::memory_order_relaxed);
+  for (const processor* each : processors()) spawned += each->spawned.load(std::memory_order_relaxed);
+  return {spawned, finished};
+}
+
+bool scheduler::all_finished() const noexcept {
+  const auto [spawned, finished] = root_tasks();
+  return spawned == finished;
 }
 
 void scheduler::wait_idle() noexcept {

@@ -7,6 +7,7 @@
 #include "global_queue.hpp"
 #include "handoff.hpp"
 #include "monitor.hpp"
+#include "observe/observers.hpp"
 #include "settings.hpp"
 #include "steward.hpp"
 #include "waiting_room.hpp"
@@ -105,6 +106,8 @@ class scheduler {
       return home->finished.store(home->finished.load(std::memory_order_relaxed) + count, std::memory_order_release);
     finished_elsewhere_.fetch_add(count, std::memory_order_release);
   }
+  /// How many root tasks have been spawned, and how many of those have finished.
+  std::pair<std::uint64_t, std::uint64_t> root_tasks() const noexcept;
   void wait_idle() noexcept;
   /// For a worker that has run out of tasks.
   void report_if_idle() noexcept;
@@ -129,6 +132,7 @@ class scheduler {
   handoff hands{*this};
   steward crew;
   monitor watchman{*this};
+  observers watch;
 
  private:
   /// Moves the older half of the ring to the global queue.

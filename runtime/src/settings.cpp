@@ -1,7 +1,11 @@
 #include "settings.hpp"
 
+#include <plait/runtime/clock.hpp>
+
 #include <algorithm>
+#include <array>
 #include <charconv>
+#include <csignal>
 #include <cstdlib>
 #include <string>
 #include <string_view>
@@ -26,8 +30,8 @@ std::string expected_procs() {
 class setting_variable {
  public:
   explicit setting_variable(const char* name) : name_(name) {
-    // NOLINTNEXTLINE(concurrency-mt-unsafe): unsafe only beside setenv
-    if (const char* value = std::getenv(name)) typed_ = value;
+    // A set-user-ID program ignores them all, or PLAIT_TRACE would let its caller overwrite any file.
+    if (const char* value = secure_getenv(name)) typed_ = value;
   }
 
   /// The value in lower case, with no blanks around it; empty if it leaves the choice to the runtime.
@@ -41,6 +45,8 @@ class setting_variable {
     if (text == "auto" || text == "automatic") text.clear();
     return text;
   }
+
+  const std::string& as_typed() const noexcept { return typed_; }
 
   [[noreturn]] void refuse(const std::string& expected) const { refuse_setting(name_ + "=" + typed_, expected); }
 
@@ -87,6 +93,55 @@ std::string checked_thread_name(const std::string& name) {
   return name.empty() ? "plait-worker" : name;
 }
 
+/// Milliseconds, unless a unit follows.
+nanos span_from_environment(const char* name) {
+  const setting_variable variable(name);
+  const std::string word = variable.word();
+  if (word.empty() || word == "off") return 0;
+  const char* const end = word.data() + word.size();
+  double count = 0;
+  const auto [stop, error] = std::from_chars(word.data() + (word.front() == '+' ? 1 : 0), end, count);
+  const std::string_view unit(std::find_if(stop, end, [](char each) { return each != ' '; }), end);
+  if (unit == "s") count *= 1000;
+  if (error != std::errc() || !(count == 0 || (count >= 0.1 && count <= 1e9)) ||
+      !(unit.empty() || unit == "ms" || unit == "s")) {
+    variable.refuse("milliseconds from 0.1 to 1000000000, such as 500, 500ms or 2s, or 0 for off");
+  }
+  return static_cast<nanos>(count * millisecond);
+}
+
+nanos checked_stall_threshold(std::chrono::duration<double> given) {
+  if (!(given.count() >= 0))
+    refuse_setting("stall_threshold = " + std::to_string(given.count()) + " s", "a positive time, or 0");
+  if (given.count() == 0) return span_from_environment("PLAIT_STALL");
+  return lowlevel::clamp_span(given).count();
+}
+
+int checked_dump_signal(int given) {
+  constexpr std::array<std::pair<int, std::string_view>, 6> known{
+      {{SIGUSR1, "usr1"}, {SIGUSR2, "usr2"}, {SIGQUIT, "quit"}, {SIGHUP, "hup"}, {SIGINT, "int"}, {SIGWINCH, "winch"}}};
+  const setting_variable variable("PLAIT_DUMP_SIGNAL");
+  const std::string word = given != 0 ? std::to_string(given) : variable.word();
+  if (word.empty() || word == "0" || word == "off") return 0;
+  for (const auto& [number, name] : known) {
+    if (word == name || word == "sig" + std::string(name) || word == std::to_string(number)) return number;
+  }
+  for (int number = SIGRTMIN; number <= SIGRTMAX; ++number) {
+    if (word == std::to_string(number)) return number;
+  }
+  const std::string expected = "SIGUSR1, SIGUSR2, SIGQUIT, SIGHUP, SIGINT, SIGWINCH or a real-time signal's number";
+  if (given != 0) refuse_setting("dump_signal = " + word, expected);
+  variable.refuse(expected);
+}
+
+observation_settings checked_observation(const options& given) {
+  return {.trace_path = setting_variable("PLAIT_TRACE").as_typed(),
+          .trace_window = span_from_environment("PLAIT_TRACE_WINDOW"),
+          .report_interval = span_from_environment("PLAIT_SCHEDTRACE"),
+          .stall_threshold = checked_stall_threshold(given.stall_threshold),
+          .dump_signal = checked_dump_signal(given.dump_signal)};
+}
+
 }  // namespace
 
 int checked_procs(quantity procs) {
@@ -105,7 +160,8 @@ settings resolve(const options& given) {
           .preemption = given.preemption,
           .thread_name = checked_thread_name(given.thread_name),
           .on_thread_start = given.on_thread_start,
-          .on_thread_stop = given.on_thread_stop};
+          .on_thread_stop = given.on_thread_stop,
+          .observing = checked_observation(given)};
 }
 
 }  // namespace plait::detail

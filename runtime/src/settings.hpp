@@ -3,9 +3,22 @@
 
 #include <plait/runtime/options.hpp>
 
+#include "system.hpp"
+
+#include <string>
+
 namespace plait::detail {
 
 constexpr int max_procs = 1024;
+
+/// Each is off if it is zero or empty.
+struct observation_settings {
+  std::string trace_path;
+  nanos trace_window = 0;
+  nanos report_interval = 0;
+  nanos stall_threshold = 0;
+  int dump_signal = 0;
+};
 
 struct settings {
   int procs;
@@ -16,6 +29,7 @@ struct settings {
   std::string thread_name;
   std::function<void()> on_thread_start;
   std::function<void()> on_thread_stop;
+  observation_settings observing{};
 };
 
 /// Throws `std::system_error(invalid_argument)`, naming the option or variable and its value. A variable is read only

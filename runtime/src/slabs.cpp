@@ -4,6 +4,8 @@
 
 #include <plait/runtime/lowlevel/spin_lock.hpp>
 
+#include "observe/layout.hpp"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -119,6 +121,13 @@ bool visit_listed_slab(std::size_t& cursor, void (*visit)(void*, void*), void* a
     return true;
   }
   return false;
+}
+
+std::string describe_store_layout() {
+  const arena& first = store.arenas.front();
+  return layout_address("arena_count", &store.arena_count) + layout_address("arenas", &first) +
+         layout_fact("arena_size", sizeof first) + layout_offset("arena_base", first, first.base) +
+         layout_offset("arena_listed", first, first.listed) + layout_fact("slab_size", slab_size);
 }
 
 bool slabs_need_trimming() noexcept {

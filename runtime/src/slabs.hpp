@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 
 namespace plait::detail {
 
@@ -19,6 +20,9 @@ void list_slab(void* slab) noexcept;
 /// Calls `visit` for the first listed slab at or after `cursor`, and moves the cursor past it. The slab cannot be given
 /// back during the call. False if there is none.
 bool visit_listed_slab(std::size_t& cursor, void (*visit)(void* slab, void* argument), void* argument) noexcept;
+
+/// Where the listed slabs are, as members of a JSON object for a debugger.
+std::string describe_store_layout();
 
 /// Whether `trim_slabs` has anything to do.
 bool slabs_need_trimming() noexcept;

@@ -4,6 +4,7 @@
 // one. So a thief takes only work that is still waiting at a second look, and notes whether the theft kept it busy.
 // When it did not, the thief naps for longer and longer between looks. It still counts as searching then, so the busy
 // processor wakes nobody, and a nap is the longest that stranded work can wait.
+#include "observe/hooks.hpp"
 #include "scheduler.hpp"
 
 #include <numeric>
@@ -102,6 +103,7 @@ bool worker::steal_from(processor& victim, processor& home) noexcept {
     const auto took = [&](task_record* task, nanos pays_in) {
       if (task == nullptr) return false;
       home.ring.push(task);
+      note_steal(victim, home);
       thefts_.pays_after = monotonic_now() + pays_in;
       current.clashes = 0;
       return true;

@@ -90,8 +90,8 @@ void steward::note_departure(worker& self) noexcept {
 }
 
 std::error_code steward::make_worker() noexcept {
-  auto vacant =
-      std::cmp_less(threads_, workers_.size()) ? std::ranges::find(workers_, false, &worker::joinable) : workers_.end();
+  auto vacant = std::cmp_less(threads(), workers_.size()) ? std::ranges::find(workers_, false, &worker::joinable)
+                                                          : workers_.end();
   worker* record = nullptr;
   try {
     record =
@@ -123,6 +123,7 @@ void steward::join_departed() noexcept {
     each.joinable = false;
     --threads_;
   }
+  owner_.watch.deadlock.suspect();
 }
 
 void steward::warn_once(std::error_code refusal) noexcept {
@@ -176,6 +177,7 @@ void steward::run() noexcept {
       tidy_at_.store(never, std::memory_order_relaxed);
       owner_.follow_quota();
       trim_slabs();
+      owner_.watch.deadlock.check();
     }
     creating_since_.store(never, std::memory_order_relaxed);
 

@@ -33,6 +33,8 @@ class steward {
   void note_arrival() noexcept;
   void note_departure(worker& self) noexcept;
 
+  /// Workers that have been made and not joined.
+  int threads() const noexcept { return threads_; }
   /// Since when a thread has been in the making; `never` if none is.
   nanos creating_since() const noexcept { return creating_since_.load(std::memory_order_relaxed); }
 
@@ -59,7 +61,7 @@ class steward {
   std::atomic<bool> stopping_{false};
 
   std::deque<worker> workers_;
-  int threads_ = 0;
+  std::atomic<int> threads_{0};
   bool warned_ = false;
   std::thread thread_;
 };

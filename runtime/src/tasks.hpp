@@ -3,6 +3,7 @@
 
 #include <plait/runtime/lowlevel/children.hpp>
 
+#include "observe/hooks.hpp"
 #include "worker.hpp"
 
 #include <stop_token>
@@ -16,7 +17,8 @@ struct task_locals;
 struct task_extras {
   std::shared_ptr<const std::string> name;  // shared, so that reading it allocates nothing under the lock
   std::stop_source stop{std::nostopstate};
-  task_locals* locals = nullptr;  // holds a reference
+  task_locals* locals = nullptr;     // holds a reference
+  std::uint64_t named_in_chunk = 0;  // of the flight recorder
 };
 
 /// Whether these are the read-only extras of all the tasks that have some task-local values and nothing else.
@@ -40,8 +42,14 @@ inline task_record* parent_of(const task_record& task) noexcept {
   return (task.traits & traits::child) != 0 ? &static_cast<lowlevel::children*>(task.link)->parent() : nullptr;
 }
 
+/// Null if it has none. Threads: any that holds a reference.
+std::shared_ptr<const std::string> own_name(task_record& task) noexcept;
+
 /// The task's name, or its nearest named parent's.
 std::string name_of(task_record& task);
+
+/// With control characters as `\xNN`.
+std::string escape_controls(std::string_view text);
 
 /// Logs an exception that nobody will receive. `task` may be null.
 void log_lost_exception(task_record* task, const std::exception_ptr& error, std::string_view context) noexcept;
@@ -76,17 +84,28 @@ bool take_job(task_record& job) noexcept;
 
 void run_bound(task_record& task) noexcept;
 
+inline bool run_job(task_record& job) noexcept {
+  note_run(job);
+  const bool root_ended = !take_job(job) || (advance_task(job) && finish_task(job));
+  note_stop(&job);
+  return root_ended;
+}
+
 /// Runs the current task, if it may run here and now. True if a root task has ended.
 inline bool run_task(task_record& task) noexcept {
   if (const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
-      (seen & (status::plain | status::bound)) != 0) {
+      (seen & (status::plain | status::bound | status::sampled)) != 0) {
+    if ((seen & status::sampled) != 0) end_sample(task);
     if ((seen & status::bound) != 0) {
       run_bound(task);
       return false;
     }
-    if (!take_job(task)) return true;
+    if ((seen & status::plain) != 0) return run_job(task);
   }
-  return advance_task(task) && finish_task(task);
+  note_run(task);
+  const bool root_ended = advance_task(task) && finish_task(task);
+  note_stop(&task);
+  return root_ended;
 }
 
 }  // namespace plait::detail

@@ -21,14 +21,14 @@ detail::task_extras& extras_of(detail::task_record& task) {
 
 }  // namespace
 
+std::shared_ptr<const std::string> detail::own_name(task_record& task) noexcept {
+  const lowlevel::spin_guard guard(task);
+  return task.extras != nullptr ? task.extras->name : nullptr;
+}
+
 std::string detail::name_of(task_record& task) {
   for (task_record* each = &task; each != nullptr; each = parent_of(*each)) {
-    std::shared_ptr<const std::string> name;
-    {
-      const lowlevel::spin_guard guard(*each);
-      if (each->extras != nullptr) name = each->extras->name;
-    }
-    if (name) return *name;
+    if (const auto name = own_name(*each)) return *name;
   }
   return {};
 }
@@ -38,6 +38,7 @@ std::string detail::name_of(task_record& task) {
   if (task == nullptr) detail::throw_misuse("this_task::set_name was called outside a task");
   // The body of a scope or a timeout is the same task to its author.
   while ((task->traits & detail::traits::lead) != 0) task = detail::parent_of(*task);
+  detail::note_name(*task, name);
   auto copy = std::make_shared<const std::string>(name);
   detail::task_extras& extras = extras_of(*task);
   const lowlevel::spin_guard guard(*task);

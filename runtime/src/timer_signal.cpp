@@ -10,8 +10,12 @@ namespace {
 
 struct sigaction previous_action;  // its address also tells our timers from the program's
 
+bool program_had_handler() noexcept {
+  return previous_action.sa_handler != SIG_DFL && previous_action.sa_handler != SIG_IGN;
+}
+
 void pass_on(int number, siginfo_t* info, void* machine) noexcept {
-  if (previous_action.sa_handler == SIG_DFL || previous_action.sa_handler == SIG_IGN) return;
+  if (!program_had_handler()) return;
   if ((previous_action.sa_flags & SA_SIGINFO) != 0) {
     previous_action.sa_sigaction(number, info, machine);
   } else {
@@ -31,6 +35,11 @@ void on_timer_signal(int number, siginfo_t* info, void* machine) noexcept {
   errno = saved;
 }
 
+bool handler_is_installed() noexcept {
+  struct sigaction installed{};
+  return sigaction(SIGURG, nullptr, &installed) == 0 && installed.sa_sigaction == on_timer_signal;
+}
+
 void set_signal_period(const worker& target, nanos period) noexcept {
   const itimerspec setting{to_timespec(period), to_timespec(period)};
   timer_settime(target.signal_timer, 0, &setting, nullptr);
@@ -46,6 +55,8 @@ void install_timer_signal() noexcept {
     return sigaction(SIGURG, nullptr, &previous_action) == 0 && sigaction(SIGURG, &action, nullptr) == 0;
   }();
 }
+
+bool timer_signal_is_unshared() noexcept { return handler_is_installed() && !program_had_handler(); }
 
 void create_timer_signal(worker& self) noexcept {
   sigevent event{};
@@ -68,8 +79,7 @@ void destroy_timer_signal(worker& self) noexcept {
 void arm_timer_signal(worker& target) noexcept {
   if (target.signal_armed || !target.has_signal_timer) return;
   // If the program has replaced our handler, it would only be pestered.
-  struct sigaction installed{};
-  if (sigaction(SIGURG, nullptr, &installed) != 0 || installed.sa_sigaction != on_timer_signal) return;
+  if (!handler_is_installed()) return;
   target.signal_armed = true;
   set_signal_period(target, 500 * microsecond);
 }

@@ -14,6 +14,8 @@ constexpr nanos computing_slice = 20 * millisecond;
 
 /// Once per process. Signals that are not ours go on to the handler that was there.
 void install_timer_signal() noexcept;
+/// Whether the handler is ours, and has none of the program's to pass signals on to.
+bool timer_signal_is_unshared() noexcept;
 
 /// For the worker's own thread. If the system refuses the timer, the thread is simply never stopped.
 void create_timer_signal(worker& self) noexcept;

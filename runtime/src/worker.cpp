@@ -54,6 +54,7 @@ void worker::run() noexcept {
   context = &current;
   current.self = this;
   if (owner.chosen.preemption) create_timer_signal(*this);
+  note_thread_start();
   depth.store(scheduling, std::memory_order_relaxed);
   owner.crew.note_arrival();
 
@@ -72,6 +73,7 @@ void worker::run() noexcept {
   }
 
   destroy_timer_signal(*this);
+  note_thread_end();
   current.self = nullptr;
   if (owner.hands.dismissed()) owner.room.ring_bell();
   call_hook(owner.chosen.on_thread_stop);
@@ -263,8 +265,11 @@ void worker::perform(call_batch& calls) noexcept {
   add_unshared(current.locks, -1);
   performing.store(false, std::memory_order_relaxed);
 
-  queue_urgent(
-      home, [&]() -> task_record* { return call == nullptr ? nullptr : std::exchange(call, call->next_call)->task; });
+  queue_urgent(home, [&] {
+    task_record* task = call == nullptr ? nullptr : std::exchange(call, call->next_call)->task;
+    if (task != nullptr) note_ready(*task, ready_cause::call_made);
+    return task;
+  });
 }
 
 /// Queues what timers and sockets have woken. The first task goes ahead of the ring. False if there was none.
@@ -294,6 +299,7 @@ bool worker::queue_woken(processor* home, lowlevel::wake_list& wakes) noexcept {
     // A socket may be in the epoll sets of several runtimes, and the first to hear of it wakes whoever waits.
     for (; task != nullptr && task->runtime_id().load(std::memory_order_relaxed) != runtime_id; task = wakes.pop())
       lowlevel::schedule(*task, false);
+    if (task != nullptr) note_ready(*task);
     return task;
   });
 }

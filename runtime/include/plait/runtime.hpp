@@ -18,8 +18,10 @@
 #include <plait/runtime/select.hpp>
 #include <plait/runtime/sleep.hpp>
 #include <plait/runtime/spawn.hpp>
+#include <plait/runtime/stats.hpp>
 #include <plait/runtime/task.hpp>
 #include <plait/runtime/task_local.hpp>
 #include <plait/runtime/this_task.hpp>
 #include <plait/runtime/timeout.hpp>
+#include <plait/runtime/trace.hpp>
 #include <plait/runtime/when_all.hpp>

@@ -2,6 +2,7 @@
 
 #include <plait/runtime/detail/compiler.hpp>
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <functional>
@@ -44,6 +45,10 @@ struct options {
   /// and several may be in a hook at once. An exception is logged.
   std::function<void()> on_thread_start{};  // NOLINT(*-redundant-member-init)
   std::function<void()> on_thread_stop{};   // NOLINT(*-redundant-member-init)
+  /// Logs a task that holds its thread this long without an await, outside a marked call. `PLAIT_STALL`; else never.
+  std::chrono::duration<double> stall_threshold{};
+  /// The signal, such as `SIGUSR1`, on which the runtime logs its `dump()`. `PLAIT_DUMP_SIGNAL`; else none.
+  int dump_signal = 0;
 };
 
 }  // namespace plait

@@ -2,6 +2,7 @@
 
 #include <plait/runtime/options.hpp>
 #include <plait/runtime/spawn.hpp>
+#include <plait/runtime/stats.hpp>
 
 namespace plait {
 
@@ -40,6 +41,12 @@ class runtime {
   /// A processor that is removed ends at its next task switch. Throws as the constructor does.
   void set_procs(quantity procs);
 
+  /// Counters, gauges and the histogram of scheduler wait. It takes a few nanoseconds for each task.
+  runtime_stats stats() const;
+  /// Every task with its name, its state and, if it waits, its chain of awaits. Like ones are grouped. The tasks run on
+  /// meanwhile, so one that starts, ends or wakes just then may be left out.
+  std::string dump() const;
+
  private:
   friend detail::scheduler& scheduler_of(runtime& owner) noexcept { return *owner.scheduler_; }
 
@@ -48,9 +55,17 @@ class runtime {
 
 namespace detail {
 
+/// Blocks until `main` has ended. Throws if the runtime's tasks were deadlocked.
+void await_main(scheduler& owner, task_record& main);
+
 template <class... Parts>
 decltype(auto) run(const options& settings, spawn_site site, Parts&&... parts) {
-  return runtime(settings).block_on(std::forward<Parts>(parts)..., site);
+  runtime owner(settings);
+  auto& main = make_record<task_record>(site, std::forward<Parts>(parts)...);
+  launch(scheduler_of(owner), main);
+  join_handle<typename std::remove_reference_t<decltype(main)>::value_type> outcome(main);
+  await_main(scheduler_of(owner), main);
+  return outcome.get();
 }
 
 template <class T>
@@ -58,7 +73,8 @@ concept not_options = !std::same_as<std::remove_cvref_t<T>, options>;
 
 }  // namespace detail
 
-/// Runs a task or a callable on a runtime that lasts as long as the call, and gives its result.
+/// Runs a task or a callable on a runtime that lasts as long as the call, and gives its result. If every task waits
+/// and nothing can wake one, it logs the dump, cancels them, and throws `system_error(resource_deadlock_would_occur)`.
 template <detail::work W>
 decltype(auto) run(const options& settings, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run(settings, site, std::forward<W>(what));

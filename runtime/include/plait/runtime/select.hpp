@@ -92,12 +92,18 @@ auto as_case(C&& what) {
   }
 }
 
+template <class Op>
+concept network_operation = Op::reason == wait_reason::network;
+
+/// A select with a socket among its cases counts as waiting for the network.
+template <class... Ops>
+inline constexpr wait_reason select_reason =
+    (network_operation<Ops> || ...) ? wait_reason::network : wait_reason::select;
+
 /// `Derived` supplies `any_case(f)`, which calls `f(case, index)` for each case until that gives true.
 template <class Derived, bool Retries>
 class select_base : public lowlevel::driver<Derived, Retries> {
  public:
-  static constexpr wait_reason reason = wait_reason::select;
-
   bool begin_wait(lowlevel::ticket wait) {
     try {
       return !cases().any_case([&](auto& op, std::size_t) { return !op.begin_wait(wait); });
@@ -133,6 +139,8 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   static constexpr bool alike = (std::is_same_v<Ops, std::tuple_element_t<0, std::tuple<Ops...>>> && ...);
 
  public:
+  static constexpr wait_reason reason = select_reason<Ops...>;
+
   using value_type = std::variant<value_of<taken_from<Ops>>...>;
 
   explicit select_operation(Ops&&... ops) : cases_(std::move(ops)...) {}
@@ -217,6 +225,8 @@ struct frame_allocator {
 template <class Op>
 class [[nodiscard]] range_select_operation : public select_base<range_select_operation<Op>, Op::retries> {
  public:
+  static constexpr wait_reason reason = select_reason<Op>;
+
   using value_type = selected<taken_from<Op>>;
 
   template <class Range, class Make>

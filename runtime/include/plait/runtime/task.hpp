@@ -4,6 +4,7 @@
 #include <plait/runtime/detail/foreign.hpp>
 #include <plait/runtime/detail/slot.hpp>
 
+#include <bit>
 #include <exception>
 #include <memory>
 
@@ -58,7 +59,8 @@ concept awaitable = native<A> || indirectly_native<A> || foreign<A>;
 template <awaitable A>
 using await_result = decltype(awaiter_of(std::declval<A>()).await_resume());
 
-class promise_base {
+// Packed, so that the compiler can put the frame's own small fields right behind it.
+class [[gnu::packed, gnu::aligned(4)]] promise_base {
  public:
   static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
   static void operator delete(void* frame, std::size_t size) noexcept { free_frame(frame, size); }
@@ -79,21 +81,32 @@ class promise_base {
   }
 
   template <class A>
-  decltype(auto) await_transform(A&& operand) const {
+  decltype(auto) await_transform(A&& operand, std::source_location where = std::source_location::current()) {
     static_assert(awaitable<A>,
                   "a plait::task cannot await this: it is no awaitable, or one tied to its own library's coroutines "
                   "(for Asio's, use plait::use_task)");
+    await_ = static_cast<std::uint32_t>(std::bit_cast<std::uintptr_t>(where));
     return awaiter_of(std::forward<A>(operand));
   }
 
   void called_from(call* from) noexcept { call_ = from; }
 
+  /// For a dump of a coroutine that is suspended at an await.
+  resumption caller() const noexcept { return call_ != nullptr ? call_->caller : resumption(); }
+  std::source_location last_await(const void* frame) const noexcept {
+    const std::uintptr_t code = *static_cast<const std::uintptr_t*>(frame);  // the function that resumes it
+    const auto distance = static_cast<std::int32_t>(await_ - static_cast<std::uint32_t>(code));
+    return std::bit_cast<std::source_location>(code + static_cast<std::uintptr_t>(distance));
+  }
+
  private:
   call* call_ = nullptr;  // null in a task's outermost coroutine
+  // The low half of a location's address, which lies within 2 GiB of the coroutine's code. Only an await sets it.
+  std::uint32_t await_;
 };
 
 template <class T>
-class promise : public promise_base {
+class [[gnu::packed, gnu::aligned(4)]] promise : public promise_base {
  public:
   task<T> get_return_object() noexcept { return task<T>(std::coroutine_handle<promise>::from_promise(*this)); }
   template <std::convertible_to<T> U = T>

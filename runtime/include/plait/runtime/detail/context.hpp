@@ -39,6 +39,15 @@ struct step {
   void (*run)(step&) noexcept;
 };
 
+/// A step that a coroutine awaits. A parked task goes on at no other kind.
+class awaiting_step : public step {
+ public:
+  std::coroutine_handle<> coroutine() const noexcept { return coroutine_; }
+
+ protected:
+  std::coroutine_handle<> coroutine_;
+};
+
 /// Where a task goes on: a coroutine or a step.
 class resumption {
  public:
@@ -49,6 +58,10 @@ class resumption {
   resumption(step& next) noexcept : bits_(reinterpret_cast<std::uintptr_t>(&next) | 1) {}  // NOLINT(*-explicit-*)
 
   explicit operator bool() const noexcept { return bits_ != 0; }
+
+  /// Each is null if this is the other.
+  step* as_step() const noexcept { return (bits_ & 1) != 0 ? reinterpret_cast<step*>(bits_ - 1) : nullptr; }
+  void* as_frame() const noexcept { return (bits_ & 1) == 0 ? reinterpret_cast<void*>(bits_) : nullptr; }
 
   void operator()() const noexcept {
     // NOLINTBEGIN(performance-no-int-to-ptr)
@@ -80,8 +93,13 @@ constexpr std::uint32_t plain = 1U << 9;      // a function with no waits; its `
 constexpr std::uint32_t received = 1U << 10;  // its exception has been thrown to a joiner
 constexpr std::uint32_t bound = 1U << 11;     // a child whose group has a `binding`
 constexpr int reason_shift = 12;
-constexpr std::uint32_t reason_mask = 15U << reason_shift;
-constexpr std::uint32_t reference = 1U << 16;  // the count fills the rest; a free record has none
+constexpr std::uint32_t reason_mask = 15U << reason_shift;  // of the present wait, or else the last
+constexpr std::uint32_t sampled = 1U << 16;                 // its wait in the queue is being timed
+constexpr std::uint32_t reference = 1U << 17;               // the count fills the rest; a free record has none
+
+constexpr wait_reason reason_in(std::uint32_t word) noexcept {
+  return static_cast<wait_reason>((word & reason_mask) >> reason_shift);
+}
 }  // namespace status
 
 /// The bits of `task_record::traits`. Only the thread that holds the task changes them.
@@ -137,6 +155,7 @@ struct thread_context {
   std::atomic<int> locks{0};             // spin locks held: the timer signal stops no thread that holds one
   std::uint32_t random = 0;
   std::uint32_t clashes = 0;  // rises as it takes locks from other threads, which tells a thief what its theft has cost
+  int until_sample = 0;       // tasks to make ready before one has its wait timed
   bias_seat* seat = nullptr;  // null until a `biased_lock` first favours the thread
   worker* self = nullptr;     // null on a thread that belongs to no runtime
 

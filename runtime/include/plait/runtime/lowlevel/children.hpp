@@ -12,6 +12,8 @@
 namespace plait {
 namespace detail {
 
+struct group_inspector;
+
 struct child_record : task_record, lowlevel::list_links {
   bool told = false;        // it has been cancelled by its group, and moved to that list
   bool offering = false;    // it has forked a sibling, and not retracted one
@@ -30,10 +32,10 @@ namespace lowlevel {
 /// Make it in a task, give it a `lead`, and await `join` at once. The lead and its siblings may add more children.
 class children {
  public:
-  class [[nodiscard]] join_awaiter : public native_awaiter, detail::step {
+  class [[nodiscard]] join_awaiter : public native_awaiter, detail::awaiting_step {
    public:
     explicit join_awaiter(children& group, sleep_operation* deadline) noexcept
-        : step{}, group_(group), deadline_(deadline) {}
+        : awaiting_step{}, group_(group), deadline_(deadline) {}
     bool await_ready() const noexcept { return false; }
     void await_suspend(std::coroutine_handle<> coroutine) noexcept;
     void await_resume() const {
@@ -42,12 +44,14 @@ class children {
     }
 
    private:
+    friend detail::group_inspector;
+
+    static void wake(detail::step& woken) noexcept;
     bool park(ticket wait) noexcept;
     void advance(bool woken) noexcept;
 
     children& group_;
     sleep_operation* deadline_;
-    std::coroutine_handle<> coroutine_;
     waiter waiter_;
   };
 
@@ -121,6 +125,8 @@ class children {
   detail::task_record& parent() const noexcept { return parent_; }
 
  private:
+  friend detail::group_inspector;
+
   void adopt(detail::child_record& child) noexcept;
   void initialise(detail::child_record& child) noexcept;
   void link(detail::child_record& child) noexcept;

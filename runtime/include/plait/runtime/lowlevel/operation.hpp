@@ -104,7 +104,7 @@ class driver<Derived, false> : public native_awaiter {
 /// If `Derived` has `bool defer()`, it is called in place of each attempt of a direct await. It may mark the waiter
 /// `prodded`, pass the operation to `lowlevel::defer`, and return true. The next `attempt` then collects the result.
 template <class Derived>
-class driver<Derived, true> : public native_awaiter, detail::step {
+class driver<Derived, true> : public native_awaiter, detail::awaiting_step {
  public:
   static constexpr bool retries = true;
   static constexpr int cost = 1;
@@ -164,8 +164,6 @@ class driver<Derived, true> : public native_awaiter, detail::step {
       if (self().end_wait()) return true;
     }
   }
-
-  std::coroutine_handle<> coroutine_;
 };
 
 /// An operation with one waiter at one source. `Waiter` may add what the source needs to see, such as a value's

@@ -26,6 +26,9 @@ class poller {
   /// worker, between tasks.
   virtual void perform(deferred_call* calls) noexcept = 0;
 
+  /// Whether any task waits for one of its descriptors. While one may, no deadlock is reported.
+  virtual bool has_waiters() noexcept { return true; }
+
  protected:
   ~poller() = default;
 };

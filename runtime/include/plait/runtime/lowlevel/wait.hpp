@@ -39,14 +39,15 @@ class ticket {
     do {
       if (is_void(seen) || (cancellable && (seen & status::cancelled) != 0)) return false;
       // Release: whoever claims the wait runs the task, and must see its frame.
-    } while (!word.compare_exchange_weak(seen, seen | mark, std::memory_order_acq_rel, std::memory_order_acquire));
+    } while (!word.compare_exchange_weak(seen, (seen & ~status::reason_mask) | mark, std::memory_order_acq_rel,
+                                         std::memory_order_acquire));
     return true;
   }
 
   /// The status of a task whose wait has just been claimed.
   static constexpr std::uint32_t claimed(std::uint32_t seen) noexcept {
     namespace status = detail::status;
-    return (seen ^ status::epoch) & ~(status::parked | status::deaf | status::reason_mask);
+    return (seen ^ status::epoch) & ~(status::parked | status::deaf);
   }
 
  private:

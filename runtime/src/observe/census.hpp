@@ -1,0 +1,56 @@
+// Finds the tasks of a running runtime, without stopping it. Root tasks come from the pool of records, and children
+// from the groups that their parents wait for.
+//
+// A waiting task's frames are read while the census *borrows* it: it clears the `parked` bit, and leaves the wait open.
+// To a waker that looks like a task which has not parked yet, so it claims the wait and queues nothing. The census then
+// parks the task again or, if the wait has ended meanwhile, queues it.
+#pragma once
+
+#include <plait/runtime/log.hpp>
+
+#include "observe/threads.hpp"
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+
+namespace plait::detail {
+
+struct task_sighting {
+  static constexpr std::size_t none = SIZE_MAX;
+
+  task_record* record = nullptr;  // pinned during the visit
+  std::size_t parent = none;      // positions in the family
+  std::size_t lead = none;
+  bool is_lead = false;
+  bool held = false;  // back, by its scope's limit
+  bool cancelled = false;
+  std::optional<wait_reason> waits_for;
+  std::optional<thread_sighting> runs_on;
+  std::shared_ptr<const std::string> name;   // its own
+  std::vector<std::source_location> awaits;  // of a task that waits, innermost first
+};
+
+/// A root task and its descendants, each after its parent.
+using task_family = std::span<const task_sighting>;
+
+void for_each_family(const scheduler& owner, const std::function<void(task_family)>& visit);
+
+/// Keeps every census from starting, since a borrowed task seems to be runnable.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> exclude_census();
+
+/// The position of the task that its author takes `member` to be: itself, unless it runs in its parent's place.
+std::size_t principal_of(task_family family, std::size_t member) noexcept;
+
+/// `task "name" spawned at file:line`.
+std::string describe_task(const task_sighting& task);
+
+/// The text of `runtime::dump`.
+std::string dump_tasks(const scheduler& owner);
+
+/// Logs it a line at a time, under a heading.
+void log_dump(const scheduler& owner, lowlevel::log_level level, std::string_view heading);
+
+}  // namespace plait::detail

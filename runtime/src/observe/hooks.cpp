@@ -1,0 +1,161 @@
+#include "observe/hooks.hpp"
+
+#include <plait/runtime/trace.hpp>
+
+#include "observe/recorder.hpp"
+#include "scheduler.hpp"
+#include "tasks.hpp"
+
+namespace plait {
+namespace detail {
+namespace {
+
+using trace_format::event_kind;
+namespace origin = trace_format::origin;
+
+// `observation` is minus the sum of these.
+constexpr int tracing_weight = 1;
+constexpr int stall_watcher_weight = 2;
+
+bool tracing() noexcept { return (observation.load(std::memory_order_relaxed) & tracing_weight) != 0; }
+
+unsigned reason_bits(std::uint32_t seen) noexcept { return static_cast<unsigned>(status::reason_in(seen)); }
+
+/// The record may have been reused by now, for anything, but the pool's memory stays mapped. A wrong reason is put
+/// right by the task's `ready` event.
+[[gnu::no_sanitize_thread]] std::uint32_t peek_status(const task_record* task) noexcept {
+  return *static_cast<const volatile std::uint32_t*>(&task->status_word);
+}
+
+/// A plain job's traits belong to whoever claims it, unless it is a child, which has no handle.
+std::uint8_t traits_of(task_record& task) noexcept {
+  constexpr std::uint32_t contested = status::plain | status::root;
+  return (task.status().load(std::memory_order_relaxed) & contested) == contested ? traits::plain : task.traits;
+}
+
+trace_format::slot origin_of(const task_record& task, std::uint8_t known_traits, std::uint64_t flags) noexcept {
+  return trace_origin(task.site, (known_traits & traits::child) != 0 ? parent_of(task) : nullptr,
+                      flags | ((known_traits & traits::lead) != 0 ? origin::lead : 0));
+}
+
+void trace_ready(task_record& task, ready_cause cause) noexcept {
+  const std::uint8_t known = traits_of(task);
+  if ((known & traits::child) != 0 && static_cast<child_record&>(task).has_strand)
+    return recorder::record({event_kind::ready, 0, static_cast<unsigned>(wait_reason::lock), trace_id(&task)});
+  if ((known & traits::started) == 0) {
+    const trace_format::slot from = origin_of(task, known, 0);
+    return recorder::record({event_kind::spawn, 1, 0, trace_id(&task)}, &from);
+  }
+  auto detail = static_cast<unsigned>(wait_reason::network);
+  if (cause == ready_cause::woken) detail = reason_bits(task.status().load(std::memory_order_relaxed));
+  if (cause == ready_cause::yielded)
+    detail = current.interrupted.load(std::memory_order_relaxed) ? trace_format::ousted : trace_format::yielded;
+  recorder::record({event_kind::ready, 0, detail, trace_id(&task)});
+}
+
+void trace_change_of_hands(event_kind kind, const worker& who, const processor& what) noexcept {
+  if (!tracing()) return;
+  recorder::record_shared({kind, 0, static_cast<unsigned>(what.index),
+                           static_cast<std::uint64_t>(who.thread_id.load(std::memory_order_relaxed))});
+}
+
+void trace_text(event_kind kind, const task_record* task, std::string_view text) noexcept {
+  with_text_event(kind, task, text,
+                  [](trace_format::event_head head, const auto* more) { recorder::record(head, more); });
+}
+
+/// A flight recorder forgets the event that named a task, so a task says its name again in each new chunk it runs in.
+void repeat_name(task_record& task) noexcept {
+  const std::uint64_t chunk = this_watched_thread.flight_chunk;
+  if (chunk == 0 || is_shared(*task.extras) || std::exchange(task.extras->named_in_chunk, chunk) == chunk) return;
+  if (const auto name = own_name(task)) trace_text(event_kind::name, &task, *name);
+}
+
+void begin_stint() noexcept {
+  add_unshared(this_watched_thread.stint, 1);
+  current.self->owner.watch.lookout.note_activity();
+}
+
+}  // namespace
+
+constinit std::atomic<int> observation{0};
+
+void set_tracing(bool on) noexcept { observation -= on ? tracing_weight : -tracing_weight; }
+void add_stall_watchers(int change) noexcept { observation -= change * stall_watcher_weight; }
+
+void observe_ready(task_record& task, ready_cause cause) noexcept {
+  if (task.runtime_id().load(std::memory_order_relaxed) == 0) {  // a thread that waits
+    current.until_sample = std::max(current.until_sample, 0);
+    return;
+  }
+  if (current.until_sample < 0) begin_sample(task);
+  if (tracing()) trace_ready(task, cause);
+}
+
+void observe_run(task_record& task) noexcept {
+  begin_stint();
+  if (!tracing()) return;
+  const worker& self = *current.self;
+  const std::uint8_t known = traits_of(task);
+  const bool first = (known & (traits::started | traits::child)) == traits::child;
+  const trace_format::slot from =
+      origin_of(task, known, (first ? origin::first_run : 0) | (self.has_processor() ? 0 : origin::adrift));
+  if ((known & traits::started) != 0 && task.extras != nullptr) repeat_name(task);
+  recorder::order_ticks();  // or it could seem to run before another core has made it ready
+  recorder::record({event_kind::run, 1, static_cast<unsigned>(self.last_processor()->index), trace_id(&task)}, &from);
+}
+
+void observe_stop(const task_record* task) noexcept {
+  if (!tracing()) return;
+  if (current.task == nullptr) return recorder::record({event_kind::end, 0, 0, trace_id(task)});
+  const std::uint32_t seen = peek_status(task);
+  recorder::record({event_kind::stop, 0, (seen & status::parked) != 0 ? reason_bits(seen) : 0, trace_id(task)});
+}
+
+void observe_syscall(bool entering) noexcept {
+  if (current.self->syscall_depth.load(std::memory_order_relaxed) != 1) return;
+  begin_stint();
+  if (tracing()) recorder::record({entering ? event_kind::enter_syscall : event_kind::exit_syscall});
+}
+
+void note_steal(const processor& victim, const processor& home) noexcept {
+  current.self->owner.watch.meters.steals.fetch_add(1, std::memory_order_relaxed);
+  if (tracing())
+    recorder::record({event_kind::steal, 0, static_cast<unsigned>(home.index), static_cast<unsigned>(victim.index)});
+}
+
+void note_name(const task_record& task, std::string_view name) noexcept {
+  if (tracing()) trace_text(event_kind::name, &task, name);
+}
+
+void note_loss(const worker& loser, const processor& lost, bool blocked) noexcept {
+  meters& counted = loser.owner.watch.meters;
+  add_unshared(blocked ? counted.handoffs : counted.preemptions, 1);
+  trace_change_of_hands(blocked ? event_kind::handoff : event_kind::preempt, loser, lost);
+}
+
+void note_halt(const worker& stopped) noexcept {
+  if (!stopped.has_processor()) trace_change_of_hands(event_kind::preempt, stopped, *stopped.last_processor());
+}
+
+void note_gain(const worker& gainer, const processor& gained) noexcept {
+  // Between tasks, the next `run` event says as much.
+  if (tracing() && gainer.depth.load(std::memory_order_relaxed) < worker::scheduling)
+    trace_change_of_hands(event_kind::regain, gainer, gained);
+}
+
+}  // namespace detail
+
+bool is_tracing() noexcept { return detail::tracing(); }
+
+[[gnu::noinline]] trace_region::trace_region(std::string_view name) noexcept
+    : recorded_(detail::tracing() && detail::current.task != nullptr) {
+  if (recorded_) detail::trace_text(detail::event_kind::begin_region, detail::current.task, name);
+}
+
+[[gnu::noinline]] trace_region::~trace_region() {
+  if (recorded_ && detail::tracing())
+    detail::recorder::record({detail::event_kind::end_region, 0, 0, detail::trace_id(detail::current.task)});
+}
+
+}  // namespace plait

@@ -1,0 +1,65 @@
+// What the scheduler tells the trace, the stall report and the statistics. While nobody observes, a hook on a fast path
+// is one branch. None allocates or logs.
+#pragma once
+
+#include "worker.hpp"
+
+#include <string_view>
+
+namespace plait::detail {
+
+/// Negative while anybody observes, so that `note_ready` can test it together with its countdown.
+[[gnu::visibility("hidden")]] extern std::atomic<int> observation;
+
+inline bool observed() noexcept { return observation.load(std::memory_order_relaxed) < 0; }
+void set_tracing(bool on) noexcept;
+void add_stall_watchers(int change) noexcept;
+
+enum class ready_cause : std::uint8_t { woken, yielded, call_made };
+
+void observe_ready(task_record& task, ready_cause cause) noexcept;
+void observe_run(task_record& task) noexcept;
+void observe_stop(const task_record* task) noexcept;
+void observe_syscall(bool entering) noexcept;
+
+/// Before a task is queued, whether it is new, woken or yielding.
+inline void note_ready(task_record& task, ready_cause cause = ready_cause::woken) noexcept {
+  if ((--current.until_sample | observation.load(std::memory_order_relaxed)) < 0) [[unlikely]]
+    observe_ready(task, cause);
+}
+
+/// Around a task's turn on a worker. After it, the task may be gone, and `current.task` is null if it has ended.
+inline void note_run(task_record& task) noexcept {
+  if (observed()) [[unlikely]]
+    observe_run(task);
+}
+inline void note_stop(const task_record* task) noexcept {
+  if (observed()) [[unlikely]]
+    observe_stop(task);
+}
+
+/// Inside the mark of a system call.
+inline void note_syscall(bool entering) noexcept {
+  if (observed()) [[unlikely]]
+    observe_syscall(entering);
+}
+
+/// For a task that is about to run, and whose status says `sampled`.
+void end_sample(task_record& task) noexcept;
+
+void note_steal(const processor& victim, const processor& home) noexcept;
+void note_name(const task_record& task, std::string_view name) noexcept;
+
+// Under the lock of `handoff`, and so perhaps in the monitor or the timer signal's handler.
+
+/// A worker inside a task has lost its processor, because it was `blocked` or else while computing.
+void note_loss(const worker& loser, const processor& lost, bool blocked) noexcept;
+/// A worker that has no processor has been stopped by the timer signal.
+void note_halt(const worker& stopped) noexcept;
+void note_gain(const worker& gainer, const processor& gained) noexcept;
+
+// For a worker's own thread.
+void note_thread_start() noexcept;
+void note_thread_end() noexcept;
+
+}  // namespace plait::detail

@@ -1,0 +1,54 @@
+#include "observe/layout.hpp"
+
+#include <plait/runtime/stats.hpp>
+
+#include "block_pool.hpp"
+#include "observe/threads.hpp"
+#include "slabs.hpp"
+#include "tasks.hpp"
+
+extern "C" {
+[[gnu::used, gnu::visibility("default")]] constinit std::array<char, 1024> plait_layout{};
+}
+
+namespace plait::detail {
+namespace {
+
+std::string describe_task_layout() {
+  const task_record task;
+  const task_extras extras;
+  return layout_offset("status", task, task.status_word) + layout_offset("runtime", task, task.runtime_id_word) +
+         layout_offset("traits", task, task.traits) + layout_offset("resume", task, task.resume) +
+         layout_offset("site", task, task.site) + layout_offset("link", task, task.link) +
+         layout_offset("extras", task, task.extras) + layout_offset("extras_name", extras, extras.name) +
+         layout_fact("cancelled", status::cancelled) + layout_fact("parked", status::parked) +
+         layout_fact("done", status::done) + layout_fact("reference", status::reference) +
+         layout_fact("reason_shift", status::reason_shift) + layout_fact("reason_mask", status::reason_mask) +
+         layout_fact("lead", traits::lead);
+}
+
+std::string describe_thread_layout() {
+  const watched_thread thread;
+  return layout_address("threads", &thread_roll().list()) +
+         layout_offset("thread_syscalls", thread, thread.syscall_depth) +
+         layout_offset("thread_context", thread, thread.context) + layout_offset("context_task", current, current.task);
+}
+
+}  // namespace
+
+std::string layout_fact(const char* name, std::uintptr_t value) {
+  return std::string(",\"") + name + "\":" + std::to_string(value);
+}
+
+void publish_layout() {
+  [[maybe_unused]] static const bool once = [] {
+    std::string text = R"({"version":1,"reasons":")";
+    for (std::size_t each = 0; each < wait_reason_count; ++each)
+      text.append(to_string(static_cast<wait_reason>(each))).append(" ");
+    text += '"' + describe_store_layout() + describe_slab_layout() + describe_task_layout() + describe_thread_layout() +
+            '}';
+    return text.copy(plait_layout.data(), plait_layout.size() - 1) != 0;
+  }();
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,28 @@
+// A runtime's counters, and the sampling of scheduler waits.
+//
+// A task's record has no room for a time, and reading the clock costs more than a task switch. So each thread counts
+// down the tasks that it makes ready, and notes the time of only the last, in a table. The stride follows the thread's
+// pace, which keeps samples about 100 µs apart, and each sample weighs as much as its stride.
+#pragma once
+
+#include <plait/runtime/stats.hpp>
+
+#include "system.hpp"
+
+namespace plait::detail {
+
+struct alignas(cache_line) meters {
+  std::atomic<std::uint64_t> steals{0};
+  std::atomic<std::uint64_t> handoffs{0};  // these two under the lock of `handoff`
+  std::atomic<std::uint64_t> preemptions{0};
+  std::array<std::atomic<std::uint64_t>, wait_histogram::bounds.size() + 1> waits{};
+  std::atomic<double> waited_seconds{0};
+};
+
+/// For a task that is about to be queued, by a thread whose countdown has run out.
+void begin_sample(task_record& task) noexcept;
+
+/// With `count_tasks` it takes time in proportion to their number.
+runtime_stats read_stats(const class scheduler& owner, bool count_tasks);
+
+}  // namespace plait::detail

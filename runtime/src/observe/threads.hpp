@@ -1,0 +1,58 @@
+// The process's worker threads, as other threads may see them.
+#pragma once
+
+#include "worker.hpp"
+
+#include <mutex>
+#include <vector>
+
+namespace plait::detail {
+
+struct trace_chunk;
+
+struct watched_thread : lowlevel::list_links {
+  const worker* self = nullptr;
+  const std::atomic<int>* syscall_depth = nullptr;
+  thread_context* context = nullptr;
+  std::atomic<std::uint64_t> stint{0};  // while observed, rises as each task and marked call starts or ends
+
+  // Its trace buffer: see recorder.hpp.
+  std::atomic<trace_chunk*> chunk{nullptr};
+  std::atomic<bool> writing{false};
+  std::uint64_t flight_chunk = 0;  // tells its chunk from all others of the flight recorder; zero in a trace
+  std::uint64_t dropped = 0;       // since its last chunk
+};
+
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local watched_thread this_watched_thread;
+
+/// While one exists, no worker's thread starts or ends.
+class thread_roll {
+ public:
+  thread_roll();
+  lowlevel::intrusive_list<watched_thread>& list() const noexcept;
+
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (watched_thread* each = list().front(); each != nullptr; each = list().after(*each)) visit(*each);
+  }
+
+ private:
+  std::scoped_lock<std::mutex> guard_;
+};
+
+/// What a worker was doing a moment ago.
+struct thread_sighting {
+  const task_record* task;  // null between tasks; it may have ended since
+  std::uint64_t stint;
+  pid_t thread;
+  int processor;
+  bool has_processor;
+  bool in_syscall;
+};
+
+std::vector<thread_sighting> sight_threads(const scheduler& owner);
+
+/// The threads of the trace writer and the lookouts, which wake no task. Each is counted while it surely exists.
+extern std::atomic<int> observer_threads;
+
+}  // namespace plait::detail

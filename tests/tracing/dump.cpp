@@ -1,0 +1,226 @@
+// The task dump, the statistics and the stall report.
+#include <csignal>
+#include <numeric>
+#include <plait/sync.hpp>
+#include <thread>
+
+#include "support/log_capture.hpp"
+#include "support/process.hpp"
+#include "support/runner.hpp"
+
+namespace plait::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+std::string here(int line) { return std::string(__FILE__) + ':' + std::to_string(line); }
+
+std::size_t waiting(const runtime& rt, wait_reason reason) {
+  return rt.stats().waiting_tasks[static_cast<std::size_t>(reason)];
+}
+
+bool dump_comes_to_have(const runtime& rt, const std::string& part) {
+  return eventually([&] { return rt.dump().find(part) != std::string::npos; }) || expect_contains(rt.dump(), part);
+}
+
+constexpr int innermost_line = __LINE__ + 1;
+task<> innermost(channel<int> inbox) { co_await inbox.recv(); }
+constexpr int middle_line = __LINE__ + 1;
+task<> middle(channel<int> inbox) { co_await timeout(1h, innermost(inbox)); }
+constexpr int outermost_line = __LINE__ + 3;
+task<> outermost(channel<int> inbox) {
+  this_task::set_name("reader\n");
+  co_await middle(inbox);
+}
+
+TEST_CASE("a dump groups like tasks, and follows their awaits through a time-out") {
+  on_each_size([](runtime& rt) {
+    const channel<int> inbox(0);
+    const int site = __LINE__ + 1;
+    for (int i = 0; i < 3; ++i) rt.spawn(outermost(inbox));
+    dump_comes_to_have(rt,
+                       "3 tasks in all\n3 tasks \"reader\\x0a\" spawned at " + here(site) + ": waiting (channel)\n");
+    const std::string dump = rt.dump();
+    std::size_t at = 0;
+    for (const auto& [line, function] :
+         {std::pair(innermost_line, "innermost"), {middle_line, "middle"}, {outermost_line, "outermost"}}) {
+      at = dump.find(function, dump.find("    " + here(line) + " in ", at));
+      CHECK(at != std::string::npos);
+    }
+    CHECK(std::ranges::count(dump, '\n') == 5);
+  });
+}
+
+TEST_CASE("a dump tells what each task does, children included") {
+  on_runtime({.procs = 3}, [](runtime& rt) {
+    std::atomic<bool> done = false;
+    mutex lock;
+    const auto held = lock.try_lock();
+    auto all = rt.spawn([&] {
+      return scope(4, [&](task_group& group) {
+        group.spawn([&] { done.wait(false); });
+        group.spawn(blocking([&] { done.wait(false); }));
+        group.spawn(lock.lock());
+        group.spawn(when_all(sleep(1h), sleep(1h)));
+        group.spawn([] {});
+      });
+    });
+    for (const char* state : {"running", "in a blocking call", "waiting (lock)", "waiting (timer)",
+                              "waiting (children)", "held back by its scope's limit"})
+      dump_comes_to_have(rt, std::string(": ") + state + '\n');
+    all.cancel();
+    dump_comes_to_have(rt, ": running, cancelled\n");
+    done = true;
+    done.notify_all();
+    rt.wait_idle();
+    CHECK(rt.dump() == "0 tasks in all\n");
+  });
+}
+
+TEST_CASE("a task can dump its own runtime, and a thread cannot") {
+  on_each_size([]() -> task<> {
+    this_task::set_name("curious");
+    expect_contains(this_runtime::dump(), "1 task \"curious\"");
+    expect_eq(this_runtime::stats().active_tasks, 1);
+    co_return;
+  });
+  CHECK(ending_of_call(this_runtime::dump).misuse);
+}
+
+task<long> relay(channel<int> from, channel<int> to, int rounds) {
+  long sum = 0;
+  for (int i = 0; i < rounds; ++i) {
+    const auto [sent, got] = co_await when_all(to.send(i), timeout(1h, from.recv()));
+    sum += *got;
+    auto waiter = spawn(timeout(1h, innermost(channel<int>(0))));
+    co_await yield();
+    waiter.cancel();
+    static_cast<void>(co_await as_result(waiter));
+  }
+  co_return sum;
+}
+
+TEST_CASE("dumps beside busy tasks lose no wake-up and no cancellation") {
+  on_each_size([](runtime& rt) {
+    constexpr int rounds = scaled(3000);
+    const channel<int> there(0);
+    const channel<int> back(0);
+    auto first = rt.spawn(relay(there, back, rounds));
+    auto second = rt.spawn(relay(back, there, rounds));
+    while (!first.done()) expect_contains(rt.dump(), " in all\n");
+    CHECK(first.get() + second.get() == long{rounds} * (rounds - 1));
+  });
+}
+
+TEST_CASE("the dump signal logs the tasks, and its handler goes with the runtime") {
+  const bool by_option = GENERATE(true, false);
+  const scoped_variable variable("PLAIT_DUMP_SIGNAL", by_option ? nullptr : " SigUsr1");
+  const log_capture log;
+  on_runtime({.dump_signal = by_option ? SIGUSR1 : 0}, [&](runtime& rt) {
+    rt.spawn(sleep(1h));
+    dump_comes_to_have(rt, "timer");
+    CHECK(std::raise(SIGUSR1) == 0);
+    CHECK(eventually([&] { return log.count("waiting (timer)") == 1; }));
+  });
+  CHECK(log.count("[warning] task dump: 1 task in all") == 1);
+  CHECK(std::signal(SIGUSR1, SIG_DFL) == SIG_DFL);
+}
+
+TEST_CASE("a bad setting for a report is refused by name") {
+  const auto [name, value] = GENERATE(table<const char*, const char*>({{"PLAIT_STALL", "soon"},
+                                                                       {"PLAIT_SCHEDTRACE", "-1"},
+                                                                       {"PLAIT_SCHEDTRACE", "nan"},
+                                                                       {"PLAIT_TRACE_WINDOW", "5 days"},
+                                                                       {"PLAIT_DUMP_SIGNAL", "KILL"}}));
+  const scoped_variable variable(name, value);
+  expect_contains(ending_of_call([] { const runtime rt; }).what, std::string(name) + '=' + value);
+  report_expectations();
+}
+
+TEST_CASE("a task that computes or blocks past the threshold is named once") {
+  const bool computes = GENERATE(true, false);
+  const log_capture log;
+  on_runtime({.procs = 2, .stall_threshold = 10ms}, [&](runtime& rt) {
+    const auto stall = [&] {
+      this_task::set_name("parser");
+      while (log.count("stall") == 0) {
+        if (!computes) std::this_thread::sleep_for(1ms);
+      }
+      std::this_thread::sleep_for(30ms);
+    };
+    const int site = __LINE__ + 1;
+    rt.block_on([&] { return timeout(1h, stall); });
+    expect_contains(log.text(), "[warning] stall: task \"parser\" spawned at " + here(site) + " has held thread");
+  });
+  CHECK(log.count() == 1);
+}
+
+TEST_CASE("stall reports come at most once a second") {
+  const log_capture log;
+  const auto start = steady_clock::now();
+  on_runtime({.stall_threshold = 2ms}, [&](runtime& rt) {
+    for (int i = 0; i < 10 || log.count() == 0; ++i) rt.block_on([] { std::this_thread::sleep_for(10ms); });
+  });
+  CHECK(std::cmp_less_equal(log.count("stall"), 1 + (steady_clock::now() - start) / 1s));
+}
+
+TEST_CASE("marked calls, waits and loops with check points are no stalls") {
+  on_runtime({.procs = 3, .stall_threshold = 400ms}, []() -> task<> {
+    const auto loop = []() -> task<> {
+      for (const auto end = steady_clock::now() + 700ms; steady_clock::now() < end;) co_await checkpoint();
+    };
+    co_await when_all(blocking([] { std::this_thread::sleep_for(700ms); }), sleep(700ms), loop);
+  });
+}
+
+TEST_CASE("statistics count tasks, waits, hand-offs and preemptions") {
+  const event never;
+  on_runtime({.procs = 1}, [&](runtime& rt) {
+    for (int i = 0; i < 5; ++i) rt.spawn(never.wait());
+    rt.spawn([] { return scope([](task_group& group) { group.spawn(sleep(1h)); }); });
+    CHECK(eventually([&] { return waiting(rt, wait_reason::timer) == 1 && rt.stats().active_tasks == 0; }));
+    CHECK(waiting(rt, wait_reason::event) == 5);
+
+    rt.block_on(blocking([&] { eventually([&] { return rt.stats().handoffs != 0; }); }));
+    rt.block_on([&] {
+      std::atomic<bool> ran = false;
+      auto other = spawn([&] { ran = true; });
+      while (!ran) {
+      }
+    });
+    CHECK(eventually([&] { return rt.stats().tasks_finished == 3; }));
+    const runtime_stats stats = rt.stats();
+    CHECK(stats.tasks_spawned == 9);
+    CHECK(stats.handoffs >= 1);
+    CHECK(stats.handoffs + stats.preemptions >= 2);
+    CHECK(stats.procs == 1);
+    CHECK(stats.threads >= 2);
+    expect_contains(to_prometheus(stats), "\nplait_waiting_tasks{reason=\"event\"} 5\n");
+  });
+}
+
+TEST_CASE("the histogram has a long wait in its bucket, and estimates the number of short ones") {
+  on_runtime({.procs = 1, .preemption = false}, [](runtime& rt) {
+    rt.block_on([] {
+      spawn([] {});
+      std::this_thread::sleep_for(35ms);
+    });
+    rt.wait_idle();
+    const wait_histogram slow = rt.stats().scheduler_wait;
+    const auto above = std::ranges::upper_bound(wait_histogram::bounds, 3e-2) - wait_histogram::bounds.begin();
+    CHECK(std::reduce(slow.counts.begin() + above, slow.counts.end()) >= 1);
+    CHECK(slow.total_seconds >= 0.035);
+
+    constexpr std::uint64_t yields = 100'000;
+    rt.block_on([]() -> task<> {
+      for (std::uint64_t i = 0; i < yields; ++i) co_await yield();
+    });
+    const wait_histogram all = rt.stats().scheduler_wait;
+    const std::uint64_t estimate = std::reduce(all.counts.begin(), all.counts.end());
+    CHECK(estimate > yields * 8 / 10);
+    CHECK(estimate < yields + 10);
+  });
+}
+
+}  // namespace
+}  // namespace plait::test
