@@ -1,4 +1,5 @@
-// An HTTP/1.1 server with keep-alive and pipelining, over TCP or TLS. GET / greets, and POST /echo returns its body.
+// An HTTP/1.1 server with keep-alive and pipelining, over TCP or TLS. GET / greets, POST /echo returns its body,
+// and GET /metrics gives the runtime's figures to Prometheus.
 #include <plait/tls.hpp>
 
 #include "http/response.hpp"
@@ -71,7 +72,7 @@ int main(int argc, char** argv) {
   plait::tls_identity identity;
   double request_timeout = 10;
   double idle_timeout = 60;
-  samples::command_line flags("Serves GET / and POST /echo over HTTP/1.1.");
+  samples::command_line flags("Serves GET /, POST /echo and GET /metrics over HTTP/1.1.");
   flags.endpoint(where);
   flags.option("--cert", &identity.certificate_file, "PEM file of the certificate chain; turns on TLS");
   flags.option("--key", &identity.key_file, "PEM file of its private key");

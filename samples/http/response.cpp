@@ -2,6 +2,7 @@
 
 #include <array>
 #include <ctime>
+#include <plait/runtime/stats.hpp>
 
 namespace http {
 namespace {
@@ -12,11 +13,14 @@ struct response {
   std::string_view body;
 };
 
-response route(const request& asked) {
+/// A body that has to be made goes into `made`.
+response route(const request& asked, std::string& made) {
   if (!asked.refusal.empty()) return {asked.refusal, "", ""};
-  if (asked.path == "/") {
+  if (asked.path == "/" || asked.path == "/metrics") {
     if (asked.method != "GET" && asked.method != "HEAD") return {"405 Method Not Allowed", "Allow: GET, HEAD\r\n", ""};
-    return {"200 OK", "Content-Type: text/plain\r\n", "Hello, world!\n"};
+    if (asked.path == "/") return {"200 OK", "Content-Type: text/plain\r\n", "Hello, world!\n"};
+    made = plait::to_prometheus(plait::this_runtime::stats());
+    return {"200 OK", "Content-Type: text/plain; version=0.0.4\r\n", made};
   }
   if (asked.path == "/echo") {
     if (asked.method != "POST") return {"405 Method Not Allowed", "Allow: POST\r\n", ""};
@@ -41,7 +45,8 @@ response route(const request& asked) {
 }  // namespace
 
 void respond(const request& asked, plait::buffered_writer& out) {
-  const response answer = route(asked);
+  std::string made;
+  const response answer = route(asked, made);
   out.append("HTTP/1.1 ");
   out.append(answer.status);
   out.append("\r\nContent-Length: ");

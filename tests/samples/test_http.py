@@ -1,9 +1,12 @@
+import os
 import random
 import re
+import shutil
 import socket
 import subprocess
 import tempfile
 import unittest
+from pathlib import Path
 
 from harness import CERTIFICATES, SampleTest, read_exact, read_to_end, run
 
@@ -33,6 +36,17 @@ class HttpTest(SampleTest):
     def test_curl_and_wrk_are_served(self) -> None:
         self.start("http")
         self.check_real_clients(f"http://127.0.0.1:{self.port}/")
+
+    def test_promtool_accepts_the_metrics(self) -> None:
+        self.start("http")
+        metrics = run(*CURL, f"http://127.0.0.1:{self.port}/metrics")
+        self.assertRegex(metrics, r'\nplait_scheduler_wait_seconds_bucket\{le="\+Inf"\} [1-9]')
+        self.assertRegex(metrics, r'\nplait_waiting_tasks\{reason="network"\} [1-9]')
+        unpacked = Path(__file__).parents[2] / "build" / "promtool"
+        promtool = shutil.which("promtool", path=f"{os.environ['PATH']}:{unpacked}")
+        if promtool is None:
+            self.skipTest("promtool is not installed")
+        self.assertEqual(run(promtool, "check", "metrics", feed=metrics.encode()), "")
 
     def test_curl_wrk_and_openssl_are_served_over_tls(self) -> None:
         root = CERTIFICATES / "root.pem"
