@@ -43,12 +43,25 @@ require_build_tools() {
   # Debian's versions of Boost exclude each other, so one that is already there stays.
   [[ -e /usr/include/boost/version.hpp ]] || set -- libboost1.81-dev "$@"
   require cmake ninja-build make clang-19 python3 liburing-dev libspdlog-dev libssl-dev \
-    catch2 libcli11-dev libsqlite3-dev libasio-dev libbenchmark-dev "$@"
+    catch2 libcli11-dev nlohmann-json3-dev libsqlite3-dev libasio-dev libbenchmark-dev "$@"
 }
 
 # require_test_tools [PACKAGE...]: also the clients that the tests point at the samples.
 # shellcheck disable=SC2120
-require_test_tools() { require_build_tools curl openssl python3-websocket redis-tools wrk "$@"; }
+require_test_tools() {
+  require_build_tools chromium curl fonts-dejavu-core gdb openssl python3-websocket redis-tools wrk "$@"
+  require_promtool
+}
+
+# Installing Debian's prometheus would also start its server, so promtool alone is unpacked, under build/.
+require_promtool() {
+  local folder=$root/build/promtool
+  have promtool || [[ -x $folder/promtool ]] || ! is_debian_12 && return
+  mkdir -p "$folder"
+  env -C "$folder" apt-get download -qq prometheus >&2 || fail "could not fetch promtool; try apt-get update"
+  dpkg-deb --fsys-tarfile "$folder"/prometheus_*.deb | tar -x -C "$folder" --strip-components=3 ./usr/bin/promtool
+  rm "$folder"/prometheus_*.deb
+}
 
 # conda_environment FOLDER PACKAGE...: makes it from conda-forge, unless it was already made from the same list.
 conda_environment() {

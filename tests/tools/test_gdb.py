@@ -1,0 +1,30 @@
+"""The gdb command gives what the program's own dump does."""
+import unittest
+from pathlib import Path
+
+from programs import SUBJECT, ProgramTest, run
+
+GDB = ("gdb", "-nx", "-batch", "-x", Path(__file__).parents[2] / "tools" / "plait-gdb.py")
+
+
+class GdbTest(ProgramTest):
+    def test_a_live_process_and_its_core_give_the_same_dump(self) -> None:
+        # gdb starts the program, since attaching to one takes a privilege. It stops once it has printed its dump.
+        core = self.folder / "core"
+        commands = ("set print thread-events off", "handle SIGURG nostop noprint pass",
+                    "break await_input", "run", "echo <gdb>", "plait-tasks", "echo <gdb>", f"gcore {core}")
+        done = run(*GDB, *(word for command in commands for word in ("-ex", command)), "--args", SUBJECT, "until-input",
+                   MALLOC_ARENA_MAX=1, PLAIT_PROCS=1)
+        own, live, _ = done.stdout.split("<gdb>")
+        self.assertRegex(live, r'\A8 tasks in all\n3 tasks "idler" .*: waiting \(select\)\n.* in .*stuck_after_io',
+                         done.stderr)
+        self.assertIn(": running\n", live)
+        self.assertIn(live + "\n", own)
+        self.assertIn(live, run(*GDB, "-ex", "plait-tasks", SUBJECT, core).stdout)
+
+    def test_another_program_gets_a_clear_error(self) -> None:
+        self.assertIn("does not use plait", run(*GDB, "-ex", "plait-tasks", "/bin/true").stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,129 @@
+"""The execution trace, through plait-trace."""
+import json
+import random
+import struct
+import unittest
+from collections import defaultdict
+from typing import Any
+
+from programs import DIAGNOSE, ODD_NAMES, SUBJECT, TOOL, ProgramTest, parse_tables, run
+
+
+def chief_cause(row: dict[str, float]) -> str:
+    return max(row.keys() - {"count"}, key=lambda cause: row[cause])
+
+
+def total(row: dict[str, float]) -> float:
+    return sum(row.values()) - row["count"]
+
+
+class TraceTest(ProgramTest):
+    def events(self) -> list[dict[str, Any]]:
+        return list(json.loads(self.output(TOOL, "json", self.trace))["traceEvents"])
+
+    def test_each_slow_request_is_put_under_its_cause(self) -> None:
+        self.record(DIAGNOSE)
+        tasks, regions = self.tables()
+        expected = {"GET /thumbnail": "execution", "GET /status": "scheduler wait", "GET /quote": "network wait",
+                    "GET /cart": "sync wait", "GET /retry": "timer wait", "GET /scan": "syscall execution",
+                    "GET /query": "syscall blocking", "GET /report": "preempted"}
+        self.assertEqual({name: chief_cause(tasks[name]) for name in expected}, expected, tasks)
+        for name in expected:
+            self.assertEqual(tasks[name]["count"], 1)
+            self.assertGreaterEqual(total(tasks[name]), 99.5)
+        self.assertEqual({name: chief_cause(row) for name, row in regions.items()},
+                         {"resize image": "execution", "ask upstream": "network wait"})
+        self.assertLessEqual({"hand-off", "preemption"}, {each["name"] for each in self.events() if each["ph"] == "i"})
+
+    def test_json_is_in_causal_order_with_a_track_for_each_processor(self) -> None:
+        self.record(SUBJECT, "ring", 3000, PLAIT_PROCS=4)
+        events = self.events()
+        titles = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
+        self.assertGreater(sum(title.startswith("processor ") for title in titles.values()), 1)
+
+        spans = defaultdict(list)
+        for each in events:
+            if each["ph"] == "X":
+                for owner in (titles[each["tid"]], each["args"]["task"]):
+                    spans[owner].append((round(each["ts"] * 1000), round((each["ts"] + each["dur"]) * 1000)))
+        for owner, stretches in spans.items():
+            self.assertTrue(all(a[1] <= b[0] for a, b in zip(stretches, stretches[1:])), owner)
+
+        sent = {each["id"]: each["ts"] for each in events if each["ph"] == "s"}
+        ran = {each["id"]: each["ts"] for each in events if each["ph"] == "f"}
+        self.assertGreater(len(sent), 1000)
+        self.assertTrue(all(sent[arrow] <= ran[arrow] for arrow in sent))
+        tasks = self.tables()[0]
+        self.assertEqual(tasks["link"]["count"], 8)
+        self.assertEqual(sorted(row["count"] for site, row in tasks.items() if "subject.cpp:" in site), [1, 200])
+
+    def test_a_trace_that_begins_midway_knows_the_tasks_from_before(self) -> None:
+        for scene in ("started-midway", "flight"):
+            with self.subTest(scene):
+                self.output(SUBJECT, scene, self.trace)
+                tasks = self.tables()[0]
+                self.assertNotIn("forgotten", tasks)
+                self.assertEqual(chief_cause(tasks["early sleeper"]), "timer wait")
+                self.assertEqual(chief_cause(tasks["early waiter"]), "sync wait")
+                self.assertEqual(tasks["early waiter"]["count"], 1)
+                self.assertAlmostEqual(total(tasks["early waiter"]), total(tasks["early sleeper"]), delta=0.01)
+        self.assertAlmostEqual(total(tasks["early sleeper"]), 100, delta=0.1)
+        self.assertIn("late riser", tasks)
+
+    def test_the_environment_can_ask_for_a_flight_recorder(self) -> None:
+        self.record(DIAGNOSE, "--slow-ms", 30, PLAIT_TRACE_WINDOW="0.06s")
+        self.assertIn(", 60.0", self.output(TOOL, "summary", self.trace).replace("59.9", "60.0"))
+        self.assertNotIn("GET /thumbnail", self.tables()[0])
+
+    def test_names_stay_text(self) -> None:
+        self.record(SUBJECT, "odd-names")
+        summary = self.output(TOOL, "summary", self.trace)
+        self.assertNotRegex(summary, "[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+        for names in (*parse_tables(summary), {each["name"] for each in self.events()}):
+            self.assertLessEqual(set(ODD_NAMES), set(names))
+
+    def test_a_cut_off_file_gives_what_it_holds(self) -> None:
+        self.record(SUBJECT, "ring", 2000, PLAIT_PROCS=1)
+        whole = self.trace.read_bytes()
+        for size in (24, 30, 90, len(whole) // 2, len(whole) - 1):
+            self.trace.write_bytes(whole[:size])
+            for command in ("json", "html", "summary"):
+                done = run(TOOL, command, self.trace)
+                self.assertEqual(done.returncode, 0)
+                self.assertIn("warning: the trace is cut off", done.stderr)
+            self.assertEqual("link" in parse_tables(done.stdout)[0], size > 90)
+
+    def test_a_damaged_file_is_read_without_a_crash(self) -> None:
+        self.record(DIAGNOSE, "--slow-ms", 2)
+        whole = self.trace.read_bytes()
+        dice = random.Random(1)
+        for attempt in range(30):
+            damaged = bytearray(whole)
+            for _ in range(20):
+                damaged[dice.randrange(16, len(whole))] ^= 1 << dice.randrange(8)
+            self.trace.write_bytes(damaged)
+            done = run(TOOL, ("summary", "json", "html")[attempt % 3], self.trace)
+            self.assertEqual(done.returncode, 0, done.stderr)
+
+    def test_dropped_events_are_reported(self) -> None:
+        self.trace.write_bytes(struct.pack("<8sIIQ IIQQ", b"plaittrc", 1, 7, 1000, 4, 16, 2000, 123))
+        done = run(TOOL, "summary", self.trace)
+        self.assertIn("dropped: 123,", done.stdout)
+        self.assertIn("warning: 123 events were dropped", done.stderr)
+
+    def test_a_wrong_file_gets_a_clear_error(self) -> None:
+        for contents, complaint in ((b"", "is not a plait trace: it is empty"), (b"{}" * 99, "is not a plait trace"),
+                                    (b"plaittrc\1", "cut off inside its header"),
+                                    (struct.pack("<8sIIQ", b"plaittrc", 2, 0, 0), "of version 2")):
+            self.trace.write_bytes(contents)
+            done = run(TOOL, "summary", self.trace)
+            self.assertEqual((done.returncode, done.stdout), (1, ""))
+            self.assertIn(complaint, done.stderr)
+        self.assertIn("No such file", run(TOOL, "json", self.folder / "missing").stderr)
+        self.assertIn("Is a directory", run(TOOL, "html", self.folder).stderr)
+        self.assertIn("choose from: summary json html", run(TOOL, "sum", self.trace).stderr)
+        self.assertIn("create the trace /nonexistent/x", run(DIAGNOSE, PLAIT_TRACE="/nonexistent/x").stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()
