@@ -47,6 +47,7 @@ function(plait_install_pkg_config name)
 endfunction()
 
 plait_install_pkg_config(plait LIBRARIES plait_io plait_sync plait_runtime PRIVATE spdlog liburing)
+plait_install_pkg_config(plait-asio LIBRARIES plait_asio PUBLIC plait)
 if(TARGET plait_tls)
   plait_install_pkg_config(plait-tls LIBRARIES plait_tls PUBLIC plait PRIVATE openssl)
 endif()
