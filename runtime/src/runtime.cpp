@@ -13,7 +13,9 @@ namespace {
 
 }  // namespace
 
-runtime::runtime(const options& settings) : scheduler_(new detail::scheduler(detail::resolve(settings))) {}
+runtime::runtime(const options& settings) : runtime(std::in_place, detail::resolve(settings)) {}
+
+runtime::runtime(std::in_place_t /*resolved*/, detail::settings&& chosen) : scheduler_(new detail::scheduler(std::move(chosen))) {}
 
 runtime::~runtime() {
   if (is_inside(*scheduler_)) {
@@ -33,6 +35,9 @@ void runtime::wait_idle() {
 
 int runtime::procs() const noexcept { return scheduler_->procs(); }
 
-void runtime::set_procs(quantity procs) { scheduler_->set_procs(detail::checked_procs(procs)); }
+void runtime::set_procs(quantity procs) {
+  if (scheduler_->chosen.simulated) detail::throw_misuse("a simulated runtime has one processor");
+  scheduler_->set_procs(detail::checked_procs(procs));
+}
 
 }  // namespace plait

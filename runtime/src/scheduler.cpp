@@ -52,7 +52,7 @@ scheduler::scheduler(settings given)
   try {
     watch.start();
     crew.start(chosen.procs);
-    watchman.start();
+    if (!chosen.simulated) watchman.start();
   } catch (...) {
     stop_threads();
     throw;

@@ -55,15 +55,20 @@ class setting_variable {
   std::string typed_;
 };
 
+std::optional<std::uint64_t> parse_number(std::string_view word) {
+  if (word.starts_with('+')) word.remove_prefix(1);
+  std::uint64_t number = 0;
+  const auto [stop, error] = std::from_chars(word.begin(), word.end(), number);
+  return error == std::errc() && stop == word.end() ? std::optional(number) : std::nullopt;
+}
+
 int procs_from_environment() {
   const setting_variable variable("PLAIT_PROCS");
   const std::string word = variable.word();
   if (word.empty()) return 0;
-  const char* const end = word.data() + word.size();
-  int procs = 0;
-  const auto [stop, error] = std::from_chars(word.data() + (word.front() == '+' ? 1 : 0), end, procs);
-  if (error != std::errc() || stop != end || procs < 0 || procs > max_procs) variable.refuse(expected_procs());
-  return procs;
+  const std::optional<std::uint64_t> procs = parse_number(word);
+  if (!procs || *procs > max_procs) variable.refuse(expected_procs());
+  return static_cast<int>(*procs);
 }
 
 poller_kind checked_poller(poller_kind given) {
@@ -148,6 +153,14 @@ int checked_procs(quantity procs) {
   const std::int64_t given = procs;
   if (given < 0 || given > max_procs) refuse_setting("procs = " + std::to_string(given), expected_procs());
   return static_cast<int>(given);
+}
+
+std::optional<std::uint64_t> seed_from_environment() {
+  const setting_variable variable("PLAIT_SEED");
+  const std::string word = variable.word();
+  const std::optional<std::uint64_t> seed = parse_number(word);
+  if (!word.empty() && !seed) variable.refuse("a whole number that fits 64 bits");
+  return seed;
 }
 
 settings resolve(const options& given) {

@@ -5,9 +5,13 @@
 
 #include "system.hpp"
 
+#include <memory>
+#include <optional>
 #include <string>
 
 namespace plait::detail {
+
+class simulation;
 
 constexpr int max_procs = 1024;
 
@@ -30,6 +34,7 @@ struct settings {
   std::function<void()> on_thread_start;
   std::function<void()> on_thread_stop;
   observation_settings observing{};
+  std::shared_ptr<simulation> simulated = nullptr;
 };
 
 /// Throws `std::system_error(invalid_argument)`, naming the option or variable and its value. A variable is read only
@@ -38,5 +43,8 @@ settings resolve(const options& given);
 
 /// `procs` if it is from 0 to `max_procs`; else throws as `resolve` does.
 int checked_procs(quantity procs);
+
+/// `PLAIT_SEED`, if it is set. Throws as `resolve` does.
+std::optional<std::uint64_t> seed_from_environment();
 
 }  // namespace plait::detail

@@ -1,10 +1,24 @@
 #include <plait/runtime/sleep.hpp>
 
 #include "scheduler.hpp"
+#include "simulation.hpp"
 
 #include <bit>
 
 namespace plait {
+namespace {
+
+/// Null unless the thread belongs to a simulated runtime.
+detail::simulation* simulated_world() noexcept {
+  return detail::current.self != nullptr ? detail::current.self->owner.chosen.simulated.get() : nullptr;
+}
+
+}  // namespace
+
+[[gnu::noinline]] steady_clock::time_point steady_clock::now() noexcept {
+  const detail::simulation* world = simulated_world();
+  return time_point(duration(world != nullptr ? world->now() : detail::monotonic_now()));
+}
 
 sleep_operation::sleep_operation(steady_clock::time_point until, steady_clock::time_point now) noexcept
     : due_(until <= now) {
@@ -21,6 +35,10 @@ bool sleep_operation::attempt() noexcept {
 
 [[gnu::noinline]] bool sleep_operation::enlist() noexcept {
   if (deadline == steady_clock::time_point::max()) return true;
+  if (detail::simulation* world = simulated_world()) [[unlikely]] {
+    world->add(*this);
+    return true;
+  }
   // A wheel has its own lock, so it does not matter whether the processor is still this worker's.
   const detail::worker& self = *detail::current.self;
   detail::processor& home = *self.last_processor();
@@ -30,6 +48,8 @@ bool sleep_operation::attempt() noexcept {
 }
 
 [[gnu::noinline]] void sleep_operation::delist() noexcept {
+  if (detail::simulation* world = simulated_world()) [[unlikely]]
+    return world->remove(*this);
   detail::current.self->owner.processors()[processor]->timers.remove(*this);
 }
 

@@ -9,7 +9,6 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include <plait/runtime/clock.hpp>
 #include <plait/runtime/errors.hpp>
 #include <plait/runtime/lowlevel/spin_lock.hpp>
 
@@ -117,8 +116,6 @@ owned_fd::owned_fd(int fd, const char* origin) : fd_(fd) {
 owned_fd::~owned_fd() { close(fd_); }
 
 }  // namespace detail
-
-steady_clock::time_point steady_clock::now() noexcept { return time_point(duration(detail::monotonic_now())); }
 
 void lowlevel::spin_guard::contend(std::atomic_ref<bool> held) noexcept {
   // Each look takes the cache line from the holder, so looks grow rare. A holder that takes longer than the spinning

@@ -58,7 +58,7 @@ void worker::run() noexcept {
   depth.store(scheduling, std::memory_order_relaxed);
   owner.crew.note_arrival();
 
-  for (;;) {
+  for (simulation* const world = owner.chosen.simulated.get();;) {
     if (pin != nullptr) [[unlikely]] {
       execute(next_pinned_task());
       continue;
@@ -69,7 +69,11 @@ void worker::run() noexcept {
       owner.report_if_idle();
       if (!owner.hands.acquire(*this)) break;
     }
-    if (task_record* task = next_task(*last_processor())) execute(*task);
+    if (world != nullptr) [[unlikely]] {
+      simulate(*last_processor(), *world);
+    } else if (task_record* task = next_task(*last_processor())) {
+      execute(*task);
+    }
   }
 
   destroy_timer_signal(*this);
@@ -98,8 +102,8 @@ inline processor* worker::come_back() noexcept {
   return home;
 }
 
-inline void worker::execute(task_record& first) noexcept {
-  current.budget = full_budget;
+void worker::execute(task_record& first, int budget) noexcept {
+  current.budget = budget;
   site.store(site_of(first), std::memory_order_relaxed);
   leave(scheduling);
 

@@ -14,6 +14,7 @@
 namespace plait::detail {
 
 class scheduler;
+class simulation;
 struct lane;
 
 /// The runtime's own access to `this_thread()`, for functions that no coroutine can inline.
@@ -123,7 +124,7 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   bool take_global(processor& home) noexcept;
   task_record* take_backlog() noexcept;
   task_record* do_chores(processor& home) noexcept;
-  void execute(task_record& first) noexcept;
+  void execute(task_record& first, int budget = full_budget) noexcept;
   processor* come_back() noexcept;
   void perform(call_batch& calls) noexcept;
   void poll(lowlevel::wake_list& wakes, std::size_t most = task_ring::half) noexcept;
@@ -134,6 +135,8 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   void stop_searching() noexcept;
 
   task_record& next_pinned_task() noexcept;
+  /// One step of a simulated runtime, in place of `next_task` and `execute`.
+  void simulate(processor& home, simulation& world) noexcept;
   static void call_hook(const std::function<void()>& hook) noexcept;
 
   // In stealing.cpp.

@@ -6,6 +6,10 @@
 
 namespace plait {
 
+namespace detail {
+struct settings;
+}
+
 /// A scheduler and its threads. A process may have several. Every member may be called from any thread.
 class runtime {
   template <class... Parts>
@@ -46,6 +50,9 @@ class runtime {
   /// Every task with its name, its state and, if it waits, its chain of awaits. Like ones are grouped. The tasks run on
   /// meanwhile, so one that starts, ends or wakes just then may be left out.
   std::string dump() const;
+
+ protected:
+  runtime(std::in_place_t /*resolved*/, detail::settings&& chosen);
 
  private:
   friend detail::scheduler& scheduler_of(runtime& owner) noexcept { return *owner.scheduler_; }
