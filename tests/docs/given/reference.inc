@@ -1,0 +1,1 @@
+plait::task<> fetch(int page, std::vector<std::string>& pages);
