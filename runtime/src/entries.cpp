@@ -39,10 +39,13 @@ namespace detail {
   task.resume = where;
   note_ready(task, ready_cause::yielded);
   // A task that has used up its slice goes behind everybody, and not only behind this processor's tasks.
-  if (current.interrupted.load(std::memory_order_relaxed) ||
-      !with_processor(self.runtime_id, [&](scheduler& owner, processor& home) { owner.push(home, task); })) {
-    inject(task);
-  }
+  if (current.interrupted.load(std::memory_order_relaxed)) return inject(task);
+  const bracket open(self);
+  processor* home = open.get();
+  if (home == nullptr) return inject(task);
+  self.owner.push(*home, task);
+  // A lone task runs again at once, and a thief could only move it to a colder core.
+  if (home->has_tasks_to_spare()) self.owner.notify(*home);
 }
 
 }  // namespace detail

@@ -64,6 +64,11 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   bool has_urgent_tasks() const noexcept {
     return task_ring::precedes(ring.head(), urgent_until.load(std::memory_order_relaxed));
   }
+  /// For the holder, between tasks: whether the ring holds a task that is not the one it will run next.
+  bool has_tasks_to_spare() const noexcept {
+    const std::uint32_t queued = ring.size();
+    return queued > 1 || (queued == 1 && (run_next.load(std::memory_order_relaxed) != nullptr || !forks.empty()));
+  }
   /// Whether a searcher must stay awake for it.
   bool needs_searcher() const noexcept { return has_work() || gate.is_shut(); }
 

@@ -132,6 +132,7 @@ inline task_record* worker::next_task(processor& home) noexcept {
   if (--home.until_chores <= 0 || home.nudged.load(std::memory_order_relaxed)) [[unlikely]] {
     if (owner.hands.retire_if_surplus(*this, home)) return nullptr;
     task = do_chores(home);
+    if (task != nullptr && home.has_tasks()) owner.notify(home);
     if (task == nullptr && (!home.calls.empty() || !owner.stray_calls.empty())) {
       perform(home.calls.empty() ? owner.stray_calls : home.calls);
       return nullptr;
@@ -190,7 +191,7 @@ task_record* worker::do_chores(processor& home) noexcept {
   // Tasks that keep waking each other share one slice, which ends here.
   if (take_global(home) || !home.ring.empty()) {
     if (task_record* favoured = home.take_run_next(home.gate.alone())) owner.push(home, *favoured);
-    owner.notify(home);
+    if (home.has_tasks_to_spare()) owner.notify(home);
   }
   if (queue_woken(&home, wakes)) return nullptr;
 
