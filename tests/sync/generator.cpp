@@ -59,6 +59,7 @@ TEST_CASE("a generator that failed or was timed out never passes for a whole seq
     auto slow = drain(source);
     expect((co_await as_result(timeout(1ms, slow.next()))).error() == std::errc::timed_out);
     expect((co_await ending_of(slow.next())).code == std::errc::operation_canceled);
+    expect((co_await as_result(slow.next())).error() == std::errc::operation_canceled);
   });
 }
 

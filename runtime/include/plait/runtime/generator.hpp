@@ -48,10 +48,7 @@ class [[nodiscard]] generator {
     bool await_suspend(std::coroutine_handle<> from) {
       detail::thread_context& thread = detail::this_thread();
       if (thread.task->is_cancelled()) detail::throw_cancelled();
-      if (!owner_->coroutine_) {
-        owner_->require_ended();
-        return false;
-      }
+      if (!owner_->coroutine_) return false;
       const coroutine body = running_ = std::exchange(owner_->coroutine_, {});
       owner_->stage_ = stage::running;
       this->caller = from;
@@ -68,6 +65,8 @@ class [[nodiscard]] generator {
     std::optional<T> await_resume() {
       if (this->value) {
         owner_->coroutine_ = running_;
+      } else if (!running_) {
+        owner_->require_ended();  // here, where as_result can convert the error
       } else {
         owner_->stage_ = this->error ? stage::broken : stage::ended;
         if (this->error) std::rethrow_exception(std::move(this->error));
