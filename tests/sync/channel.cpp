@@ -202,6 +202,42 @@ TEST_CASE("closing under parked and arriving senders and receivers strands nobod
   });
 }
 
+TEST_CASE("a send that becomes a task owns its value, whatever it is wrapped in") {
+  in_order([]() -> task<> {
+    const channel<boxed> ch;
+    std::array<boxed, 8> values;
+    for (boxed& value : values) value = std::make_unique<int>(7);
+    const auto send = [&](std::size_t index) { return ch.send(std::move(values.at(index))); };
+    task<> stored = send(0);
+    spawn(timeout(1h, send(1)));
+    spawn(as_result(select(only_if(true, send(2)), sleep(1h))));
+    spawn(select(std::array{send(3)}));
+    spawn(shield(send(4)));
+    spawn(when_all(send(5)));
+    spawn(race(send(6), [] { return sleep(1h); }));
+    spawn(strand().run(send(7)));
+    expect_eq(std::ranges::count(values, boxed()), 8);
+    spawn(std::move(stored));
+    for (std::size_t i = 0; i < values.size(); ++i) expect(**co_await ch.recv() == 7);
+  });
+}
+
+TEST_CASE("an operation that becomes a task keeps its channel alive") {
+  in_order([]() -> task<> {
+    auto token = std::make_shared<int>();
+    const std::weak_ptr<int> buffered = token;
+    join_handle<> sender;
+    {
+      const channel<std::shared_ptr<int>> ch(1);
+      co_await ch.send(std::move(token));
+      sender = spawn(timeout(1h, ch.send(nullptr)));
+    }
+    expect(!buffered.expired());
+    co_await expect_cancellable(std::move(sender));
+    expect(buffered.expired());
+  });
+}
+
 TEST_CASE("a channel joins plain threads and two runtimes, and each task stays on its own") {
   checked([] {
     constexpr int count = scaled(3000);

@@ -65,6 +65,15 @@ TEST_CASE("race takes a range, but not an empty one") {
   });
 }
 
+TEST_CASE("a send that loses to a task leaves its value with the caller") {
+  on_each_size([]() -> task<> {
+    const channel<std::unique_ptr<int>> ch;
+    auto value = std::make_unique<int>(1);
+    expect_eq((co_await race(ch.send(std::move(value)), after_yields(2))).index(), 1);
+    expect(value != nullptr);  // NOLINT(bugprone-use-after-move)
+  });
+}
+
 TEST_CASE("a race between receives and a task loses no message") {
   on_each_size([]() -> task<> {
     constexpr int count = scaled(3000);

@@ -110,6 +110,32 @@ struct unless_cancelled : Select {
   }
 };
 
+/// A race with single operations in it. It is no task until it has to be one, so that a send which loses can leave its
+/// value with the caller.
+template <class Select, std::size_t Count>
+class [[nodiscard]] mixed_race : public lowlevel::native_awaiter {
+  using result = typename Select::value_type;
+
+ public:
+  mixed_race(Select&& operations, std::array<entrant<result>, Count> tasks, spawn_site site)
+      : operations_(std::move(operations)), tasks_(std::move(tasks)), site_(site) {}
+
+  bool await_ready() const noexcept { return false; }
+  void await_suspend(std::coroutine_handle<> from) {
+    auto operations = await_in_task<std::optional<result>>(unless_cancelled(std::move(operations_)));
+    running_.emplace(race_state<result>::run(std::move(operations), std::move(tasks_), site_)).await_suspend(from);
+  }
+  result await_resume() { return running_->await_resume(); }  // NOLINT(bugprone-unchecked-optional-access)
+
+  auto own() { return operations_.own(); }
+
+ private:
+  Select operations_;
+  std::array<entrant<result>, Count> tasks_;
+  spawn_site site_;
+  std::optional<typename task<result>::awaiter> running_;
+};
+
 /// Each entrant is used up by one of these two, and holds an empty place in the other.
 template <class W>
 auto race_case([[maybe_unused]] std::remove_reference_t<W>& what) {
@@ -133,10 +159,12 @@ template <class... Work, std::size_t... Index>
 auto race_tasks(spawn_site site, std::index_sequence<Index...> /*all*/, std::remove_reference_t<Work>&... work) {
   using result = std::variant<value_of<work_result<Work>>...>;
   std::array tasks{race_task<result, Index, Work>(work)...};
-  entrant<result> operations;
-  if constexpr ((lowlevel::operation_like<Work> || ...))
-    operations = as_task(unless_cancelled(select(race_case<Work>(work)...)));
-  return race_state<result>::run(std::move(operations), std::move(tasks), site);
+  if constexpr ((lowlevel::operation_like<Work> || ...)) {
+    auto operations = select(race_case<Work>(work)...);
+    return mixed_race<decltype(operations), sizeof...(Work)>(std::move(operations), std::move(tasks), site);
+  } else {
+    return race_state<result>::run({}, std::move(tasks), site);
+  }
 }
 
 }  // namespace detail

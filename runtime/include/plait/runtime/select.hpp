@@ -186,6 +186,10 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
     return code;
   }
 
+  auto own() {
+    return std::apply([](Ops&... op) { return std::tuple<decltype(detail::own(op))...>{detail::own(op)...}; }, cases_);
+  }
+
   template <class F>
   bool any_case(F f) {
     return [&]<std::size_t... Index>(std::index_sequence<Index...>) {
@@ -246,6 +250,13 @@ class [[nodiscard]] range_select_operation : public select_base<range_select_ope
   std::error_code error() const noexcept { return lowlevel::error_of(cases_[this->chosen_].op); }
   bool empty() const noexcept { return cases_.empty(); }
 
+  auto own() {
+    std::vector<decltype(detail::own(std::declval<Op&>()))> kept;
+    kept.reserve(cases_.size());
+    for (entry& each : cases_) kept.push_back(detail::own(each.op));
+    return kept;
+  }
+
   template <class F>
   bool any_case(F f) {
     for (std::size_t index = 0; index != cases_.size(); ++index) {
@@ -275,6 +286,7 @@ class [[nodiscard]] switched_operation : public lowlevel::driver<switched_operat
   bool end_wait() { return op_.end_wait(); }
   decltype(auto) take() { return op_.take(); }
   std::error_code error() const noexcept { return lowlevel::error_of(op_); }
+  auto own() { return detail::own(op_); }
 
  private:
   Op op_;

@@ -51,7 +51,6 @@ template <class W, class... Args>
 auto start_future(spawn_site site, runtime& target, W&& what, Args&&... args) {
   if constexpr (awaitable<W>) {
     static_assert(sizeof...(Args) == 0, "a task has its arguments already");
-    if constexpr (requires { what.own(); }) what.own();
     return start_future(site, target, [body = as_task(std::forward<W>(what))]() mutable { return std::move(body); });
   } else {
     using callable = std::decay_t<W>;

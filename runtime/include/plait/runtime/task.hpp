@@ -127,9 +127,29 @@ class promise<void> : public promise_base {
   void deliver_to(slot<void>& /*result*/) const noexcept {}
 };
 
-template <class T, class A>
-task<T> await_in_task(A operand) {
+struct nothing_kept {};
+
+/// An operation that borrows from the expression that made it has `own()`, which ends the borrowing, and gives whatever
+/// must then live as long as the operation. One that wraps others passes the call on.
+template <class A>
+auto own([[maybe_unused]] A& operand) {
+  if constexpr (native<A> && requires { operand.own(); }) {
+    return operand.own();
+  } else {
+    return nothing_kept();
+  }
+}
+
+template <class T, class A, class Kept = nothing_kept>
+task<T> await_in_task(A operand, [[maybe_unused]] Kept kept = {}) {
   co_return co_await std::forward<A>(operand);
+}
+
+/// A task may be stored or spawned, and so outlive the expression that makes it.
+template <native A>
+task<await_result<A>> own_in_task(A& operation) {
+  auto kept = detail::own(operation);
+  return await_in_task<await_result<A>, A>(std::move(operation), std::move(kept));
 }
 
 }  // namespace detail
@@ -166,7 +186,7 @@ class [[nodiscard]] task {
   /// Any of plait's operations is a task too.
   template <detail::native A>
     requires(!std::is_reference_v<A> && std::same_as<detail::await_result<A>, T>)
-  task(A&& operation) : task(detail::await_in_task<T, A>(std::forward<A>(operation))) {}  // NOLINT(*-explicit-*)
+  task(A&& operation) : task(detail::own_in_task(operation)) {}  // NOLINT(*-explicit-*, *-missing-std-forward)
   task(task&& other) noexcept : coroutine_(std::exchange(other.coroutine_, {})) {}
   task& operator=(task other) noexcept {
     std::swap(coroutine_, other.coroutine_);

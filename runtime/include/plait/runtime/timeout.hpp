@@ -36,6 +36,8 @@ class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op
     return happened_ ? lowlevel::error_of(op_) : std::make_error_code(std::errc::timed_out);
   }
 
+  auto own() { return detail::own(op_); }
+
  private:
   Op op_;
   sleep_operation timer_;

@@ -16,7 +16,7 @@ inline constexpr std::size_t unbounded = std::numeric_limits<std::int64_t>::max(
 /// A first-in, first-out queue between any number of senders and receivers, on any runtimes or threads.
 ///
 /// This is a handle: copies share one channel, which lives as long as any of them. Moving copies too, so a handle is
-/// never empty. An operation borrows the handle that made it.
+/// never empty. An operation borrows the handle that made it, until it is made into a task.
 template <class T>
 class channel {
   static_assert(std::is_object_v<T> && !std::is_const_v<T> && std::is_move_constructible_v<T>,
@@ -34,7 +34,7 @@ class channel {
   channel() : channel(0) {}
   /// Holds up to `capacity` values, and takes memory as they come. Throws `std::system_error(invalid_argument)` if that
   /// is negative.
-  explicit channel(quantity capacity) : state_(std::make_shared<detail::channel_state<T>>(capacity)) {}
+  explicit channel(quantity capacity) : state_(detail::channel_state<T>::make(capacity)) {}
   channel(const channel&) = default;
   channel& operator=(const channel&) = default;
   ~channel() = default;

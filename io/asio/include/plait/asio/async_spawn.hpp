@@ -41,7 +41,6 @@ auto async_spawn_on(detail::scheduler& on, W&& what, Token&& token, spawn_site s
   using value = detail::work_result<W>;
   static_assert(std::is_void_v<value> || std::default_initializable<value>,
                 "Asio passes a value along with a failure: return a std::optional or a pointer");
-  if constexpr (requires { what.own(); }) what.own();
   const auto start = [&on, site](auto handler, task<value> body) {
     const auto slot = net::get_associated_cancellation_slot(handler);
     completion done(std::move(handler), net::system_executor());

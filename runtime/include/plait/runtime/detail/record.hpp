@@ -116,7 +116,6 @@ template <class Base, class W, class... Args>
 auto& make_record(spawn_site site, W&& what, Args&&... args) {
   if constexpr (awaitable<W>) {
     static_assert(sizeof...(Args) == 0, "a task has its arguments already: write spawn(f(x)) or spawn(f, x)");
-    if constexpr (requires { what.own(); }) what.own();  // an operation that borrows a temporary must outlive it here
     return create_record<result_record<Base, await_result<W>>>(site, as_task(std::forward<W>(what)));
   } else {
     static_assert(std::invocable<std::decay_t<W>, std::decay_t<Args>...>,

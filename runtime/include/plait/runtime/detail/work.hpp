@@ -46,6 +46,8 @@ auto as_task(W&& what) {
     static_assert(!std::is_reference_v<W>, "a task runs once: pass std::move(task)");
     what.require_valid();
     return std::forward<W>(what);
+  } else if constexpr (native<W>) {
+    return own_in_task(what);
   } else if constexpr (awaitable<W>) {
     return await_in_task<await_result<W>, W>(std::forward<W>(what));  // borrows an lvalue, such as a join handle
   } else {

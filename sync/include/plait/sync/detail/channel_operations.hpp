@@ -37,6 +37,8 @@ class channel_operation : public lowlevel::operation<Derived, channel_waiter, !c
   }
   void delist() noexcept { state_->delist(Side, *this); }
 
+  std::shared_ptr<void> own() const noexcept { return state_->share(); }
+
  protected:
   void rethrow_failure() const {
     if constexpr (!moves_safely) {
@@ -96,8 +98,10 @@ class [[nodiscard]] send_operation : public channel_operation<send_operation<T>,
   transfer move(channel_state<T>& state) { return state.send(outgoing_.get()); }
   void* address() noexcept { return static_cast<void*>(std::addressof(outgoing_.get())); }
 
-  /// Stops borrowing the value. `spawn` calls it, because its task outlives the expression.
-  void own() { outgoing_.own(); }
+  std::shared_ptr<void> own() {
+    outgoing_.own();
+    return send_operation::channel_operation::own();
+  }
 
   void take() const {
     this->rethrow_failure();

@@ -13,6 +13,7 @@
 #include <plait/runtime/options.hpp>
 #include <plait/sync/detail/value_queue.hpp>
 
+#include <memory>
 #include <optional>
 
 namespace plait::detail {
@@ -130,6 +131,13 @@ class channel_state : public channel_core {
     }
   }
 
+  static std::shared_ptr<channel_state> make(quantity capacity) {
+    auto made = std::make_shared<channel_state>(capacity);
+    made->self_ = made;
+    return made;
+  }
+  std::shared_ptr<void> share() const noexcept { return self_.lock(); }
+
   /// Moves from `value` only if the answer is `done`.
   [[gnu::always_inline]] transfer send(T& value) {
     if ((summary() & (closed | receivers_wait)) == 0) {
@@ -202,6 +210,7 @@ class channel_state : public channel_core {
   }
 
   value_queue<T> buffer_;
+  std::weak_ptr<void> self_;  // last, away from what each transfer touches
 };
 
 }  // namespace plait::detail
