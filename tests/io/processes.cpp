@@ -29,6 +29,8 @@ TEST_CASE("every set hears of its signals, whether it was waiting or not") {
     expect_eq(co_await one.wait(), SIGUSR2);
     expect_eq(co_await both.wait() + co_await both.wait(), SIGUSR1 + SIGUSR2);
     expect_eq((co_await select(both.wait(), one.wait(), sleep(1ms))).index(), 2);
+    auto named = one.wait();
+    for (int i = 0; i < 2; ++i) expect_eq((co_await select(named, otherwise)).index(), 1);
   });
 }
 

@@ -143,6 +143,19 @@ TEST_CASE("a second reader or writer is refused") {
   });
 }
 
+TEST_CASE("a read that has lost to a time-out or another case leaves the stream free, though it still exists") {
+  on_each_stream([](auto& near, auto& far) -> task<> {
+    std::string letter(1, ' ');
+    auto timed = as_result(timeout(1us, far.read(letter)));
+    expect((co_await timed).error() == std::errc::timed_out);
+    auto chosen = select(timeout(1h, far.read(letter)), otherwise);
+    expect_eq((co_await chosen).index(), 1);
+    co_await near.write_all("x");
+    co_await far.read_exact(letter);
+    expect_eq(letter, "x");
+  });
+}
+
 TEST_CASE("close fails pending and later operations") {
   on_each_duplex([](auto& near, auto& /*far*/) -> task<> {
     std::string room = pattern(flood_size);

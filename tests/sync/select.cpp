@@ -150,6 +150,26 @@ TEST_CASE("a select is a single operation to timeout, as_result and cancellation
   });
 }
 
+TEST_CASE("a named sleep ends a loop of selects whose other case is always ready") {
+  on_each_size([]() -> task<> {
+    const channel<int> closed;
+    closed.close();
+    auto deadline = sleep(1ms);
+    std::size_t chosen = 0;
+    while (chosen == 0) chosen = (co_await select(closed.recv(), deadline)).index();
+    expect_eq(chosen, 1);
+  });
+}
+
+TEST_CASE("a named send whose value went into one select is refused by the next") {
+  in_order([]() -> task<> {
+    const channel<std::string> ch;
+    auto send = ch.send("text");
+    expect_eq((co_await select(send, otherwise)).index(), 1);
+    expect(ending_of_call([&] { return select(send, otherwise); }).misuse);
+  });
+}
+
 TEST_CASE("a select that parks allocates nothing") {
   in_order([]() -> task<> {
     const channel<int> a;

@@ -46,7 +46,8 @@ class [[nodiscard]] exit_operation : public descriptor_operation<exit_operation>
   }
 
  private:
-  std::shared_ptr<child_process> child_;
+  // NOLINTNEXTLINE(*-avoid-const-or-ref-data-members): moving copies, so a named wait can go into many selects
+  const std::shared_ptr<child_process> child_;
   exit_status ending_;
 };
 

@@ -22,7 +22,8 @@ class [[nodiscard]] signal_operation : public descriptor_operation<signal_operat
   }
 
  private:
-  std::shared_ptr<signal_subscription> source_;
+  // NOLINTNEXTLINE(*-avoid-const-or-ref-data-members): moving copies, so a named wait can go into many selects
+  const std::shared_ptr<signal_subscription> source_;
   int number_ = 0;
 };
 

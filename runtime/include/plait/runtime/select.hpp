@@ -114,12 +114,22 @@ class select_base : public lowlevel::driver<Derived, Retries> {
   }
 
   bool end_wait() {
-    if (chosen_ != no_case) return true;
-    cases().any_case([this](auto& op, std::size_t index) {
-      if (op.end_wait()) chosen_ = index;
+    if (chosen_ == no_case) {
+      cases().any_case([this](auto& op, std::size_t index) {
+        if (op.end_wait()) chosen_ = index;
+        return false;
+      });
+      if (chosen_ == no_case) return false;
+    }
+    forfeit();
+    return true;
+  }
+
+  void forfeit() noexcept {
+    cases().any_case([](auto& op, std::size_t) {
+      lowlevel::forfeit(op);
       return false;
     });
-    return chosen_ != no_case;
   }
 
  protected:
@@ -284,6 +294,7 @@ class [[nodiscard]] switched_operation : public lowlevel::driver<switched_operat
   bool try_complete() { return on_ && op_.try_complete(); }
   bool begin_wait(lowlevel::ticket wait) { return !on_ || op_.begin_wait(wait); }
   bool end_wait() { return op_.end_wait(); }
+  void forfeit() noexcept { lowlevel::forfeit(op_); }
   decltype(auto) take() { return op_.take(); }
   std::error_code error() const noexcept { return lowlevel::error_of(op_); }
   auto own() { return detail::own(op_); }

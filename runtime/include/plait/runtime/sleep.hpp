@@ -26,6 +26,11 @@ class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation
   sleep_operation(steady_clock::time_point until, steady_clock::time_point now) noexcept;
   /// Never ends.
   sleep_operation() noexcept { deadline = steady_clock::time_point::max(); }
+  /// Leaves `other` with its deadline, so that a named sleep can bound a whole loop of selects.
+  sleep_operation(sleep_operation&& other) noexcept : due_(other.due_), fresh_(std::exchange(other.fresh_, false)) {
+    deadline = other.deadline;
+    slack = other.slack;
+  }
 
   bool attempt() noexcept;
   bool enlist() noexcept;

@@ -25,8 +25,11 @@ class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op
   bool end_wait() {
     const bool expired = timer_.end_wait();
     happened_ = op_.end_wait();
+    if (expired) forfeit();
     return happened_ || expired;
   }
+
+  void forfeit() noexcept { lowlevel::forfeit(op_); }
 
   decltype(auto) take() {
     if (!happened_) throw_error(error(), "timeout");

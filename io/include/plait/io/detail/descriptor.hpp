@@ -66,7 +66,9 @@ class descriptor_waiter : public lowlevel::waiter {
   descriptor_waiter() noexcept = default;
   descriptor_waiter(descriptor_waiter&&) noexcept = default;
   descriptor_waiter& operator=(descriptor_waiter&&) = delete;
-  ~descriptor_waiter() {
+  ~descriptor_waiter() { forfeit(); }
+
+  void forfeit() noexcept {
     if (has_turn_) [[unlikely]]
       abandon();
   }

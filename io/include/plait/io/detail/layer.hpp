@@ -230,6 +230,8 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
     return std::exchange(deferred_, false) ? try_complete() : over_;
   }
 
+  void forfeit() noexcept { steps_.finish(); }
+
   std::error_code error() const noexcept { return error_; }
 
   auto take() {

@@ -8,6 +8,7 @@
 //   void delist();                   under the source's lock: `wait_list::withdraw`
 //   T take();                        the result, or throws the failure
 //   std::error_code error() const;   optional: the failure that `take` would throw, which spares `as_result` the throw
+//   void forfeit();                  optional: gives up what it holds between attempts, since another case has won
 //
 // A source ends the wait by marking the waiter. `completed` says that it did the operation on the task's behalf.
 // Sources of a `retrying_operation` may also mark it `idle` (try again) or `prodded` (try again even if cancelled or if
@@ -54,6 +55,12 @@ std::error_code error_of(const Op& op) noexcept {
   } else {
     return {};
   }
+}
+
+/// For an operation that will not be attempted again, but may live on: until the end of the expression, or by a name.
+template <class Op>
+void forfeit([[maybe_unused]] Op& op) noexcept {
+  if constexpr (requires { op.forfeit(); }) op.forfeit();
 }
 
 /// Makes a `selectable` awaitable. `Retries` says whether a wake may leave it still to be done.

@@ -60,6 +60,11 @@ class outgoing {
   explicit outgoing(T& borrowed) noexcept : borrowed_(std::addressof(borrowed)) {}
   template <class U>
   outgoing(std::in_place_t tag, U&& value) : owned_(tag, std::forward<U>(value)) {}
+  // NOLINTNEXTLINE(*-noexcept-move-*, bugprone-exception-escape): else the husk of a value would be sent
+  outgoing(outgoing&& other) : owned_(std::move(other.owned_)), borrowed_(other.borrowed_) {
+    if (std::exchange(other.spent_, owned_.has_value()))
+      throw_misuse("this send has given its value to an earlier select or timeout: call send() again each time");
+  }
 
   T& get() noexcept { return owned_ ? *owned_ : *borrowed_; }
   void own() {
@@ -69,6 +74,7 @@ class outgoing {
  private:
   std::optional<T> owned_;
   T* borrowed_ = nullptr;
+  bool spent_ = false;
 };
 
 /// Moving such a value leaves it as it is, so there is no need to borrow.
