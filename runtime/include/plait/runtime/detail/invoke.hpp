@@ -43,7 +43,8 @@ task<call_result<Member Class::*, Object, Args...>> call_member_and_await(Member
 /// `f` and `args` are used up, and must outlive the task.
 template <class F, class... Args>
 auto invoke_as_task(F& f, Args&... args) {
-  if constexpr (needs_no_temporary<F, Args...>) {
+  // An operation is not made to `own`: what it borrows from `f` and `args` is safe, and is left there if it fails.
+  if constexpr (needs_no_temporary<F, Args...> && !native<std::invoke_result_t<F, Args...>>) {
     return as_task(std::invoke(std::move(f), std::move(args)...));
   } else if constexpr (std::is_member_function_pointer_v<F>) {
     return call_member_and_await(f, args...);
