@@ -1,5 +1,7 @@
 // Running a task that is bound to a strand, to a thread or to the background. Such a task is queued like any other; the
 // worker that takes it finds here whether it may run, and otherwise leaves it where it will be taken up again.
+#include <plait/runtime/placement.hpp>
+
 #include "scheduler.hpp"
 #include "tasks.hpp"
 
@@ -12,6 +14,16 @@ void lane::push(child_record& task) noexcept {
 }
 
 child_record* lane::pop() noexcept { return first == nullptr ? nullptr : std::exchange(first, first->next_in_lane); }
+
+pin_permit::pin_permit() : owner_(this_scheduler()) {
+  for (int pinned = owner_.pinned_threads.load(); pinned + 1 < owner_.chosen.max_threads;) {
+    if (owner_.pinned_threads.compare_exchange_weak(pinned, pinned + 1)) return;
+  }
+  throw_error(std::make_error_code(std::errc::resource_unavailable_try_again),
+              "pinned: max_threads would leave no thread for other tasks");
+}
+
+pin_permit::~pin_permit() { --owner_.pinned_threads; }
 
 namespace {
 

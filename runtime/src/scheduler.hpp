@@ -128,6 +128,7 @@ class scheduler {
   std::atomic<bool> global_is_urgent{false};  // a timer or socket has woken some of its tasks
   std::atomic<nanos> last_poll{0};
   std::atomic<nanos> backlog_served{0};
+  std::atomic<int> pinned_threads{0};
   waiting_room room;
   handoff hands{*this};
   steward crew;

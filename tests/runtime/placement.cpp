@@ -151,6 +151,23 @@ TEST_CASE("a time-out reaches a call that is holding the strand or the pinned th
   });
 }
 
+TEST_CASE("pinned work is refused the last thread, which it needs for its own wake-ups") {
+  const log_capture log;  // that max_threads has been reached
+  on_runtime({.procs = 1, .max_threads = 2}, []() -> task<> {
+    event holding;
+    event go;
+    auto first = spawn(pinned([&]() -> task<> {
+      holding.set();
+      co_await go.wait();
+    }));
+    co_await holding.wait();
+    expect_contains((co_await ending_of(pinned(sleep(1ms)))).what, "max_threads");
+    go.set();
+    co_await first;
+    co_await pinned(sleep(1ms));
+  });
+}
+
 TEST_CASE("shutdown unwinds pinned work on its thread") {
   checked([] {
     event waiting;

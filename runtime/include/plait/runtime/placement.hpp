@@ -15,13 +15,30 @@ struct placement {
   bool background = false;
 };
 
+/// Counts a pinned thread while it lives. Pinned threads wait for other workers to pass them their tasks, so it throws
+/// rather than leave none.
+class pin_permit {
+ public:
+  pin_permit();
+  pin_permit(const pin_permit&) = delete;
+  pin_permit& operator=(const pin_permit&) = delete;
+  ~pin_permit();
+
+ private:
+  scheduler& owner_;
+};
+
 template <class T>
 task<T> run_placed(placement where, task<T> body, spawn_site site) {
   lowlevel::children children;
   lane pin;
+  std::optional<pin_permit> permit;
   binding rules = children.bound() != nullptr ? *children.bound() : binding{};
   if (where.strand) rules.strand = where.strand.get();
-  if (where.pinned && rules.pin == nullptr) rules.pin = &pin;
+  if (where.pinned && rules.pin == nullptr) {
+    permit.emplace();
+    rules.pin = &pin;
+  }
   rules.background = rules.background || where.background;
   children.bind(rules);
 
@@ -75,7 +92,8 @@ class strand {
 };
 
 /// Runs `what` on one thread from start to end, for libraries that keep state in the thread. The thread runs nothing
-/// else meanwhile and counts towards `max_threads`, and each wait costs two switches of thread.
+/// else meanwhile and counts towards `max_threads`, and each wait costs two switches of thread. Throws
+/// `std::system_error(resource_unavailable_try_again)` if that would leave no thread for other tasks.
 template <detail::work W>
 auto pinned(W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run_placed({.pinned = true}, detail::as_task(std::forward<W>(what)), site);
