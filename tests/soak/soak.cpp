@@ -45,12 +45,16 @@ class stint {
     const bool resizing = below(4) == 0;
     const bool meddling = below(2) == 0;
     if (setting("PLAIT_SOAK_PAUSES") != nullptr && below(32) == 0) runtime_->block_on(pause_process());
-    while ((resizing || meddling) && steady_clock::now() < end) {
+    const bool watching = below(4) == 0;
+    if (below(8) == 0) start_flight_recorder(1s, {.memory = 1 << 20});
+    while ((resizing || meddling || watching) && steady_clock::now() < end) {
       std::this_thread::sleep_for(up_to(5ms));
       if (resizing) runtime_->set_procs(1 + below(2 * procs_));
+      if (watching) expect(!runtime_->dump().empty());
       if (meddling) expect_eq(runtime_->block_on(give(7)), 7);
       if (meddling && below(16) == 0) started_[static_cast<std::size_t>(below(count_))].handle.cancel();
     }
+    stop_trace();
     await_loads();
     runtime_->wait_idle();
     runtime_->set_procs(procs_);
