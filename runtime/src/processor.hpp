@@ -90,7 +90,7 @@ struct alignas(cache_line) processor : lowlevel::list_links {
 
   // For the holder alone, inside its bracket.
   alignas(cache_line) int until_chores = chore_interval;
-  bool slow = false;               // its tasks run long, so it takes them from the global queue one by one
+  bool slow = false;               // its tasks run long, so it takes few from the global queue at once
   std::uint32_t spawn_streak = 0;  // tasks started by the running task, and still here
   nanos last_chores = 0;
   std::uint32_t switches = 0;  // since then, counting those that bypass the queues

@@ -127,8 +127,8 @@ class scheduler {
   alignas(cache_line) call_batch stray_calls;
   std::atomic<bool> global_is_urgent{false};  // a timer or socket has woken some of its tasks
   std::atomic<nanos> last_poll{0};
-  std::atomic<nanos> backlog_served{0};
   std::atomic<int> pinned_threads{0};
+  std::atomic<nanos> backlog_due{0};  // when it next gets a turn ahead of other work
   waiting_room room;
   handoff hands{*this};
   steward crew;

@@ -71,7 +71,7 @@ void worker::simulate(processor& home, simulation& world) noexcept {
   while (task_record* task = owner.global.pop()) world.admit(*task);
   while (task_record* task = home.forks.steal()) world.admit(*task);
   if (task_record* task = home.take_run_next(false)) world.admit(*task);
-  if (task_record* task = take_backlog()) world.admit(*task);
+  if (task_record* task = take_backlog(home)) world.admit(*task);
   world.pass_time();
 
   task_record* task = world.pick();
@@ -97,7 +97,8 @@ detail::settings simulated_settings(const testing::conditions& given) {
 
 }  // namespace
 
-testing::simulated_runtime::simulated_runtime(const conditions& given) : runtime(std::in_place, simulated_settings(given)) {}
+testing::simulated_runtime::simulated_runtime(const conditions& given)
+    : runtime(std::in_place, simulated_settings(given)) {}
 
 std::uint64_t testing::simulated_runtime::seed() noexcept { return scheduler_of(*this).chosen.simulated->seed; }
 

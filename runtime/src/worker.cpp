@@ -13,9 +13,10 @@ namespace plait::detail {
 namespace {
 
 constexpr nanos poll_interval = 100 * microsecond;  // of busy workers, while no idle one watches the sockets
-constexpr nanos backlog_interval = millisecond;     // between its tasks, while other work abounds
-constexpr nanos quick_switch = 250;                 // tasks as short as this on average are worth shutting the gate for
-constexpr nanos theft_memory = 500 * microsecond;   // how long it stays open after a theft
+constexpr nanos short_task = 200 * microsecond;
+constexpr nanos longest_backlog_pause = 20 * millisecond;
+constexpr nanos quick_switch = 250;                // tasks as short as this on average are worth shutting the gate for
+constexpr nanos theft_memory = 500 * microsecond;  // how long it stays open after a theft
 constexpr std::size_t least_intake = 16;  // from the poller and from the global queue, however full the ring is
 constexpr nanos fork_patience = 10 * millisecond;  // before the oldest offer is started out of turn
 
@@ -172,6 +173,8 @@ task_record* worker::do_chores(processor& home) noexcept {
       now - home.last_theft.load(std::memory_order_relaxed) > theft_memory && home.gate.try_shut()) {
     owner.wake_searcher();
   }
+  const bool follows_backlog = backlog_taken_at_ != 0;
+  if (follows_backlog) pace_backlog(home, now);
   // Left alone, the mark would seem to lie ahead again once the ring's positions wrapped round.
   if (!home.has_urgent_tasks()) home.urgent_until.store(home.ring.head(), std::memory_order_relaxed);
   if (owner.hands.contested() && owner.backlog.empty()) owner.hands.forget_heavy_sites();
@@ -201,23 +204,29 @@ task_record* worker::do_chores(processor& home) noexcept {
   } else if (now - home.oldest_fork_seen >= fork_patience * (1 + home.forks.size() / 8)) {
     return home.forks.steal();
   }
-  if (owner.backlog.empty() || !owner.hands.backlog_is_open() ||
-      now - owner.backlog_served.load(std::memory_order_relaxed) < backlog_interval) {
-    return nullptr;
-  }
-  // A job from the backlog is likely to run long, so short work goes first unless there has been no end of it.
-  if ((home.has_tasks() || !owner.global.empty()) &&
-      now - owner.backlog_served.load(std::memory_order_relaxed) < 2 * owner.hands.patience()) {
-    return nullptr;
-  }
-  return take_backlog();
+  if (follows_backlog || owner.backlog.empty() || !owner.hands.backlog_is_open()) return nullptr;
+  return now >= owner.backlog_due.load(std::memory_order_relaxed) ? take_backlog(home) : nullptr;
 }
 
-task_record* worker::take_backlog() noexcept {
+task_record* worker::take_backlog(processor& home) noexcept {
   task_record* task = owner.backlog.pop();
   admitted = task;
-  if (task != nullptr) owner.backlog_served.store(monotonic_now(), std::memory_order_relaxed);
+  if (task == nullptr) return nullptr;
+  backlog_taken_at_ = monotonic_now();
+  owner.backlog_due.store(backlog_taken_at_ + longest_backlog_pause, std::memory_order_relaxed);
+  home.until_chores = 0;
   return task;
+}
+
+/// While other work abounds, the backlog gets a tenth of the time. But a task that was put there for its spawn site
+/// alone, and proved short, lets the next one follow at once.
+void worker::pace_backlog(processor& home, nanos now) noexcept {
+  const nanos took = now - std::exchange(backlog_taken_at_, 0);
+  const bool misjudged = std::exchange(admitted, nullptr) != nullptr && took < short_task &&
+                         owner.hands.is_heavy(site.load(std::memory_order_relaxed));
+  owner.backlog_due.store(now + (misjudged ? 0 : std::clamp(9 * took, millisecond, longest_backlog_pause)),
+                          std::memory_order_relaxed);
+  if (misjudged) home.until_chores = 2;
 }
 
 /// Gives only a task of the backlog. Other work that it finds goes to the processor's queues.
@@ -227,7 +236,7 @@ task_record* worker::find_task(processor& home) noexcept {
     return nullptr;
   }
   if (take_global(home)) return nullptr;
-  if (!owner.backlog.empty() && owner.hands.backlog_is_open()) return take_backlog();
+  if (!owner.backlog.empty() && owner.hands.backlog_is_open()) return take_backlog(home);
   if (owner.hands.threads_in_line()) {
     lowlevel::wake_list wakes;
     poll(wakes);
@@ -243,7 +252,7 @@ bool worker::take_global(processor& home) noexcept {
   const std::size_t size = owner.global.size();
   if (size == 0) return false;
   std::array<task_record*, processor::batch_size> tasks;
-  const std::size_t share = home.slow ? 1 : size / static_cast<std::size_t>(owner.procs()) + 1;
+  const std::size_t share = home.slow ? home.ring.size() / 4 + 1 : size / static_cast<std::size_t>(owner.procs()) + 1;
   const std::size_t count = owner.global.pop(
       std::span(tasks).first(std::min(share, std::max(home.room_below(processor::batch_size), least_intake))));
   for (task_record* task : std::span(tasks).first(count)) owner.push(home, *task);

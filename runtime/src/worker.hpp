@@ -122,7 +122,8 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   task_record* next_task(processor& home) noexcept;
   task_record* find_task(processor& home) noexcept;
   bool take_global(processor& home) noexcept;
-  task_record* take_backlog() noexcept;
+  task_record* take_backlog(processor& home) noexcept;
+  void pace_backlog(processor& home, nanos now) noexcept;
   task_record* do_chores(processor& home) noexcept;
   void execute(task_record& first, int budget = full_budget) noexcept;
   processor* come_back() noexcept;
@@ -147,6 +148,7 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   bool nap(processor& home) noexcept;
 
   std::atomic<processor*> held_{nullptr};
+  nanos backlog_taken_at_ = 0;  // zero once that task has been judged
   bool searching_ = false;
   bool fed_from_outside_ = false;  // its last work came through the global queue, so more may follow
   theft_history thefts_;

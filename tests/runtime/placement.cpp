@@ -203,6 +203,26 @@ TEST_CASE("background work gives way to ordinary tasks, and does not starve") {
   });
 }
 
+TEST_CASE("short tasks from a site that was once preempted keep up with a processor that is never idle") {
+  on_runtime({.procs = 1}, []() -> task<> {
+    std::atomic<bool> released = false;
+    std::atomic<int> ended = 0;
+    const auto start = [&] {
+      return spawn([&] {
+        while (!released) compute_for(1ms);
+        ++ended;
+      });
+    };
+    auto first = start();
+    co_await sleep(1ms);  // which ends only by preempting it
+    released = true;
+    constexpr int count = 20'000;  // at the pace of long tasks, they would take minutes
+    for (int i = 0; i < count; ++i) start();
+    while (ended <= count) co_await yield();
+    co_await first;
+  });
+}
+
 TEST_CASE("every worker thread has its name, and passes through both hooks") {
   checked([] {
     static thread_local bool prepared = false;

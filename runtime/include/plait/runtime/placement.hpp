@@ -99,8 +99,8 @@ auto pinned(W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run_placed({.pinned = true}, detail::as_task(std::forward<W>(what)), site);
 }
 
-/// Runs `what` only while no ordinary task wants its processor. It does not starve: when they never let up, one
-/// background task still gets a slice about every 20 ms.
+/// Runs `what` only while no ordinary task wants its processor. It does not starve: when they never let up,
+/// background tasks still share up to a tenth of the time.
 template <detail::work W>
 auto in_background(W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run_placed({.background = true}, detail::as_task(std::forward<W>(what)), site);
