@@ -23,6 +23,8 @@ class runtime {
 
  public:
   runtime() : runtime(options{}) {}
+  /// So that `runtime rt({})` is not taken for a copy.
+  explicit runtime(std::initializer_list<std::monostate> /*empty*/) : runtime() {}
   /// Throws `std::system_error` for a bad option or setting, or if the system refuses the first threads.
   explicit runtime(const options& settings);
   runtime(const runtime&) = delete;
