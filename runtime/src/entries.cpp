@@ -34,10 +34,10 @@ namespace detail {
 }
 
 [[gnu::noinline]] void requeue(resumption where) noexcept {
+  note_ready(*current.task, ready_cause::yielded);
   task_record& task = *current.task;
   worker& self = *current.self;
   task.resume = where;
-  note_ready(task, ready_cause::yielded);
   // A task that has used up its slice goes behind everybody, and not only behind this processor's tasks.
   if (current.interrupted.load(std::memory_order_relaxed)) return inject(task);
   const bracket open(self);

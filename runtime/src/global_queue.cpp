@@ -1,6 +1,7 @@
 #include "global_queue.hpp"
 
 #include "block_pool.hpp"
+#include "observe/hooks.hpp"
 
 #include <algorithm>
 #include <array>
@@ -54,6 +55,7 @@ void global_queue::push(std::span<task_record* const> tasks) noexcept {
 std::size_t global_queue::pop(std::span<task_record*> into) noexcept {
   if (empty()) return 0;
   const lowlevel::spin_guard guard(lock_);
+  note_transfer();
   const std::size_t count = std::min(into.size(), size());
   for (task_record*& task : into.first(count)) {
     if (read_ == segment::capacity) {

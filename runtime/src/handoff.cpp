@@ -149,6 +149,7 @@ void handoff::forget_heavy_sites() noexcept {
 }
 
 void handoff::recover(worker& self) noexcept {
+  note_interruption();
   bool was_preempted = false;
   bool was_armed = false;
   {

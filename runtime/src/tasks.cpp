@@ -115,6 +115,19 @@ bool take_job(task_record& job) noexcept {
   return false;
 }
 
+bool run_with_care(task_record& task) noexcept {
+  const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  if ((seen & status::sampled) != 0) end_sample(task);
+  if ((seen & status::bound) != 0) {
+    run_bound(task);
+    return false;
+  }
+  note_run(task);
+  const bool root_ended = ((seen & status::plain) != 0 && !take_job(task)) || (advance_task(task) && finish_task(task));
+  note_stop(&task);
+  return root_ended;
+}
+
 [[gnu::noinline]] void run_if_unstarted(task_record& job) noexcept {
   thread_context& thread = current;
   if ((job.status().load(std::memory_order_relaxed) & (status::plain | status::taken)) != status::plain) return;

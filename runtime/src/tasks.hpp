@@ -84,28 +84,19 @@ bool take_job(task_record& job) noexcept;
 
 void run_bound(task_record& task) noexcept;
 
-inline bool run_job(task_record& job) noexcept {
-  note_run(job);
-  const bool root_ended = !take_job(job) || (advance_task(job) && finish_task(job));
-  note_stop(&job);
-  return root_ended;
-}
+/// `run_task` for a task that is bound or sampled, and for all while anybody observes.
+bool run_with_care(task_record& task) noexcept;
 
 /// Runs the current task, if it may run here and now. True if a root task has ended.
 inline bool run_task(task_record& task) noexcept {
-  if (const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
-      (seen & (status::plain | status::bound | status::sampled)) != 0) {
-    if ((seen & status::sampled) != 0) end_sample(task);
-    if ((seen & status::bound) != 0) {
-      run_bound(task);
-      return false;
-    }
-    if ((seen & status::plain) != 0) return run_job(task);
+  constexpr std::uint32_t care = status::bound | status::sampled | observed_bit;
+  const std::uint32_t seen = task.status().load(std::memory_order_relaxed) | observation_bits();
+  if ((seen & (status::plain | care)) != 0) {
+    if ((seen & care) != 0) [[unlikely]]
+      return run_with_care(task);
+    if (!take_job(task)) return true;
   }
-  note_run(task);
-  const bool root_ended = advance_task(task) && finish_task(task);
-  note_stop(&task);
-  return root_ended;
+  return advance_task(task) && finish_task(task);
 }
 
 }  // namespace plait::detail

@@ -11,6 +11,8 @@
 #include "processor.hpp"
 #include "system.hpp"
 
+#include <bit>
+
 namespace plait::detail {
 
 class scheduler;
@@ -170,8 +172,7 @@ class [[nodiscard]] bracket {
 };
 
 inline std::uint8_t site_of(const task_record& task) noexcept {
-  const auto mixed = reinterpret_cast<std::uintptr_t>(task.kind) ^
-                     reinterpret_cast<std::uintptr_t>(task.site.file_name()) ^ std::uintptr_t{task.site.line()} << 32;
+  const auto mixed = reinterpret_cast<std::uintptr_t>(task.kind) ^ std::bit_cast<std::uintptr_t>(task.site) << 16;
   return static_cast<std::uint8_t>(mixed * 0x9E3779B97F4A7C15 >> 56);
 }
 

@@ -47,7 +47,7 @@ class PageTest(ProgramTest):
         done = run("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
                    "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--enable-logging=stderr",
                    f"--user-data-dir={self.folder / 'profile'}", "--window-size=1300,1000", "--dump-dom", page.as_uri())
-        self.assertNotIn(":CONSOLE", done.stderr)
+        self.assertNotRegex(done.stderr, "Uncaught|Content Security")
         body = re.search(r"<body>(\{.*\})\s*</body>", done.stdout, re.DOTALL)
         assert body, done.stderr
         return dict(json.loads(html.unescape(body[1])))

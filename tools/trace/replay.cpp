@@ -319,6 +319,10 @@ class player {
   }
 
   void stop(thread_state& on, format::event_head head) {
+    if (head.subject == 0) {  // whichever it was running, for whatever reason
+      settle(on.task);
+      return abandon(on);
+    }
     identify(on, head.subject);
     const number task = on.task;
     if (task == nowhere || tasks_[task].id != head.subject) return;

@@ -101,7 +101,6 @@ void observe_run(task_record& task) noexcept {
   const trace_format::slot from =
       origin_of(task, known, (first ? origin::first_run : 0) | (self.has_processor() ? 0 : origin::adrift));
   if ((known & traits::started) != 0 && task.extras != nullptr) repeat_name(task);
-  recorder::order_ticks();  // or it could seem to run before another core has made it ready
   recorder::record({event_kind::run, 1, static_cast<unsigned>(self.last_processor()->index), trace_id(&task)}, &from);
 }
 
@@ -112,13 +111,22 @@ void observe_stop(const task_record* task) noexcept {
   recorder::record({event_kind::stop, 0, (seen & status::parked) != 0 ? reason_bits(seen) : 0, trace_id(task)});
 }
 
+void note_interruption() noexcept {
+  if (tracing()) recorder::record({event_kind::stop});
+}
+
 void observe_syscall(bool entering) noexcept {
   if (current.self->syscall_depth.load(std::memory_order_relaxed) != 1) return;
   begin_stint();
   if (tracing()) recorder::record({entering ? event_kind::enter_syscall : event_kind::exit_syscall});
 }
 
+void note_transfer() noexcept {
+  if (tracing()) recorder::order_ticks();
+}
+
 void note_steal(const processor& victim, const processor& home) noexcept {
+  note_transfer();
   current.self->owner.watch.meters.steals.fetch_add(1, std::memory_order_relaxed);
   if (tracing())
     recorder::record({event_kind::steal, 0, static_cast<unsigned>(home.index), static_cast<unsigned>(victim.index)});

@@ -12,6 +12,12 @@ namespace plait::detail {
 [[gnu::visibility("hidden")]] extern std::atomic<int> observation;
 
 inline bool observed() noexcept { return observation.load(std::memory_order_relaxed) < 0; }
+/// For testing it together with a task's status, whose count of references never reaches this bit.
+constexpr std::uint32_t observed_bit = 1U << 31;
+inline std::uint32_t observation_bits() noexcept {
+  return static_cast<std::uint32_t>(observation.load(std::memory_order_relaxed));
+}
+
 void set_tracing(bool on) noexcept;
 void add_stall_watchers(int change) noexcept;
 
@@ -38,6 +44,9 @@ inline void note_stop(const task_record* task) noexcept {
     observe_stop(task);
 }
 
+/// For a worker that has come back from an interrupted task. A turn that began before the trace has no other end in it.
+void note_interruption() noexcept;
+
 /// Inside the mark of a system call.
 inline void note_syscall(bool entering) noexcept {
   if (observed()) [[unlikely]]
@@ -47,6 +56,8 @@ inline void note_syscall(bool entering) noexcept {
 /// For a task that is about to run, and whose status says `sampled`.
 void end_sample(task_record& task) noexcept;
 
+/// After taking tasks that another thread queued, which could otherwise seem to run before they were ready.
+void note_transfer() noexcept;
 void note_steal(const processor& victim, const processor& home) noexcept;
 void note_name(const task_record& task, std::string_view name) noexcept;
 

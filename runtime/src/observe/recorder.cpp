@@ -135,14 +135,19 @@ void start(std::size_t memory, bool overwrite) {
   void* mapped = mmap(nullptr, count * sizeof(trace_chunk), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (mapped == MAP_FAILED) throw_error({errno, std::system_category()}, "starting the trace: mapping its memory");
   const thread_roll threads;
-  const lowlevel::spin_guard guard(pool.lock);
-  threads.for_each([](watched_thread& each) { each.dropped = 0; });
-  pool.memory = {static_cast<trace_chunk*>(mapped), count};
-  pool.spare = pool.full = {};
-  pool.touched = pool.full_count = pool.dropped = pool.shared_dropped = pool.overwritten_until = 0;
-  pool.overwrite = overwrite;
-  pool.active = true;
+  {
+    const lowlevel::spin_guard guard(pool.lock);
+    threads.for_each([](watched_thread& each) { each.dropped = 0; });
+    pool.memory = {static_cast<trace_chunk*>(mapped), count};
+    pool.spare = pool.full = {};
+    pool.touched = pool.full_count = pool.dropped = pool.shared_dropped = pool.overwritten_until = 0;
+    pool.overwrite = overwrite;
+    pool.active = true;
+  }
   set_tracing(true);
+  heavy_fence();
+  // See note_interruption().
+  threads.for_each([](watched_thread& each) { each.context->interrupted.store(true, std::memory_order_relaxed); });
 }
 
 void stop() noexcept {

@@ -69,6 +69,7 @@ trace_format::clock_block read_both_clocks() noexcept;
 inline void append(trace_chunk& to, trace_format::event_head head, const trace_format::slot* more) noexcept {
   trace_format::slot* at = &to.slots[to.used];
   to.used += 1 + head.more;
+  __builtin_prefetch(reinterpret_cast<char*>(at) + 256, 1);
   at[0] = {ticks(), head.pack()};
   for (unsigned i = 0; i < head.more; ++i) at[1 + i] = more[i];
 }

@@ -96,12 +96,13 @@ void trace_file::add_site(std::uint64_t id) {
 }
 
 void trace_file::add_events(trace_format::events_block source, std::span<const trace_format::slot> slots) {
+  // Copying comes first, since it brings the slots into the cache faster than the walk would.
+  if (!slots.empty()) add_block(block_type::events, source, bytes_of(slots));
   for (std::size_t at = 0; at < slots.size(); ++events_) {
     const auto head = trace_format::event_head::unpack(slots[at].second);
     if (head.has_origin()) add_site(slots[at + 1].first);
     at += 1 + head.more;
   }
-  if (!slots.empty()) add_block(block_type::events, source, bytes_of(slots));
 }
 
 void trace_file::write_header(std::uint64_t begin, trace_format::clock_block since) {
