@@ -42,6 +42,7 @@ void children::lead(child_record& child) noexcept {
     if (active_ >= limit_) return held_.push_back(child);
     link(child);
   }
+  detail::note_ready(child);
   const auto push = [&](detail::scheduler& owner, detail::processor& home) { owner.push_new(home, child); };
   if (!detail::with_processor(child.runtime_id().load(std::memory_order_relaxed), push)) detail::inject(child);
 }

@@ -31,6 +31,7 @@ class TraceTest(ProgramTest):
         for name in expected:
             self.assertEqual(tasks[name]["count"], 1)
             self.assertGreaterEqual(total(tasks[name]), 99.5)
+        self.assertGreater(tasks["hasher"]["scheduler wait"], 0)  # It is a child, and waited for its first run.
         self.assertEqual({name: chief_cause(row) for name, row in regions.items()},
                          {"resize image": "execution", "ask upstream": "network wait"})
         self.assertLessEqual({"hand-off", "preemption"}, {each["name"] for each in self.events() if each["ph"] == "i"})

@@ -33,11 +33,11 @@ number accounts::principal(number task) noexcept {
   return top;
 }
 
-void accounts::merge(number task, number into) noexcept {
-  account& from = of(task);
-  if (&from == &of(into)) return;
-  add_times(of(into).spent, from.spent);
-  from.merged_into = principal(into);
+void accounts::merge(number part, number whole) noexcept {
+  account& from = of(part);
+  if (&from == &of(whole)) return;
+  add_times(of(whole).spent, from.spent);
+  from.merged_into = principal(whole);
 }
 
 number accounts::labelled_ancestor(number task, std::vector<number>& known) {

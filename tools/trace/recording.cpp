@@ -16,7 +16,7 @@ template <class T>
 std::optional<T> take(std::string_view& from) noexcept {
   if (from.size() < sizeof(T)) return {};
   T value;
-  std::memcpy(&value, from.data(), sizeof value);
+  from.copy(reinterpret_cast<char*>(&value), sizeof value);
   from.remove_prefix(sizeof value);
   return value;
 }

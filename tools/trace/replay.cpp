@@ -6,6 +6,7 @@
 #include <plait/runtime/detail/context.hpp>
 
 #include "accounts.hpp"
+#include "states.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -30,44 +31,6 @@ cause cause_of_wait(unsigned reason) noexcept {
       return sync_wait;
   }
 }
-
-struct thread_state {
-  std::uint32_t id = 0;
-  std::uint32_t runtime = 0;
-  std::uint32_t processor = 0;
-  number task = nowhere;
-  bool guessing = true;  // `task` stands in for whichever it ran as the trace began
-  bool heard_of = false;
-  bool in_syscall = false;
-  cause adrift = unknown_cause;  // why it has no processor; unknown while it has one
-
-  cause doing() const noexcept {
-    if (adrift != unknown_cause) return in_syscall ? syscall_blocking : adrift;
-    return in_syscall ? syscall_execution : execution;
-  }
-};
-
-struct task_state {
-  std::uint64_t id = 0;
-  nanos since = 0;
-  nanos woken_at = 0;
-  thread_state* thread = nullptr;
-  number woken_from = nowhere;  // a track
-  number stands_for = nowhere;  // the parent in whose place it runs
-  number leads = 0;             // while one runs in its place, its own waiting is no time spent
-  cause waiting = unknown_cause;
-  cause next_wait = unknown_cause;  // set if it was made ready before it had stopped
-  bool has_origin = false;
-  bool has_run = false;
-  bool only_found = false;  // by the census, which may have seen a later state than its time says
-  bool alive = true;
-};
-
-struct open_region {
-  std::string_view name;
-  nanos begin;
-  times spent_before;
-};
 
 class player {
  public:
@@ -283,7 +246,7 @@ class player {
   void make_ready(number task, unsigned reason, thread_state* on) {
     task_state& state = tasks_[task];
     const bool yields = reason == format::yielded || reason == format::ousted;
-    const cause next = yields ? cause_of_wait(reason) : scheduler_wait;
+    const cause next = yields && (on == nullptr || !on->handed_off) ? cause_of_wait(reason) : scheduler_wait;
     if (yields && on != nullptr) identify(*on, state.id);
     if (std::exchange(state.only_found, false) && !yields) unseat(task);
     note_waker(state, on);
@@ -306,7 +269,7 @@ class player {
     abandon(on);
     on.task = task;
     on.processor = head.detail;
-    on.in_syscall = false;
+    on.in_syscall = on.handed_off = false;
     on.adrift = (from.second & origin::adrift) != 0 ? preempted : unknown_cause;
 
     task_state& state = tasks_[task];
@@ -355,6 +318,7 @@ class player {
     of.processor = head.detail;
     of.adrift = head.kind == event_kind::handoff ? syscall_blocking : preempted;
     if (regains) of.adrift = unknown_cause;
+    if (!regains) of.handed_off = head.kind == event_kind::handoff;
   }
 
   void find(const event& happened) {

@@ -37,8 +37,8 @@ std::string entry_of(task_family family, std::size_t principal) {
   std::vector<const task_sighting*> nest;
   for (std::size_t at = principal; at != task_sighting::none; at = family[at].lead) nest.push_back(&family[at]);
   std::string text = fmt::format("{}: {}\n", identity_of(*nest.front()), state_of(*nest.back()));
-  for (auto layer = nest.rbegin(); layer != nest.rend(); ++layer) {
-    for (const std::source_location await : (*layer)->awaits) {
+  for (; !nest.empty(); nest.pop_back()) {
+    for (const std::source_location await : nest.back()->awaits) {
       if (!is_plumbing(await))
         text += fmt::format("    {}:{} in {}\n", await.file_name(), await.line(), await.function_name());
     }
