@@ -82,7 +82,7 @@ bool finish_task(task_record& task) noexcept;
 /// False if `get()` has run a plain job that a worker has taken from a queue; the queue's reference is then dropped.
 bool take_job(task_record& job) noexcept;
 
-void run_bound(task_record& task) noexcept;
+void run_bound(task_record& record) noexcept;
 
 /// `run_task` for a task that is bound or sampled, and for all while anybody observes.
 bool run_with_care(task_record& task) noexcept;
