@@ -101,6 +101,7 @@ auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missin
     return detail::await_vector(std::move(range), site);  // NOLINT(bugprone-move-forwarding-reference)
   } else {
     std::vector<one> tasks;
+    if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
     for (auto&& each : range) tasks.push_back(detail::element_as_task<Range>(std::forward<decltype(each)>(each)));
     return detail::await_vector(std::move(tasks), site);
   }
