@@ -10,7 +10,7 @@ namespace detail {
 
 /// What to add to the present binding.
 struct placement {
-  std::shared_ptr<lane> strand;
+  std::shared_ptr<lane> strand = nullptr;
   bool pinned = false;
   bool background = false;
 };
