@@ -33,11 +33,11 @@ number accounts::principal(number task) noexcept {
   return top;
 }
 
-void accounts::merge(number part, number whole) noexcept {
-  account& from = of(part);
-  if (&from == &of(whole)) return;
-  add_times(of(whole).spent, from.spent);
-  from.merged_into = principal(whole);
+void accounts::merge(number closed, number kept) noexcept {
+  account& from = of(closed);
+  if (&from == &of(kept)) return;
+  add_times(of(kept).spent, from.spent);
+  from.merged_into = principal(kept);
 }
 
 number accounts::labelled_ancestor(number task, std::vector<number>& known) {

@@ -23,7 +23,7 @@ class accounts {
   /// The account that `task` is charged to.
   account& of(number task) noexcept { return all_[principal(task)]; }
   number principal(number task) noexcept;
-  void merge(number part, number whole) noexcept;
+  void merge(number closed, number kept) noexcept;
 
   /// Fills in the rows of tasks, and makes the timeline refer to principals only.
   void close(const recording& trace, ledger& result);
