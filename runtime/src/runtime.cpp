@@ -15,7 +15,8 @@ namespace {
 
 runtime::runtime(const options& settings) : runtime(std::in_place, detail::resolve(settings)) {}
 
-runtime::runtime(std::in_place_t /*resolved*/, detail::settings&& chosen) : scheduler_(new detail::scheduler(std::move(chosen))) {}
+runtime::runtime(std::in_place_t /*resolved*/, detail::settings&& chosen)
+    : scheduler_(new detail::scheduler(std::move(chosen))) {}
 
 runtime::~runtime() {
   if (is_inside(*scheduler_)) {

@@ -18,5 +18,8 @@ target_link_libraries(docs_blocks PRIVATE plait::plait plait::tls spdlog::spdlog
 target_compile_options(docs_blocks PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable -Wno-unused-function
   -Wno-unused-parameter -Wno-shadow)
 
+# The #line marks make GCC take the examples for headers, where a coroutine may hold no lambda.
+target_compile_options(docs_blocks PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+
 add_test(NAME docs COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target docs_blocks)
 set_tests_properties(docs PROPERTIES RUN_SERIAL ON)

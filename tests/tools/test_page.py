@@ -1,6 +1,7 @@
 """The page of `plait-trace html`, in Chromium."""
 import html
 import json
+import os
 import re
 import unittest
 from typing import Any
@@ -43,8 +44,9 @@ class PageTest(ProgramTest):
     def browse(self) -> dict[str, Any]:
         page = self.folder / "page.html"
         page.write_text(self.output(TOOL, "html", self.trace).replace("</body>", PROBE + "</body>"), "utf-8")
-        # Its sandbox cannot start as root or in a container, and the page is our own. No name resolves.
-        done = run("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking",
+        # Its sandbox cannot start as root. No name resolves.
+        sandbox = ["--no-sandbox"] if os.geteuid() == 0 else []
+        done = run("chromium", "--headless", *sandbox, "--disable-gpu", "--disable-background-networking",
                    "--host-resolver-rules=MAP * ~NOTFOUND", "--no-proxy-server", "--enable-logging=stderr",
                    f"--user-data-dir={self.folder / 'profile'}", "--window-size=1300,1000", "--dump-dom", page.as_uri())
         self.assertNotRegex(done.stderr, "Uncaught|Content Security")

@@ -15,9 +15,11 @@ struct index_range {
   using index = std::conditional_t<(sizeof(Last) < sizeof(First)), First, Last>;
 
   index_range(First from, Last to)
-      : first(static_cast<std::size_t>(from)), count(std::cmp_less(from, to) ? static_cast<std::size_t>(to) - first : 0) {
+      : first(static_cast<std::size_t>(from)),
+        count(std::cmp_less(from, to) ? static_cast<std::size_t>(to) - first : 0) {
     if (count != 0 && !(std::in_range<index>(from) && std::in_range<index>(to)))
-      throw_error(std::make_error_code(std::errc::invalid_argument), "a parallel loop's bounds differ in sign: give them one type");
+      throw_error(std::make_error_code(std::errc::invalid_argument),
+                  "a parallel loop's bounds differ in sign: give them one type");
   }
   index at(std::size_t offset) const noexcept { return static_cast<index>(first + offset); }
 
@@ -49,12 +51,14 @@ task<> run_for(Indices indices, Body body, spawn_site site) {
 
 template <class Indices, class T, class Map, class Combine>
 task<T> run_reduce(Indices indices, T initial, Map map, Combine combine, spawn_site site) {
-  static_assert(!awaitable<std::invoke_result_t<Map&, typename Indices::index>>, "parallel_reduce takes plain functions");
+  static_assert(!awaitable<std::invoke_result_t<Map&, typename Indices::index>>,
+                "parallel_reduce takes plain functions");
   std::map<std::size_t, T> partials;
   lowlevel::spin_lock lock;
   auto run = [&, indices](std::size_t first, std::size_t last) {
     T partial = map(indices.at(first));
-    for (auto i = indices.at(first + 1), end = indices.at(last); i != end; ++i) partial = combine(std::move(partial), map(decltype(i){i}));
+    for (auto i = indices.at(first + 1), end = indices.at(last); i != end; ++i)
+      partial = combine(std::move(partial), map(decltype(i){i}));
     std::map<std::size_t, T> made;
     made.emplace(first, std::move(partial));
     const lowlevel::spin_guard guard(lock);
@@ -82,14 +86,17 @@ template <class Range, class Body>
   requires std::random_access_iterator<decltype(std::begin(std::declval<Range&>()))>
 task<> parallel_for(Range&& range, Body body, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
   const auto begin = std::begin(range);
-  return parallel_for(0, std::end(range) - begin, [begin, body = std::move(body)](auto i) mutable { return body(begin[i]); }, site);
+  return parallel_for(
+      0, std::end(range) - begin, [begin, body = std::move(body)](auto i) mutable { return body(begin[i]); }, site);
 }
 
-/// Folds `initial, map(first), ..., map(last - 1)` with `combine`, in parallel. `combine` must be associative; the order
-/// of its operands is kept, but not their grouping. It ends as `parallel_for` does.
+/// Folds `initial, map(first), ..., map(last - 1)` with `combine`, in parallel. `combine` must be associative; the
+/// order of its operands is kept, but not their grouping. It ends as `parallel_for` does.
 template <std::integral First, std::integral Last, class T, class Map, class Combine = std::plus<>>
-task<T> parallel_reduce(First first, Last last, T initial, Map map, Combine combine = {}, spawn_site site = PLAIT_HERE) {
-  return detail::run_reduce(detail::index_range(first, last), std::move(initial), std::move(map), std::move(combine), site);
+task<T> parallel_reduce(First first, Last last, T initial, Map map, Combine combine = {},
+                        spawn_site site = PLAIT_HERE) {
+  return detail::run_reduce(detail::index_range(first, last), std::move(initial), std::move(map), std::move(combine),
+                            site);
 }
 
 }  // namespace plait

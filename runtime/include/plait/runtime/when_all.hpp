@@ -28,7 +28,8 @@ concept work_range = !work<R> && requires(R& range) {
 template <class Range, class Element>
 auto element_as_task(Element&& element) {
   using plain = std::remove_cvref_t<Element>;
-  if constexpr (std::is_lvalue_reference_v<Range> && std::is_lvalue_reference_v<Element> && !is_task<plain> && !native<plain>) {
+  if constexpr (std::is_lvalue_reference_v<Range> && std::is_lvalue_reference_v<Element> && !is_task<plain> &&
+                !native<plain>) {
     return as_task(element);
   } else {
     return as_task(std::move(element));  // NOLINT(bugprone-move-forwarding-reference): tasks are used up
@@ -36,7 +37,8 @@ auto element_as_task(Element&& element) {
 }
 
 template <class... T, std::size_t... Index>
-task<std::tuple<value_of<T>...>> await_tuple(spawn_site site, std::index_sequence<Index...> /*indices*/, task<T>... tasks) {
+task<std::tuple<value_of<T>...>> await_tuple(spawn_site site, std::index_sequence<Index...> /*indices*/,
+                                             task<T>... tasks) {
   [[maybe_unused]] std::tuple<slot<T>...> results;
   auto start = [&]([[maybe_unused]] std::size_t index, [[maybe_unused]] call& from) {
     resumption branch;
@@ -84,7 +86,8 @@ inline constexpr bool is_array<std::array<T, N>> = true;
 /// rethrown once all have ended. Cancelled: they all are, and it still waits for them.
 template <detail::work... W>
 auto when_all(W&&... work) {
-  return detail::await_tuple(spawn_site(std::source_location()), std::index_sequence_for<W...>(), detail::as_task(std::forward<W>(work))...);
+  return detail::await_tuple(spawn_site(std::source_location()), std::index_sequence_for<W...>(),
+                             detail::as_task(std::forward<W>(work))...);
 }
 
 /// The same for a range, whose tasks are used up. A `std::array` gives an array, and any other range a vector.
