@@ -44,10 +44,17 @@ class SampleTest(unittest.TestCase):
         assert self.server.stdout
         self.port = int(self.server.stdout.readline().rpartition(b":")[2])
         self.expected_errors = ""
+        self.terminated = False
         self.addCleanup(self.stop)
 
+    def terminate(self) -> None:
+        """Only once: a second SIGTERM would kill a server that has drained and is exiting."""
+        if not self.terminated:
+            self.server.terminate()
+        self.terminated = True
+
     def stop(self) -> None:
-        self.server.terminate()
+        self.terminate()
         status = self.server.wait(PATIENCE)
         self.errors.seek(0)
         self.assertRegex(self.errors.read().decode(), rf"\A{self.expected_errors}\Z")
@@ -100,7 +107,7 @@ class SampleTest(unittest.TestCase):
         connections += [self.connect() for _ in range(20)]
         for connection in connections:
             connection.sendall(request * 200)
-        self.server.terminate()
+        self.terminate()
         self.server.send_signal(signal.SIGCONT)
         for connection in connections:
             with connection:
@@ -132,7 +139,7 @@ class SampleTest(unittest.TestCase):
             for _ in range(clients):
                 self.assertTrue(busy.acquire(timeout=PATIENCE))
             signalled.set()
-            self.server.terminate()
+            self.terminate()
             for ending in endings:
                 ending.result()
         self.assertEqual(self.server.wait(PATIENCE), 0)

@@ -49,7 +49,7 @@ class ProxyTest(SampleTest):
     def test_a_drain_lets_connections_finish(self) -> None:
         self.start_proxy("--drain-timeout", PATIENCE)
         client, server = self.link()
-        self.server.terminate()
+        self.terminate()
         with server:
             server.sendall(b"late")
         with client:
@@ -58,7 +58,7 @@ class ProxyTest(SampleTest):
     def test_a_drain_resets_what_outlasts_its_deadline(self) -> None:
         self.start_proxy("--drain-timeout", 0.1)
         ends = self.link()
-        self.server.terminate()
+        self.terminate()
         for end in ends:
             self.assertRaises(ConnectionResetError, end.recv, 1)
 

@@ -71,7 +71,7 @@ class WebSocketTest(SampleTest):
 
     def test_clients_are_told_when_the_server_stops(self) -> None:
         client = self.join()
-        self.server.terminate()
+        self.terminate()
         self.assertEqual(self.close_code(client), 1001)
         client.shutdown()
         self.assertEqual(self.server.wait(PATIENCE), 0)
