@@ -131,9 +131,13 @@ int descriptor_handle::release() const {
 }
 
 void close_number(descriptor& record) noexcept {
+  // Once the number is closed, the record may be somebody else's.
+  std::string label;
+  {
+    const lowlevel::spin_guard guard(record.lock);
+    if (record.kind == descriptor_kind::disk) label.swap(record.label);
+  }
   try {
-    // Once the number is closed, the record may be somebody else's.
-    const std::string label = record.kind == descriptor_kind::disk ? std::move(record.label) : std::string();
     if (const io_status status = close_now(record.fd); status.failed())
       lowlevel::log(lowlevel::log_level::error, io_error(status, "close", label).what());
   } catch (const std::bad_alloc&) {
