@@ -196,7 +196,7 @@ task_record* worker::do_chores(processor& home) noexcept {
     if (task_record* favoured = home.take_run_next(home.gate.alone())) owner.push(home, *favoured);
     if (home.has_tasks_to_spare()) owner.notify(home);
   }
-  if (queue_woken(&home, wakes)) return nullptr;
+  const bool woke = queue_woken(&home, wakes);
 
   if (home.forks.empty() || home.forks.top() != home.oldest_fork) {
     home.oldest_fork = home.forks.empty() ? -1 : home.forks.top();
@@ -205,7 +205,9 @@ task_record* worker::do_chores(processor& home) noexcept {
     return home.forks.steal();
   }
   if (follows_backlog || owner.backlog.empty() || !owner.hands.backlog_is_open()) return nullptr;
-  return now >= owner.backlog_due.load(std::memory_order_relaxed) ? take_backlog(home) : nullptr;
+  // Its task may be long, so what has just woken goes first; but a busy server wakes something every time.
+  const nanos put_off = woke ? longest_backlog_pause : 0;
+  return now >= owner.backlog_due.load(std::memory_order_relaxed) + put_off ? take_backlog(home) : nullptr;
 }
 
 task_record* worker::take_backlog(processor& home) noexcept {
@@ -224,7 +226,7 @@ void worker::pace_backlog(processor& home, nanos now) noexcept {
   const nanos took = now - std::exchange(backlog_taken_at_, 0);
   const bool misjudged = std::exchange(admitted, nullptr) != nullptr && took < short_task &&
                          owner.hands.is_heavy(site.load(std::memory_order_relaxed));
-  owner.backlog_due.store(now + (misjudged ? 0 : std::clamp(9 * took, millisecond, longest_backlog_pause)),
+  owner.backlog_due.store(misjudged ? 0 : now + std::clamp(9 * took, millisecond, longest_backlog_pause),
                           std::memory_order_relaxed);
   if (misjudged) home.until_chores = 2;
 }

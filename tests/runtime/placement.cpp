@@ -203,6 +203,26 @@ TEST_CASE("background work gives way to ordinary tasks, and does not starve") {
   });
 }
 
+TEST_CASE("background work runs even if a timer is due at every round of chores") {
+  on_runtime({.procs = 1, .preemption = false}, []() -> task<> {
+    bool served = false;
+    const auto keep_busy = [&](bool sleeps) -> task<> {
+      while (!served) {
+        if (sleeps) co_await sleep(1us);
+        for (const auto end = steady_clock::now() + 10us; steady_clock::now() < end;) {
+        }
+        co_await yield();
+      }
+    };
+    const auto chore = [&]() -> task<> {
+      for (int i = 0; i < 3; ++i) co_await yield();
+      served = true;
+    };
+    co_await when_all(keep_busy(true), keep_busy(false), in_background(chore));
+    expect(served);
+  });
+}
+
 TEST_CASE("short tasks from a site that was once preempted keep up with a processor that is never idle") {
   on_runtime({.procs = 1}, []() -> task<> {
     std::atomic<bool> released = false;
