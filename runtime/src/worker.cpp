@@ -204,9 +204,11 @@ task_record* worker::do_chores(processor& home) noexcept {
   } else if (now - home.oldest_fork_seen >= fork_patience * (1 + home.forks.size() / 8)) {
     return home.forks.steal();
   }
-  if (follows_backlog || owner.backlog.empty() || !owner.hands.backlog_is_open()) return nullptr;
+  if (follows_backlog || owner.backlog.empty()) return nullptr;
   // Its task may be long, so what has just woken goes first; but a busy server wakes something every time.
-  const nanos put_off = woke ? longest_backlog_pause : 0;
+  nanos put_off = woke ? longest_backlog_pause : 0;
+  // Tasks that are preempted again and again would keep it shut for ever.
+  if (!owner.hands.backlog_is_open()) put_off += owner.hands.patience();
   return now >= owner.backlog_due.load(std::memory_order_relaxed) + put_off ? take_backlog(home) : nullptr;
 }
 

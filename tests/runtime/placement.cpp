@@ -243,6 +243,28 @@ TEST_CASE("short tasks from a site that was once preempted keep up with a proces
   });
 }
 
+TEST_CASE("a new task starts although others from its site are preempted again and again") {
+  on_runtime({.procs = 1}, []() -> task<> {
+    std::atomic<bool> served = false;
+    std::atomic<int> rounds = 0;
+    const auto serve = [&](bool late) -> task<> {
+      if (late) served = true;
+      for (; !served; ++rounds) {
+        co_await sleep(100us);
+        compute_for(20ms);
+      }
+    };
+    const auto start = [&](bool late) { return spawn([&serve, late] { return serve(late); }); };
+    std::vector<join_handle<void>> all;
+    all.reserve(9);
+    for (int i = 0; i < 8; ++i) all.push_back(start(false));
+    while (rounds < 2) co_await sleep(1ms);
+    all.push_back(start(true));
+    for (auto& each : all) co_await each;
+    expect(served);
+  });
+}
+
 TEST_CASE("every worker thread has its name, and passes through both hooks") {
   checked([] {
     static thread_local bool prepared = false;
