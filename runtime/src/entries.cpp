@@ -109,9 +109,7 @@ void wake_list::schedule_all() noexcept {
   if (current.self != nullptr) current.self->owner.hands.abandon(*current.self);
   const auto word = record_.status();
   for (std::uint32_t seen = 0; ((seen = word.load(std::memory_order_acquire)) & detail::status::done) == 0;) {
-    // With a deadline, however far, a signal ends the call instead of restarting it. ThreadSanitizer runs a handler
-    // only when the thread comes back, so a `main` that waits here would otherwise never hear SIGTERM.
-    detail::futex_wait(&record_.status_word, seen, detail::never - 1);
+    detail::futex_wait(&record_.status_word, seen);
   }
   word.fetch_and(~detail::status::done, std::memory_order_relaxed);
 }
