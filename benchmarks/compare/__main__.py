@@ -4,12 +4,16 @@ import math
 import resource
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import charts
+import headline
+import results
 import table
-from cases import expand, usual_sizes
-from measure import OURS, Row, measure
+from cases import GROUPS, Choice, expand, usual_sizes
+from measure import Bench
+from results import OURS, Results
 
 
 def count(text: str) -> int:
@@ -31,14 +35,23 @@ def factors(text: str) -> list[float]:
 
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD",
-                        help="all by default; a server takes a shape, as in echo:CONNECTIONS:BYTES")
-    parser.add_argument("--procs", type=counts, default=[1, 2], help="numbers of processors (default: 1,2)")
-    parser.add_argument("--runs", type=count, default=5, help="runs to take the median of (default: 5)")
+    parser.add_argument("workloads", nargs="*", metavar="NAME",
+                        help=f"a workload, or one of the groups {', '.join(GROUPS)} (default: them all); "
+                             "a server may take a shape, as in echo:CONNECTIONS:BYTES")
+    parser.add_argument("--procs", type=counts, default=[], help="numbers of processors (default: 1,2)")
+    parser.add_argument("--runs", type=count, default=5, help="the most runs to take the median of (default: 5)")
+    parser.add_argument("--thorough", action="store_true",
+                        help="make every run of every peer, however slow or far behind it is")
+    parser.add_argument("--time-limit", type=count, default=20, metavar="SECONDS",
+                        help="after which a run is stopped (default: %(default)s)")
     size = parser.add_mutually_exclusive_group()
     size.add_argument("--size", type=counts, default=[], help="values of N, in place of the usual one")
-    size.add_argument("--scale", type=factors, default=[1], help="multiples of the usual N, such as 0.1,1,10")
-    parser.add_argument("--output", type=Path, help="folder for results.md, lead.svg and figures.svg")
+    size.add_argument("--scale", type=factors, default=[], help="multiples of the usual N, such as 0.1,1,10")
+    parser.add_argument("--output", type=Path, help="folder for the tables, the charts and the raw figures")
+    saved = parser.add_mutually_exclusive_group()
+    saved.add_argument("--fresh", action="store_true", help="drop the figures that earlier runs saved there")
+    saved.add_argument("--resume", action="store_true", help="measure only what has no saved figures")
+    saved.add_argument("--report", action="store_true", help="measure nothing: write the tables and charts again")
     parser.add_argument("--programs", type=Path, default=Path("build/release/benchmarks"),
                         help="folder of plait-workloads, load and bare-echo (default: %(default)s)")
     parser.add_argument("--peer", type=Path, action="append", default=[], metavar="PROGRAM",
@@ -50,10 +63,13 @@ def version(program: Path) -> str:
     return subprocess.run([program, "--version"], capture_output=True, text=True).stdout.strip() or program.name
 
 
-def write_report(folder: Path, rows: list[Row], versions: list[str], runs: int) -> None:
-    for name, text in [("results.md", table.as_markdown(rows, versions, runs)),
-                       ("lead.svg", charts.lead_chart(rows)), ("figures.svg", charts.figures_chart(rows))]:
-        (folder / name).write_text(text, encoding="utf-8")
+def write_report(folder: Path, measured: Results) -> None:
+    rows = results.in_order(measured)
+    for name, make in [("results.md", table.summary), ("details.md", table.every_figure),
+                       ("headline.svg", headline.chart), ("lead.svg", charts.lead_chart),
+                       ("figures.svg", charts.figures_chart)]:
+        (folder / name).write_text(make(rows), encoding="utf-8")
+    print(f"The tables and charts are in {folder}")
 
 
 def main() -> int:
@@ -61,27 +77,36 @@ def main() -> int:
     arguments = parser.parse_intermixed_args()
     programs: dict[str, Path] = {OURS: arguments.programs.absolute() / "plait-workloads"}
     programs |= {peer.name: peer.absolute() for peer in arguments.peer}
+    raw: Path | None = arguments.output and arguments.output / "raw.json"
     try:
-        cases = expand(arguments.workloads, usual_sizes(programs[OURS]), arguments.procs, arguments.size,
-                       arguments.scale)
+        choice = Choice(usual_sizes(programs[OURS]), arguments.procs, arguments.size, arguments.scale)
+        cases = expand(arguments.workloads, choice)
         versions = [version(program) for who, program in programs.items() if who != OURS]
-        if arguments.output:
-            arguments.output.mkdir(parents=True, exist_ok=True)
+        measured = results.load(raw) if raw and not arguments.fresh else {}
+        if raw:
+            raw.parent.mkdir(parents=True, exist_ok=True)
     except (OSError, ValueError) as error:
         parser.error(str(error))
+    cases = [case for case in cases if not (arguments.report or arguments.resume and case in measured)]
 
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    print(f"Peers: {', '.join(versions) or 'none'}. Lead: the best peer's figure divided by plait's.", flush=True)
-    rows: list[Row] = []
-    for case in cases:
-        rows.append(measure(case, programs, arguments.programs.absolute(), arguments.runs))
-        print(table.for_terminal(rows[-1]), flush=True)
-        if arguments.output:  # After every case, so that an interrupted run keeps what it measured.
-            write_report(arguments.output, rows, versions, arguments.runs)
-    if arguments.output:
-        print(f"The table and charts are in {arguments.output}")
-    return 1 if any(OURS in row.failed for row in rows) else 0
+    setting = f"{table.machine()}. Peers: {', '.join(versions) or 'none'}."
+    bench = Bench(programs, arguments.programs.absolute(), setting, arguments.runs, arguments.time_limit,
+                  arguments.thorough)
+    print(setting, table.HOW_TO_READ, flush=True)
+    start = time.monotonic()
+    try:
+        for case in cases:
+            measured[case] = bench.measure(case, measured)
+            print(table.for_terminal(measured[case]), flush=True)
+            if raw:  # After every case, so that an interrupted run keeps what it measured.
+                results.save(raw, measured)
+        print(f"That took {time.monotonic() - start:.0f} s.")
+    finally:
+        if raw:
+            write_report(raw.parent, measured)
+    return 1 if any(OURS in measured[case].left_out for case in cases) else 0
 
 
 if __name__ == "__main__":

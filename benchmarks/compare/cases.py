@@ -1,16 +1,39 @@
-"""Turns the workloads that the user named into the list of cases to measure."""
+"""Turns the groups and workloads that the user named into the list of cases to measure."""
 import os
 import subprocess
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-USUAL_SHAPES = {"echo": ["1:64", "64:64", "1000:64", "64:16384"], "crowded": ["16:64"],
-                "tls-echo": ["64:64", "1000:64", "64:16384"], "http": ["64", "1000"], "kv": ["50:1", "50:16"]}
+USUAL_SHAPES = {"echo": [f"{connections}:{size}" for size in (64, 1024, 16384) for connections in (1, 64, 1000)],
+                "crowded": ["16:64"], "tls-echo": ["64:64", "1000:64", "64:16384"], "http": ["64", "1000"],
+                "kv": ["50:1", "50:16"]}
 # What the numbers of a shape are.
 SHAPE_FIELDS = {"http": ["connections"], "kv": ["connections", "depth"]}
 # The workloads that a sample serves, and not plait-workloads.
 SAMPLES = ["http", "kv"]
+
+# Every other workload belongs to the group "wide".
+MEMBERS = {
+    "core": "spawn skynet yield submit sleepers parked pingpong fanin many-to-many rendezvous select mutex strand "
+            "for_even for_uneven for_tiny".split(),
+    "fairness": "hog bursts stall crowded blockers blockers-unmarked jobs loops".split(),
+    "kernel": "file accept bulk udp idle".split(),
+    "echo": ["echo"],
+    "servers": "tls-echo http kv".split(),
+}
+# What the groups "sizes" and "oversubscribed" run again in another way.
+VARIED = "spawn skynet yield submit sleepers parked pingpong fanin mutex file hog bursts stall".split()
+GROUPS = {
+    "core": "Where the runtime is the cost",
+    "fairness": "Beside tasks that loop or block",
+    "wide": "Other operations and shapes",
+    "kernel": "Where the kernel is the cost",
+    "echo": "Echo",
+    "servers": "Other servers",
+    "sizes": "At other sizes",
+    "oversubscribed": "More processors than CPUs",
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +43,8 @@ class Case:
     workload: str
     procs: int
     size: int = 0
+    usual_size: int = 0
+    cpus: int = 0  # How many it is confined to, if that is fewer than its processors.
     connections: int = 0
     request_bytes: int = 0
     depth: int = 0
@@ -29,12 +54,22 @@ class Case:
         return self.connections > 0
 
     @property
+    def group(self) -> str:
+        if self.cpus:
+            return "oversubscribed"
+        if self.size != self.usual_size:
+            return "sizes"
+        return next((group for group, members in MEMBERS.items() if self.workload in members), "wide")
+
+    @property
     def label(self) -> str:
         if self.request_bytes:
-            return f"{self.workload} {self.connections:,} × {self.request_bytes:,} B"
-        if self.is_server:
-            return f"{self.workload} {self.connections:,}" + (f" × {self.depth:,} deep" if self.depth else "")
-        return f"{self.workload} {self.size:,}"
+            shape = f", {self.connections:,} × {self.request_bytes:,} B"
+        elif self.is_server:
+            shape = f", {self.connections:,}" + (f" × {self.depth:,} deep" if self.depth else "")
+        else:
+            shape = f", {self.size:,}" if self.size != self.usual_size else ""
+        return self.workload + shape + (f", on {self.cpus} CPU{'s' * (self.cpus > 1)}" if self.cpus else "")
 
 
 def usual_sizes(program: Path) -> dict[str, int]:
@@ -55,20 +90,45 @@ def server_cases(workload: str, shape: str, procs: Sequence[int]) -> Iterator[Ca
         yield Case(workload, count, **dict(zip(fields, map(int, numbers))))
 
 
-def expand(names: Sequence[str], usual: dict[str, int], procs: Sequence[int], sizes: Sequence[int],
-           scales: Sequence[float]) -> list[Case]:
-    """With no names, every workload. `sizes`, if there are any, replace the scaled usual size."""
-    cases: list[Case] = []
-    for name in names or list(usual):
+@dataclass(frozen=True)
+class Choice:
+    """The user's options. Each list is empty where the group is left to choose."""
+
+    usual: dict[str, int]
+    procs: Sequence[int]
+    sizes: Sequence[int]
+    scales: Sequence[float]
+
+    def of_workload(self, name: str) -> Iterator[Case]:
         workload, _, shape = name.partition(":")
-        if workload not in usual:
-            raise ValueError(f"no workload is called {workload}; choose from {', '.join(usual)}")
+        procs = self.procs or [1, 2]
+        if workload not in self.usual:
+            raise ValueError(f"nothing is called {workload}; the groups are {', '.join(GROUPS)}, "
+                             f"and the workloads {', '.join(self.usual)}")
         if workload in USUAL_SHAPES:
             for each in [shape] if shape else USUAL_SHAPES[workload]:
-                cases += server_cases(workload, each, procs)
+                yield from server_cases(workload, each, procs)
         elif shape:
             raise ValueError(f"{workload} takes its size from --size or --scale, not after a colon")
         else:
-            chosen = sizes or [max(1, round(usual[workload] * scale)) for scale in scales]
-            cases += [Case(workload, count, size) for size in chosen for count in procs]
-    return list(dict.fromkeys(cases))
+            usual, cpus = self.usual[workload], len(os.sched_getaffinity(0))
+            for size in sorted(self.sizes or [max(1, round(usual * scale)) for scale in self.scales or [1]]):
+                yield from (Case(workload, count, size, usual, cpus if count > cpus else 0) for count in procs)
+
+    def of_each(self, workloads: Sequence[str]) -> list[Case]:
+        return [case for workload in workloads for case in self.of_workload(workload)]
+
+    def of(self, name: str) -> list[Case]:
+        if name == "sizes":
+            return replace(self, scales=self.scales or [0.1, 10]).of_each(VARIED)
+        if name == "oversubscribed":
+            cpus = min(2, len(os.sched_getaffinity(0)))
+            return [replace(case, cpus=cpus) for case in replace(self, procs=self.procs or [8]).of_each(VARIED)]
+        if name == "wide":
+            return self.of_each([workload for workload in self.usual if Case(workload, 1).group == name])
+        return self.of_each(MEMBERS.get(name, [name]))
+
+
+def expand(names: Sequence[str], choice: Choice) -> list[Case]:
+    """With no names, every group."""
+    return list(dict.fromkeys(case for name in names or GROUPS for case in choice.of(name)))

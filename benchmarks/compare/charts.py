@@ -3,8 +3,8 @@ import math
 from collections.abc import Sequence
 from xml.etree import ElementTree
 
-from measure import OURS, Row
-from table import lead, number
+from results import OURS, Row
+from table import name_of, number, ratio
 
 WIDTH = 800
 LEFT = 290  # Where the bars start, after their labels.
@@ -16,13 +16,13 @@ AHEAD, BEHIND, PEER, RULE = "#1f6fb2", "#c8553d", "#9aa5ae", "#d8dde1"
 class Canvas:
     """A chart drawn line by line from the top."""
 
-    def __init__(self, title: str) -> None:
+    def __init__(self, title: str, title_size: int = 12) -> None:
         self.root = ElementTree.Element(
             "svg", {"xmlns": "http://www.w3.org/2000/svg", "font-family": "sans-serif", "font-size": "12"})
         ElementTree.SubElement(self.root, "title").text = title
-        ElementTree.SubElement(self.root, "rect", width="100%", height="100%", fill="white")
-        self.y: float = LINE
-        self.text(10, title).set("font-weight", "bold")
+        ElementTree.SubElement(self.root, "rect", width="100%", height="100%", rx="8", fill="white")
+        self.y: float = 12 + title_size
+        self.text(16, title).attrib |= {"font-weight": "bold", "font-size": str(title_size)}
         self.y += LINE * 1.5
 
     def text(self, x: float, words: str, anchor: str = "start") -> ElementTree.Element:
@@ -53,7 +53,7 @@ def caption(row: Row) -> str:
 
 def lead_chart(rows: Sequence[Row]) -> str:
     """One bar for each case, on a logarithmic scale that grows from 1x."""
-    leads = [(row, math.log2(row.lead)) for row in rows if row.lead]
+    leads = [(row, math.log2(lead)) for row in rows if (lead := row.lead())]
     least = math.floor(min([0.0, *(power for _, power in leads)]))
     most = math.ceil(max([1.0, *(power for _, power in leads)]))
 
@@ -67,7 +67,7 @@ def lead_chart(rows: Sequence[Row]) -> str:
     for tick in range(least, most + 1):
         canvas.box(position(tick), position(tick), RULE, LINE * len(leads))
     for row, power in leads:
-        canvas.bar(caption(row), position(0), position(power), AHEAD if power >= 0 else BEHIND, lead(row))
+        canvas.bar(caption(row), position(0), position(power), AHEAD if power >= 0 else BEHIND, ratio(row.lead()))
     return canvas.finish()
 
 
@@ -75,10 +75,11 @@ def figures_chart(rows: Sequence[Row]) -> str:
     """For each case, one bar for each program, on the case's own linear scale."""
     canvas = Canvas("Each program's figure: shorter is better")
     for row in rows:
-        canvas.text(10, f"{caption(row)} ({row.unit})").set("font-weight", "bold")
+        canvas.text(16, f"{caption(row)} ({row.unit})").set("font-weight", "bold")
         canvas.y += LINE
         longest = max(row.figures.values(), default=0) or 1
         for who, figure in row.figures.items():
-            canvas.bar(who, LEFT, LEFT + LENGTH * figure / longest, AHEAD if who == OURS else PEER, number(figure))
+            canvas.bar(name_of(who), LEFT, LEFT + LENGTH * figure / longest, AHEAD if who == OURS else PEER,
+                       number(figure))
         canvas.y += LINE / 2
     return canvas.finish()

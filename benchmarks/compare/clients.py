@@ -7,11 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cases import Case
+from results import Readings
 
 TIME_LIMIT = 120
-
-# Figures by unit, the main one first. Empty if the program does not have the workload.
-Readings = dict[str, float]
 
 
 def output_of(command: Sequence[object]) -> str:
@@ -19,9 +17,9 @@ def output_of(command: Sequence[object]) -> str:
                           timeout=TIME_LIMIT).stdout
 
 
-def read(command: Sequence[object]) -> Readings:
-    """Runs one of the project's programs, which print WORKLOAD FIGURE UNIT."""
-    words = output_of(command).split()
+def parse(output: str) -> Readings:
+    """The project's programs print WORKLOAD FIGURE UNIT."""
+    words = output.split()
     return {unit: float(figure) for figure, unit in zip(words[1::2], words[2::2])}
 
 
@@ -32,7 +30,7 @@ def cpu_nanoseconds(process: int) -> int:
 
 def run_wrk(case: Case, port: int, server: int) -> Readings:
     before = cpu_nanoseconds(server)
-    report = output_of(["wrk", "--threads", 1, "--connections", case.connections, "--duration", "2s",
+    report = output_of(["wrk", "--threads", 1, "--connections", case.connections, "--duration", "1s",
                         f"http://127.0.0.1:{port}/"])
     cpu = cpu_nanoseconds(server) - before
     found = re.search(r"([1-9]\d*) requests in.*Requests/sec: *([\d.]+)", report, re.DOTALL)
@@ -42,7 +40,7 @@ def run_wrk(case: Case, port: int, server: int) -> Readings:
 
 
 def run_redis_benchmark(case: Case, port: int, server: int) -> Readings:
-    each = 30_000 * min(case.depth, 8)
+    each = 20_000 * min(case.depth, 8)
     before = cpu_nanoseconds(server)
     report = output_of(["redis-benchmark", "-p", port, "-t", "ping,set,get,incr", "-c", case.connections,
                         "-P", case.depth, "-n", each, "-r", 10_000, "--csv"])
@@ -57,4 +55,5 @@ def run_client(case: Case, port: int, server: int, tools: Path) -> Readings:
     if case.workload == "kv":
         return run_redis_benchmark(case, port, server)
     mode = {"echo": "closed", "tls-echo": "tls", "crowded": "paced"}[case.workload]
-    return read([tools / "load", mode, port, server, case.connections, case.request_bytes, 1500])
+    milliseconds = 1500 if mode == "paced" else 500
+    return parse(output_of([tools / "load", mode, port, server, case.connections, case.request_bytes, milliseconds]))

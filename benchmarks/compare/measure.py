@@ -1,42 +1,26 @@
-"""Runs one case on plait and its peers, turn about, and takes the medians."""
+"""Runs one case on plait and its peers, turn about, spending the time on those that could come first."""
 import os
 import shutil
 import socket
-import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from cases import SAMPLES, Case
-from clients import Readings, read, run_client
+from clients import parse, run_client
+from limits import OverLimit, memory_limit, run_within
+from results import BARE, FAILED, OURS, Readings, Results, Row
 
-OURS = "plait"
-BARE = "bare-"
-
-
-@dataclass
-class Row:
-    case: Case
-    readings: dict[str, Readings] = field(default_factory=dict)
-    failed: list[str] = field(default_factory=list)
-
-    @property
-    def unit(self) -> str:
-        return next((unit for readings in self.readings.values() for unit in readings), "")
-
-    @property
-    def figures(self) -> dict[str, float]:
-        return {who: readings[self.unit] for who, readings in self.readings.items()}
-
-    @property
-    def lead(self) -> float | None:
-        """The best peer's figure divided by plait's."""
-        peers = [figure for who, figure in self.figures.items() if who != OURS and not who.startswith(BARE)]
-        return min(peers) / self.figures[OURS] if peers and self.figures.get(OURS) else None
+# A peer is run again while its figure is within this factor of the best peer's. Servers' figures lie closer together.
+WITHIN_REACH, SERVER_WITHIN_REACH = 1.5, 1.25
+# A peer that was this far behind the best is not tried at a larger size.
+FAR_BEHIND = 2.5
+# The seconds that each program may spend on a case, for each run that was asked for.
+SECONDS_PER_RUN = 0.7
 
 
 @contextmanager
@@ -107,24 +91,67 @@ def commands_for(case: Case, programs: dict[str, Path], tools: Path) -> dict[str
     return commands
 
 
-def measure(case: Case, programs: dict[str, Path], tools: Path, runs: int) -> Row:
-    """`tools` is the folder of the load client and the bare servers. The samples' folder is beside it."""
-    commands = commands_for(case, programs, tools)
-    samples: dict[str, list[Readings]] = {who: [] for who in commands}
-    row = Row(case)
-    for _ in range(runs):
-        for who in list(samples):
-            try:
-                readings = (read_server(commands[who], case, tools) if case.is_server
-                            else read([*commands[who], str(case.size)]))
-            except subprocess.SubprocessError as error:
-                print(f"{who} failed: {error}", file=sys.stderr)
-                row.failed.append(who)
-                readings = {}
-            if readings:
-                samples[who].append(readings)
-            else:
-                del samples[who]
-    for who, taken in samples.items():
-        row.readings[who] = {unit: statistics.median(each[unit] for each in taken) for unit in taken[0]}
-    return row
+def is_contender(row: Row, who: str) -> bool:
+    best = row.best(bare=who.startswith(BARE))
+    reach = SERVER_WITHIN_REACH if row.case.is_server else WITHIN_REACH
+    return OURS in who or best is None or row.figures[who] <= reach * row.figures[best]
+
+
+def hopeless_peers(case: Case, earlier: Results) -> dict[str, str]:
+    """Those that the usual size shows to be not worth running at this larger one, each with the reason."""
+    usual = earlier.get(replace(case, size=case.usual_size))
+    if usual is None or case.size <= case.usual_size or not (best := usual.best()):
+        return {}
+    reasons: dict[str, str] = {}
+    for who in usual.samples.keys() - {OURS}:
+        if (needed := usual.peak_bytes[who] * case.size / case.usual_size) > memory_limit():
+            reasons[who] = f"would need {needed / 1e9:.0f} GB"
+        elif usual.figures[who] > FAR_BEHIND * usual.figures[best]:
+            reasons[who] = "far behind the best peer at the usual size"
+    return reasons
+
+
+@dataclass(frozen=True)
+class Bench:
+    programs: dict[str, Path]
+    tools: Path  # The folder of the load client and the bare servers. The samples' folder is beside it.
+    setting: str
+    runs: int
+    time_limit: float
+    thorough: bool
+
+    def run_once(self, row: Row, who: str, command: Sequence[str]) -> Readings:
+        if row.case.is_server:
+            return read_server(command, row.case, self.tools)
+        with pinned(sorted(os.sched_getaffinity(0))[:row.case.cpus or None]):
+            output, row.peak_bytes[who] = run_within([*command, str(row.case.size)], self.time_limit)
+        return parse(output)
+
+    def take_sample(self, row: Row, who: str, command: Sequence[str]) -> None:
+        try:
+            if readings := self.run_once(row, who, command):
+                row.samples.setdefault(who, []).append(readings)
+            return
+        except OverLimit as limit:
+            row.left_out[who] = str(limit)
+        except subprocess.SubprocessError as error:
+            print(f"{who} failed: {error}", file=sys.stderr)
+            row.left_out[who] = FAILED
+        row.samples.pop(who, None)
+
+    def deserves_more(self, row: Row, who: str, seconds_spent: float) -> bool:
+        allowance = self.runs * SECONDS_PER_RUN * (2 if who == OURS or row.case.is_server else 1)
+        return who in row.samples and (self.thorough or is_contender(row, who) and seconds_spent < allowance)
+
+    def measure(self, case: Case, earlier: Results) -> Row:
+        row = Row(case, self.setting, left_out={} if self.thorough else hopeless_peers(case, earlier))
+        commands = commands_for(case, self.programs, self.tools)
+        spent = {who: 0.0 for who in commands if who not in row.left_out}
+        turn = list(spent)
+        for _ in range(self.runs):
+            for who in turn:
+                start = time.monotonic()
+                self.take_sample(row, who, commands[who])
+                spent[who] += time.monotonic() - start
+            turn = [who for who in spent if self.deserves_more(row, who, spent[who])]
+        return row

@@ -1,41 +1,43 @@
-"""The results as text: lines for the terminal, and a Markdown table."""
+"""The results as text: lines for the terminal, and Markdown tables."""
 import os
 import platform
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 
-from measure import OURS, Row
+from cases import GROUPS
+from results import OURS, Row
+
+HOW_TO_READ = "Figures are medians, and lower is better. The lead is the best peer's figure divided by plait's."
+NAMES = {"go": "Go", "tokio": "Tokio", "asio": "Asio", "boost": "Boost.Asio", "tbb": "oneTBB", "redis": "Redis",
+         "threads": "a plain pool", "beast": "Beast", "beast-each": "Beast per thread",
+         "beast-on-plait": "Beast on plait"}
+MISSING = "–"
 
 
-def number(figure: float) -> str:
-    return f"{figure:,.{0 if figure >= 100 else 1 if figure >= 10 else 2}f}"
+def name_of(who: str) -> str:
+    return NAMES.get(who, who)
 
 
-def lead(row: Row) -> str:
-    return "" if row.lead is None else f"{number(row.lead)}x"
+def number(figure: float | None) -> str:
+    return MISSING if figure is None else f"{figure:,.{0 if figure >= 100 else 1 if figure >= 10 else 2}f}"
 
 
-def cell(row: Row, who: str) -> str:
-    if who in row.failed:
-        return "failed"
-    return number(row.figures[who]) if who in row.readings else ""
+def ratio(lead: float | None) -> str:
+    return MISSING if lead is None else f"{lead:,.{0 if lead >= 9.95 else 1 if lead >= 1.95 else 2}f}"
 
 
-def details(row: Row, who: str) -> str:
-    return ", ".join(f"{number(figure)} {unit}" for unit, figure in row.readings[who].items())
-
-
-def has_details(row: Row) -> bool:
-    return any(len(readings) > 1 for readings in row.readings.values())
+def readings(row: Row, who: str) -> str:
+    return ", ".join(f"{number(figure)} {unit}" for unit, figure in row.medians(who).items())
 
 
 def for_terminal(row: Row) -> str:
-    heading = f"{row.case.label:26} procs={row.case.procs}"
-    verdict = f"  lead={lead(row)}" if row.lead else ""
-    if has_details(row):
-        return "\n".join([heading + verdict, *(f"  {who:11} {details(row, who)}" for who in row.readings)])
-    figures = "  ".join(f"{who}={cell(row, who)}" for who in [*row.readings, *row.failed])
-    return f"{heading}  {row.unit:12} {figures}{verdict}"
+    heading = f"{row.case.label:26} procs={row.case.procs}  lead={ratio(row.lead()):5}"
+    absent = [f"{who}: {reason}" for who, reason in row.left_out.items()]
+    if row.case.is_server:
+        return "\n  ".join([heading, *(f"{who:14} {readings(row, who)}" for who in row.samples), *absent])
+    figures = [f"{who}={number(figure)}" for who, figure in row.figures.items()]
+    return f"{heading} {row.unit:14} {'  '.join(figures + absent)}"
 
 
 def machine() -> str:
@@ -48,15 +50,60 @@ def grid(headings: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(cells)} |\n" for cells in [headings, ["---"] * len(headings), *lines])
 
 
-def as_markdown(rows: Sequence[Row], versions: Sequence[str], runs: int) -> str:
-    names = list(dict.fromkeys([OURS, *(who for row in rows for who in [*row.readings, *row.failed])]))
-    text = (f"{machine()}. Peers: {', '.join(versions) or 'none'}. Medians of {runs}; lower is better. "
-            "The lead is the best peer's figure divided by plait's.\n\n")
-    text += grid(["workload", "procs", "unit", *names, "lead"],
-                 ([row.case.label, str(row.case.procs), row.unit, *(cell(row, who) for who in names), lead(row)]
-                  for row in rows))
-    if detailed := list(filter(has_details, rows)):
-        text += "\n" + grid(["workload", "procs", "program", "every reading"],
-                            ([row.case.label, str(row.case.procs), who, details(row, who)]
-                             for row in detailed for who in row.readings))
-    return text
+def side_by_side(rows: Sequence[Row], cell: Callable[[Row], str]) -> str:
+    return " / ".join(map(cell, rows))
+
+
+def best_of(rows: Sequence[Row], bare: bool) -> str:
+    """The best figure of each row, naming its owner unless the next has the same."""
+    owners = [row.best(bare) for row in rows]
+    return " / ".join(
+        MISSING if who is None else number(row.figures[who]) + ("" if who == following else f" {name_of(who)}")
+        for row, who, following in zip(rows, owners, [*owners[1:], None]))
+
+
+def section(title: str, rows: Sequence[Row]) -> str:
+    """A line for each workload and size, with its numbers of processors side by side."""
+    usual_procs = " / ".join(map(str, sorted({row.case.procs for row in rows})))
+    has_bare = any(row.best(bare=True) for row in rows)
+    lines: list[list[str]] = []
+    for label, group in groupby(rows, lambda row: row.case.label):
+        same = list(group)
+        procs = side_by_side(same, lambda row: str(row.case.procs))
+        lines.append([label if procs == usual_procs else f"{label}; processors: {procs}", same[0].unit,
+                      side_by_side(same, lambda row: number(row.figures.get(OURS))),
+                      best_of(same, bare=False), side_by_side(same, lambda row: ratio(row.lead()))])
+        if has_bare:
+            lines[-1] += [best_of(same, bare=True), side_by_side(same, lambda row: ratio(row.lead(bare=True)))]
+    headings = ["workload", "unit", OURS, "best peer", "lead"] + ["no runtime", "lead over that"] * has_bare
+    return f"\n## {title}\n\nProcessors: {usual_procs}.\n\n{grid(headings, lines)}{omissions(rows)}"
+
+
+def omissions(rows: Sequence[Row]) -> str:
+    cases: dict[str, dict[str, list[str]]] = {}
+    for row in rows:
+        for who, reason in row.left_out.items():
+            cases.setdefault(f"{name_of(who)}, {reason}", {}).setdefault(row.case.label, []).append(str(row.case.procs))
+    lines = [f"- {why}: {'; '.join(f'''{label} (on {' and '.join(procs)})''' for label, procs in where.items())}\n"
+             for why, where in sorted(cases.items())]
+    return "\nLeft out:\n\n" + "".join(lines) if lines else ""
+
+
+def preamble(rows: Sequence[Row]) -> str:
+    return "\n".join([*dict.fromkeys(row.setting for row in rows), HOW_TO_READ]) + "\n"
+
+
+def summary(rows: Sequence[Row]) -> str:
+    """plait beside the best peer, in the form of docs/performance.md."""
+    groups = groupby(rows, lambda row: row.case.group)
+    return preamble(rows) + "".join(section(GROUPS[group], list(members)) for group, members in groups)
+
+
+def every_figure(rows: Sequence[Row]) -> str:
+    def line(row: Row, who: str) -> list[str]:
+        taken = [each[row.unit] for each in row.samples[who]]
+        return [row.case.label, str(row.case.procs), name_of(who), readings(row, who), str(len(taken)),
+                f"{number(min(taken))} to {number(max(taken))}"]
+
+    return preamble(rows) + "\n" + grid(["workload", "processors", "program", "medians", "runs", "range"],
+                                        (line(row, who) for row in rows for who in row.samples))

@@ -43,10 +43,12 @@ class loop_output {
     };
   }
 
+  void check_filled() const { check(std::ranges::count(values_, 0) == 0); }
+
   /// Picoseconds per item since the array was made.
   double figure() const {
     const double each = nanoseconds_per_item(start_, static_cast<long>(values_.size()) * Body::rounds);
-    check(std::ranges::count(values_, 0) == 0);
+    check_filled();
     return 1000 * each;
   }
 

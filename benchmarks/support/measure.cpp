@@ -128,4 +128,15 @@ double time_jobs(long count, const std::function<void(std::function<void()>)>& s
   return milliseconds_since(start);
 }
 
+double time_round_trips(long count, const std::function<void()>& job) {
+  std::vector<double> taken(count);
+  for (double& each : taken) {
+    std::this_thread::sleep_for(1ms);
+    const auto start = steady_clock::now();
+    job();
+    each = microseconds_since(start);
+  }
+  return percentile(taken, 50);
+}
+
 }  // namespace benchmarks

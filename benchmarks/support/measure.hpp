@@ -1,6 +1,7 @@
 // What the C++ benchmark programs share, so that plait and its peers do the same work and count it the same way.
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <cstddef>
 #include <functional>
@@ -14,6 +15,12 @@ using namespace std::chrono_literals;
 using std::chrono::steady_clock;
 
 constexpr std::size_t echo_buffer_size = 16384;
+constexpr long large_frame_size = 8192;
+constexpr long calls_in_deep_chains = 5'000'000;
+constexpr long yields_in_deep_chain = 100'000;
+
+/// A message of 4 KiB.
+using page = std::array<long, 512>;
 
 /// Ends the program with a message unless `ok`.
 [[noreturn]] void fail(std::string_view what);
@@ -64,5 +71,8 @@ void block_until(steady_clock::time_point until);
 /// The `jobs` workload: gives `submit` a job of 5 ms of CPU time `count` times, and waits for them all. Gives the
 /// milliseconds that took, and reports the most threads that the process had besides the caller.
 double time_jobs(long count, const std::function<void(std::function<void()>)>& submit);
+
+/// The `round-trip` workload: the median microseconds that `job` takes, after a pause in which workers go to sleep.
+double time_round_trips(long count, const std::function<void()>& job);
 
 }  // namespace benchmarks

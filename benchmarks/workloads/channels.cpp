@@ -13,6 +13,7 @@ plait::task<> answer(numbers ping, numbers pong) {
   while (const auto value = co_await ping.recv()) co_await pong.send(*value + 1);
 }
 
+template <bool Timed>
 plait::task<double> pingpong(long n) {
   const numbers ping(1);
   const numbers pong(1);
@@ -20,7 +21,11 @@ plait::task<double> pingpong(long n) {
   const auto start = steady_clock::now();
   for (long i = 0; i < n; ++i) {
     co_await ping.send(i);
-    check(co_await pong.recv() == i + 1);
+    if constexpr (Timed) {
+      check(co_await plait::timeout(30s, pong.recv()) == i + 1);
+    } else {
+      check(co_await pong.recv() == i + 1);
+    }
   }
   co_return nanoseconds_per_item(start, n);
 }
@@ -70,7 +75,28 @@ plait::task<double> locked_counter(long n) {
   co_return nanoseconds_per_item(start, n);
 }
 
-const workload pingpong_workload("pingpong", 1'000'000, "ns/round", pingpong);
+plait::task<double> large_messages(long n) {
+  const plait::channel<page> pages(64);
+  const auto start = steady_clock::now();
+  plait::spawn([pages, n]() -> plait::task<> {
+    for (page sent{}; sent.back() < n; ++sent.back()) co_await pages.send(sent);
+  });
+  for (long i = 0; i < n; ++i) check((co_await pages.recv())->back() == i);
+  co_return nanoseconds_per_item(start, n);
+}
+
+plait::task<double> backlog(long n) {
+  const numbers messages(plait::unbounded);
+  const auto start = steady_clock::now();
+  co_await send_ones(messages, n);
+  for (long i = 0; i < n; ++i) check(co_await messages.recv() == 1);
+  co_return nanoseconds_per_item(start, n);
+}
+
+const workload timed_pingpong_workload("timed-pingpong", 500'000, "ns/round", pingpong<true>);
+const workload large_messages_workload("large-messages", 300'000, "ns/message", large_messages);
+const workload unbounded_workload("unbounded", 4'000'000, "ns/message", backlog);
+const workload pingpong_workload("pingpong", 1'000'000, "ns/round", pingpong<false>);
 const workload fanin_workload("fanin", 4'000'000, "ns/message", through_one_channel<4, 1, 256>);
 const workload many_to_many_workload("many-to-many", 4'000'000, "ns/message", through_one_channel<16, 16, 64>);
 const workload rendezvous_workload("rendezvous", 2'000'000, "ns/message", through_one_channel<1, 1, 0>);

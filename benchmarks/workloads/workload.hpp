@@ -39,4 +39,12 @@ plait::task<> each(long tasks, Body body) {
   });
 }
 
+/// Has 100 tasks each run `body(n / 100)`, and gives the nanoseconds for one of those `n` rounds.
+template <class Body>
+plait::task<double> rounds_in_100_tasks(long n, Body body) {
+  const auto start = steady_clock::now();
+  co_await each(100, [&](long) { return body(n / 100); });
+  co_return nanoseconds_per_item(start, n);
+}
+
 }  // namespace benchmarks

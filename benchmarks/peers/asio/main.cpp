@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "peers/asio/network.hpp"
+#include "peers/asio/wide.hpp"
 #include "support/asio.hpp"
 #include "support/measure.hpp"
 
@@ -219,11 +220,24 @@ void run(const invocation& call) {
       {"bulk", {20'000, "ns/chunk", bulk}},
       {"udp", {80'000, "ns/round", udp}},
       {"idle", {10'000, "bytes/connection", idle}},
+      {"large-frames", {200'000, "ns/task", large_frames}},
+      {"deep-calls", {1000, "ns/call", deep_calls}},
+      {"deep-waits", {100, "ns/yield", deep_waits}},
+      {"scatter", {300'000, "ns/task", scatter}},
+      {"join", {500'000, "ns/task", spawn_and_join}},
+      {"exceptions", {30'000, "ns/throw", exceptions}},
+      {"timeouts-unused", {500'000, "ns/time-out", timeouts_unused}},
+      {"timeouts-fire", {100'000, "cpu-ns/task", timeouts_fire}},
+      {"timeouts-unwind", {100'000, "cpu-ns/task", timeouts_unwind}},
+      {"cancel", {1'000'000, "ns/task", cancel_many}},
+      {"trickle", {100, "cpu-ns/wake", trickle}},
       {"echo", {0, "", echo}},
       {"crowded", {0, "", crowded}},
   };
   procs = call.procs;
   if (call.workload == "submit") finish(call.workload, {submit(call.size_or(1'000'000)), "ns/job"});
+  if (call.workload == "round-trip") finish(call.workload, {round_trips(procs, call.size_or(200)), "us-p50"});
+  if (call.workload == "start-stop") finish(call.workload, {start_and_stop(procs, call.size_or(500)), "us/runtime"});
   const auto found = workloads.find(call.workload);
   if (found == workloads.end()) not_applicable(call.workload);
 

@@ -126,13 +126,18 @@ func yield(n int) float64 {
 	})
 }
 
-func pingpong(n int) float64 {
-	ping, pong := make(chan int, 1), make(chan int, 1)
+func answerer() (ping, pong chan int) {
+	ping, pong = make(chan int, 1), make(chan int, 1)
 	go func() {
 		for v := range ping {
 			pong <- v + 1
 		}
 	}()
+	return
+}
+
+func pingpong(n int) float64 {
+	ping, pong := answerer()
 	return perItem(n, func() {
 		for i := 0; i < n; i++ {
 			ping <- i
@@ -203,8 +208,10 @@ func mutex(n int) float64 {
 	})
 }
 
+func sleeperSpan(index int) time.Duration { return time.Duration(1+index*7919%200) * time.Millisecond }
+
 func sleepers(n int) float64 {
-	each(n, func(i int) { time.Sleep(time.Duration(1+i*7919%200) * time.Millisecond) })
+	each(n, func(i int) { time.Sleep(sleeperSpan(i)) })
 	return cpuNanoseconds() / float64(n)
 }
 

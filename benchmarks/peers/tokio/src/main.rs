@@ -1,4 +1,6 @@
 //! The workloads of docs/benchmarks.md on Tokio. Usage: tokio WORKLOAD PROCS [N]
+mod wide;
+
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
@@ -79,7 +81,7 @@ async fn yields(n: usize) -> f64 {
     per_item(start, n)
 }
 
-async fn pingpong(n: usize) -> f64 {
+async fn pingpong<const TIMED: bool>(n: usize) -> f64 {
     let ((ping, mut pinged), (pong, mut ponged)) = (mpsc::channel(1), mpsc::channel(1));
     tokio::spawn(async move {
         while let Some(v) = pinged.recv().await {
@@ -89,7 +91,11 @@ async fn pingpong(n: usize) -> f64 {
     let start = Instant::now();
     for i in 0..n {
         ping.send(i).await.unwrap();
-        assert_eq!(ponged.recv().await, Some(i + 1));
+        let answer = match TIMED {
+            true => tokio::time::timeout(Duration::from_secs(30), ponged.recv()).await.unwrap(),
+            false => ponged.recv().await,
+        };
+        assert_eq!(answer, Some(i + 1));
     }
     per_item(start, n)
 }
@@ -146,8 +152,12 @@ async fn mutex(n: usize) -> f64 {
     per_item(start, n)
 }
 
+fn sleeper_span(index: usize) -> Duration {
+    Duration::from_millis(1 + index as u64 * 7919 % 200)
+}
+
 async fn sleepers(n: usize) -> f64 {
-    each(n, |i| async move { tokio::time::sleep(Duration::from_millis(1 + i as u64 * 7919 % 200)).await }).await;
+    each(n, |i| async move { tokio::time::sleep(sleeper_span(i)).await }).await;
     cpu_nanoseconds() / n as f64
 }
 
@@ -270,6 +280,10 @@ fn submit(runtime: &tokio::runtime::Runtime, n: usize) -> f64 {
     per_item(start, n)
 }
 
+fn new_runtime(procs: usize) -> tokio::runtime::Runtime {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(procs).enable_all().build().unwrap()
+}
+
 fn main() {
     let args: Vec<String> = std::env::args().collect();
     let (name, procs) = match &args[1..] {
@@ -281,7 +295,7 @@ fn main() {
         }
     };
     let size = |usual: usize| args.get(3).map_or(usual, |n| n.parse().expect("N must be a whole number"));
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(procs).enable_all().build().unwrap();
+    let runtime = new_runtime(procs);
     macro_rules! run {
         ($work:expr) => {
             runtime.block_on(runtime.spawn($work)).unwrap()
@@ -291,7 +305,7 @@ fn main() {
         "spawn" => (run!(spawn(size(1_000_000))), "ns/task"),
         "skynet" => (run!(skynet(size(1_000_000))), "ns/leaf"),
         "yield" => (run!(yields(size(5_000_000))), "ns/yield"),
-        "pingpong" => (run!(pingpong(size(1_000_000))), "ns/round"),
+        "pingpong" => (run!(pingpong::<false>(size(1_000_000))), "ns/round"),
         "fanin" => (run!(fanin(size(4_000_000))), "ns/message"),
         "select" => (run!(select(size(2_000_000))), "ns/message"),
         "mutex" => (run!(mutex(size(4_000_000))), "ns/lock"),
@@ -305,6 +319,33 @@ fn main() {
         "echo" => (run!(echo(size(0))), ""),
         "crowded" => (run!(crowded(size(0), procs)), ""),
         "blockers" => (run!(blockers(size(200))), "ms"),
+        "large-frames" => (run!(wide::large_frames(size(200_000))), "ns/task"),
+        "deep-calls" => (run!(wide::deep_calls(size(1000))), "ns/call"),
+        "deep-waits" => (run!(wide::deep_waits(size(100))), "ns/yield"),
+        "scatter" => (run!(wide::scatter(size(300_000))), "ns/task"),
+        "join" => (run!(wide::join(size(500_000))), "ns/task"),
+        "task-local" => (run!(wide::task_local(size(1_000_000))), "ns/value"),
+        "timeouts-unused" => (run!(wide::timeouts_unused(size(500_000))), "ns/time-out"),
+        "timeouts-fire" | "timeouts-unwind" => (run!(wide::timeouts_fire(size(100_000))), "cpu-ns/task"),
+        "cancel" => (run!(wide::cancel(size(1_000_000))), "ns/task"),
+        "when-all" => (run!(wide::both(size(200_000))), "ns/pair"),
+        "race" => (run!(wide::either(size(100_000))), "ns/pair"),
+        "large-messages" => (run!(wide::large_messages(size(300_000))), "ns/message"),
+        "unbounded" => (run!(wide::unbounded(size(4_000_000))), "ns/message"),
+        "semaphore" => (run!(wide::permits(size(1_000_000))), "ns/permit"),
+        "shared-mutex" => (run!(wide::mostly_read(size(4_000_000))), "ns/lock"),
+        "barrier" => (run!(wide::meetings(size(1_000_000))), "ns/arrival"),
+        "condition" => (run!(wide::take_turns(size(1_000_000))), "ns/turn"),
+        "promise" => (run!(wide::promises(size(500_000))), "ns/value"),
+        "broadcast" => (run!(wide::broadcasts(size(4_000_000))), "ns/delivery"),
+        "watch" => (run!(wide::watched(size(1_000_000))), "ns/delivery"),
+        "trickle" => (run!(wide::trickle(size(100))), "cpu-ns/wake"),
+        "blocking" => (run!(wide::short_blocking_calls(size(200_000))), "ns/call"),
+        "lines" => (run!(wide::lines(size(2_000_000))), "ns/line"),
+        "processes" => (run!(wide::child_processes(size(200))), "us/process"),
+        "timed-pingpong" => (run!(pingpong::<true>(size(500_000))), "ns/round"),
+        "round-trip" => (wide::round_trips(&runtime, size(200)), "us-p50"),
+        "start-stop" => (wide::start_and_stop(procs, size(500)), "us/runtime"),
         _ => return println!("{name} n/a"),
     };
     println!("{name} {figure:.2} {unit}");

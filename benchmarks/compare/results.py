@@ -1,0 +1,77 @@
+"""What was measured, and the file that keeps it from one invocation to the next."""
+import json
+import statistics
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from cases import GROUPS, MEMBERS, Case
+
+OURS = "plait"
+BARE = "bare-"
+FAILED = "failed"
+
+# Figures by unit, the main one first. Empty if the program does not have the workload.
+Readings = dict[str, float]
+
+
+@dataclass
+class Row:
+    """One case, on every program. Its runs were all made turn about, in one invocation."""
+
+    case: Case
+    setting: str  # The machine and the peers' versions.
+    samples: dict[str, list[Readings]] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # Why a program that has the workload has no figure.
+    peak_bytes: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def unit(self) -> str:
+        return next((unit for taken in self.samples.values() for unit in taken[0]), "")
+
+    def medians(self, who: str) -> Readings:
+        return {unit: statistics.median(each[unit] for each in self.samples[who]) for unit in self.samples[who][0]}
+
+    @property
+    def figures(self) -> dict[str, float]:
+        return {who: self.medians(who)[self.unit] for who in self.samples}
+
+    def best(self, bare: bool = False) -> str | None:
+        """The best peer, or else the best of the loops with no runtime. A library that runs on plait is no peer."""
+        figures = self.figures
+        return min((who for who in figures if OURS not in who and who.startswith(BARE) == bare),
+                   key=figures.__getitem__, default=None)
+
+    def lead(self, bare: bool = False) -> float | None:
+        """The best one's figure divided by plait's."""
+        best, figures = self.best(bare), self.figures
+        return figures[best] / figures[OURS] if best and figures.get(OURS) else None
+
+
+Results = dict[Case, Row]
+
+
+def in_order(results: Results) -> list[Row]:
+    """The same order, whatever the order of measuring."""
+    listed = [workload for members in MEMBERS.values() for workload in members]
+
+    def place(case: Case) -> tuple[int, int, str, list[int]]:
+        return (list(GROUPS).index(case.group), listed.index(case.workload) if case.workload in listed else len(listed),
+                case.workload, [case.size, case.request_bytes, case.connections, case.depth, case.cpus, case.procs])
+
+    return [results[case] for case in sorted(results, key=place)]
+
+
+def load(file: Path) -> Results:
+    if not file.exists():
+        return {}
+    try:
+        rows = [Row(**row | {"case": Case(**row["case"])}) for row in json.loads(file.read_text(encoding="utf-8"))]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"cannot read {file} ({error!r}); --fresh replaces it") from error
+    return {row.case: row for row in rows}
+
+
+def save(file: Path, results: Results) -> None:
+    draft = file.with_suffix(".draft")
+    draft.write_text(json.dumps([asdict(row) for row in in_order(results)]) + "\n", encoding="utf-8")
+    draft.replace(file)
