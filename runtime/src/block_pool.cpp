@@ -12,13 +12,17 @@ namespace plait::detail {
 
 /// The head of a slab, which its blocks follow.
 struct alignas(64) slab : lowlevel::list_links {
-  const block_pool* pool;  // the last to use it; null in fresh pages
+  block_pool* pool;  // the last to use it; null in fresh pages
   std::uint32_t block_size;
   std::uint32_t reciprocal;  // of the size, times 2^32
   std::uint32_t capacity;
   std::uint32_t free_count;
   std::array<std::uint64_t, slab_size / block_pool::smallest / 64> free_bits;
 
+  static slab& of(void* block) noexcept {
+    return *reinterpret_cast<slab*>(static_cast<std::byte*>(block) -
+                                    reinterpret_cast<std::uintptr_t>(block) % slab_size);
+  }
   std::byte* block(std::size_t index) noexcept { return reinterpret_cast<std::byte*>(this + 1) + index * block_size; }
   task_record& record(std::size_t index) noexcept { return *reinterpret_cast<task_record*>(block(index)); }
 };
@@ -69,16 +73,17 @@ std::size_t block_pool::take(std::span<void*> blocks, std::size_t block_size, bl
 
 void block_pool::give(std::span<void* const> blocks) noexcept {
   lowlevel::intrusive_list<slab> emptied;
-  {
-    const lowlevel::spin_guard guard(lock_);
-    for (void* block : blocks) {
-      const std::size_t offset = reinterpret_cast<std::uintptr_t>(block) % slab_size;
-      slab& to = *reinterpret_cast<slab*>(static_cast<std::byte*>(block) - offset);
-      const std::size_t index = (offset - sizeof(slab)) * to.reciprocal >> 32;
+  for (auto next = blocks.begin(); next != blocks.end();) {
+    block_pool& pool = *slab::of(*next).pool;
+    const lowlevel::spin_guard guard(pool.lock_);
+    for (; next != blocks.end() && slab::of(*next).pool == &pool; ++next) {
+      slab& to = slab::of(*next);
+      const std::size_t index =
+          static_cast<std::size_t>(static_cast<std::byte*>(*next) - to.block(0)) * to.reciprocal >> 32;
       to.free_bits[index / 64] |= std::uint64_t{1} << index % 64;
-      if (to.free_count++ == 0) with_room_.push_back(to);
+      if (to.free_count++ == 0) pool.with_room_.push_back(to);
       if (to.free_count == to.capacity) {
-        with_room_.remove(to);
+        pool.with_room_.remove(to);
         emptied.push_back(to);
       }
     }

@@ -7,6 +7,7 @@
 namespace plait::lowlevel {
 
 using detail::child_record;
+using detail::cohort;
 using detail::current;
 namespace status = detail::status;
 namespace traits = detail::traits;
@@ -26,7 +27,7 @@ void children::initialise(child_record& child) noexcept {
 void children::link(child_record& child) noexcept {
   child.told = cancelled_;
   if (cancelled_) child.status().fetch_or(status::cancelled, std::memory_order_relaxed);
-  (cancelled_ ? told_ : running_).push_back(child);
+  running_.push_back(child);
   ++active_;
 }
 
@@ -37,14 +38,40 @@ void children::lead(child_record& child) noexcept {
 
 [[gnu::noinline]] void children::adopt(child_record& child) noexcept {
   initialise(child);
+  bool crowded = false;
   {
     const spin_guard guard(lock_);
     if (active_ >= limit_) return held_.push_back(child);
     link(child);
+    crowded = is_crowded();
   }
+  if (crowded) [[unlikely]]
+    form_cohort();
   detail::note_ready(child);
   const auto push = [&](detail::scheduler& owner, detail::processor& home) { owner.push_new(home, child); };
-  if (!detail::with_processor(child.runtime_id().load(std::memory_order_relaxed), push)) detail::inject(child);
+  if (detail::with_processor(child.runtime_id().load(std::memory_order_relaxed), push)) return;
+  detail::inject(child);
+  detail::stop_if_preempted();
+}
+
+void children::form_cohort() noexcept {
+  std::unique_ptr<cohort> made;
+  try {
+    made = std::make_unique<cohort>();
+  } catch (const std::bad_alloc&) {
+    return;  // the children stay under the group's lock
+  }
+  const spin_guard guard(lock_);
+  if (!is_crowded()) return;
+  for (std::size_t i = 0; i < cohort::size; ++i) made->members.push_back(*running_.pop_front());
+  active_ -= cohort::size;
+  const spin_guard forming(made->lock);
+  for (child_record* each = made->members.front(); each != nullptr; each = decltype(running_)::after(*each)) {
+    each->own_cohort = made.get();
+    // Release: child_ended() reads the pointer without the group's lock.
+    each->in_cohort.store(true, std::memory_order_release);
+  }
+  cohorts_.push_back(*made.release());
 }
 
 [[gnu::noinline]] void children::fork(child_record& maker, child_record& offer) noexcept {
@@ -77,10 +104,55 @@ void children::enrol(child_record& offer) noexcept {
   detail::free_record(offer, offer->kind->size);
 }
 
+namespace {
+
+child_record* pin(child_record& child) noexcept {
+  child.status().fetch_add(status::reference, std::memory_order_relaxed);
+  return &child;
+}
+
+template <class T>
+bool has_untold(const intrusive_list<T>& list) noexcept {
+  return !list.empty() && !list.front()->told;
+}
+
+template <class T>
+T& tell_first(intrusive_list<T>& list) noexcept {
+  T& first = *list.pop_front();
+  first.told = true;
+  list.push_back(first);
+  return first;
+}
+
+/// True if the child was the last of its cohort, which the caller must then take from the group.
+bool leave_cohort(child_record& child, bool interrupted) noexcept {
+  cohort& own = *child.own_cohort;
+  const spin_guard guard(own.lock);
+  own.members.remove(child);
+  own.interrupted = own.interrupted || interrupted;
+  return own.members.empty();
+}
+
+}  // namespace
+
+/// Needs the lock. Takes references to one cohort, or else to as many other children as fit, and gives their number.
+std::size_t children::pin_untold(std::span<child_record*> batch) noexcept {
+  std::size_t count = 0;
+  if (has_untold(cohorts_)) {
+    cohort& first = tell_first(cohorts_);
+    const spin_guard guard(first.lock);
+    for (child_record* each = first.members.front(); each != nullptr; each = decltype(running_)::after(*each))
+      batch[count++] = pin(*each);
+    return count;
+  }
+  while (count < batch.size() && has_untold(running_)) batch[count++] = pin(tell_first(running_));
+  return count;
+}
+
 void children::cancel(bool lead_too) noexcept {
   // Cancelling runs users' stop callbacks, so it happens outside the lock, on children that a reference keeps. The
   // group may end as soon as the lock is left, so between two batches the caller counts as a child.
-  std::array<child_record*, 64> batch{};
+  std::array<child_record*, cohort::size + 1> batch{};
   bool more = false;
   do {
     std::size_t count = 0;
@@ -88,18 +160,9 @@ void children::cancel(bool lead_too) noexcept {
     {
       const spin_guard guard(lock_);
       cancelled_ = true;
-      const auto take = [&](child_record& child) {
-        child.told = true;
-        child.status().fetch_add(status::reference, std::memory_order_relaxed);
-        batch[count++] = &child;
-      };
-      if (lead_too && lead_ != nullptr && !lead_->told) take(*lead_);
-      while (count < batch.size() && !running_.empty()) {
-        child_record& child = *running_.pop_front();
-        told_.push_back(child);
-        take(child);
-      }
-      const bool counted = std::exchange(more, !running_.empty());
+      if (lead_too && lead_ != nullptr && !std::exchange(lead_->told, true)) batch[count++] = pin(*lead_);
+      count += pin_untold(std::span(batch).subspan(count));
+      const bool counted = std::exchange(more, has_untold(cohorts_) || has_untold(running_));
       if (more && !counted) ++active_;
       if (!more && counted && --active_ == 0 && all_ended()) joiner_.wake_one(wakes);
     }
@@ -122,10 +185,27 @@ void children::note_failure(child_record& child) noexcept {
   cancel();
 }
 
+/// Needs the lock. Gives a held child that takes this one's place, or null.
+inline child_record* children::unlink(child_record& child, wake_list& wakes) noexcept {
+  running_.remove(child);
+  --active_;
+  child_record* admitted = held_.pop_front();
+  if (admitted != nullptr) {
+    link(*admitted);
+  } else {
+    vacancies_.wake_all(wakes, waiter::state::idle);
+  }
+  return admitted;
+}
+
 [[gnu::noinline]] void children::child_ended(child_record& child) noexcept {
   if ((child.traits & traits::failed) != 0) [[unlikely]]
     note_failure(child);
   const bool interrupted = (child.traits & traits::interrupted) != 0;
+  const bool was_in_cohort = child.in_cohort.load(std::memory_order_acquire);
+  if (was_in_cohort && !leave_cohort(child, interrupted)) return;
+
+  std::unique_ptr<cohort> emptied;
   child_record* admitted = nullptr;
   wake_list wakes;
   bool last = false;
@@ -136,15 +216,12 @@ void children::note_failure(child_record& child) noexcept {
     if (&child == lead_) {
       lead_ = nullptr;
       lead_interrupted_ = interrupted;
-    } else {
-      (child.told ? told_ : running_).remove(child);
-      --active_;
-      admitted = held_.pop_front();
-      if (admitted != nullptr) {
-        link(*admitted);
-      } else {
-        vacancies_.wake_all(wakes, waiter::state::idle);
-      }
+    } else if (!child.in_cohort.load(std::memory_order_relaxed)) {
+      admitted = unlink(child, wakes);
+    } else if (was_in_cohort || leave_cohort(child, interrupted)) {
+      emptied.reset(child.own_cohort);
+      cohorts_.remove(*emptied);
+      interrupted_ = interrupted_ || emptied->interrupted;
     }
     last = all_ended() && wakes.empty();
     if (all_ended()) joiner_.wake_one(wakes);

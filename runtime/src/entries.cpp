@@ -5,6 +5,7 @@
 
 #include "entries.hpp"
 #include "tasks.hpp"
+#include "timer_signal.hpp"
 
 namespace plait {
 namespace detail {
@@ -25,12 +26,17 @@ namespace detail {
 
   note_ready(task);
   const bool queued = with_processor(target.id(), [&](scheduler& owner, processor& home) {
-    owner.count_spawned(&home);
+    add_unshared(home.spawned, 1);
     owner.push_new(home, task);
   });
   if (queued) return;
-  target.count_spawned(nullptr);
-  inject(task);
+  target.inject(task, true);
+  stop_if_preempted();
+}
+
+void stop_if_preempted() noexcept {
+  worker* self = current.self;
+  if (self != nullptr && self->preempted.load(std::memory_order_relaxed)) take_turns_if_stoppable();
 }
 
 [[gnu::noinline]] void requeue(resumption where) noexcept {

@@ -21,9 +21,12 @@ template <class Queue>
 
 /// Queues a task on its own runtime's global queue.
 inline void inject(task_record& task) noexcept {
-  task_record* const one = &task;
-  registration::find(task.runtime_id().load(std::memory_order_relaxed)).inject({&one, 1});
+  registration::find(task.runtime_id().load(std::memory_order_relaxed)).inject(task, false);
 }
+
+/// For a thread that has spawned a task without a processor. If it was preempted, it stops here and not at the kernel's
+/// next tick: until then it would only pile up tasks, and fight for memory with the thread that runs them.
+void stop_if_preempted() noexcept;
 
 inline std::uint32_t initial_status(const task_record& task) noexcept {
   return (task.traits & traits::plain) != 0 ? status::plain : 0;

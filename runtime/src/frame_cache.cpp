@@ -1,6 +1,7 @@
 // Each thread keeps a stack of free blocks for every size of frame and record, and trades half a stack at a time with
 // the shared pools. A cache per thread, unlike one per processor, needs no retake bracket and serves foreign threads
 // too.
+#include <sched.h>
 #include <sys/mman.h>
 
 #include <plait/runtime/detail/record.hpp>
@@ -30,7 +31,13 @@ constexpr std::size_t size_of_class(std::size_t index) noexcept {
   return std::max(index % classes_per_use * size_step, block_pool::smallest);
 }
 
-constinit std::array<block_pool, class_count> block_pools;
+// Neighbouring CPUs share a set of pools, so that no lock is shared by all of a large machine.
+constexpr unsigned cpus_per_pool = 8;
+constinit std::array<std::array<block_pool, class_count>, 16> block_pools;
+
+block_pool& nearest_pool(std::size_t index) noexcept {
+  return block_pools[static_cast<unsigned>(sched_getcpu()) / cpus_per_pool % block_pools.size()][index];
+}
 
 /// Valid when all zero. It is mapped rather than allocated, so that only the stacks in use take memory.
 struct frame_cache {
@@ -60,7 +67,7 @@ struct cache_owner {
     frame_cache* cache = std::exchange(this_cache, &no_cache);
     if (cache == &no_cache) return;
     for (std::size_t i = 0; i < class_count; ++i) {
-      if (cache->levels[i].count != 0) block_pools[i].give({cache->blocks(i), cache->levels[i].count});
+      if (cache->levels[i].count != 0) block_pool::give({cache->blocks(i), cache->levels[i].count});
     }
     munmap(cache, sizeof(frame_cache));
   }
@@ -83,8 +90,8 @@ bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_us
   void* single = nullptr;
   const auto room =
       cache != nullptr ? std::span(cache->blocks(index), cache->levels[index].limit / 2) : std::span(&single, 1);
-  const std::size_t count = block_pools[index].take(room, size_of_class(index),
-                                                    index < classes_per_use ? block_use::frames : block_use::records);
+  const std::size_t count = nearest_pool(index).take(room, size_of_class(index),
+                                                     index < classes_per_use ? block_use::frames : block_use::records);
   if (count == 0) throw std::bad_alloc();
   std::shift_left(room.begin(), room.end(), static_cast<std::ptrdiff_t>(room.size() - count));
   if (cache != nullptr) cache->untried[index] = cache->levels[index].count = static_cast<std::uint32_t>(count - 1);
@@ -94,12 +101,12 @@ bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_us
 [[gnu::noinline]] void flush_and_free(void* block, std::size_t index) noexcept {
   if (comes_from_heap(index)) return ::operator delete(block);
   frame_cache* cache = cache_ready_for(index);
-  if (cache == nullptr) return block_pools[index].give({&block, 1});
+  if (cache == nullptr) return block_pool::give({&block, 1});
   auto& [count, limit] = cache->levels[index];
   void** blocks = cache->blocks(index);
   if (count == limit) {
     const std::uint32_t oldest = limit / 2;
-    block_pools[index].give({blocks, oldest});
+    block_pool::give({blocks, oldest});
     std::shift_left(blocks, blocks + count, oldest);
     count -= oldest;
     cache->untried[index] = 0;
@@ -117,7 +124,7 @@ void* allocate_block(std::size_t index) {
     // Another core may have used the blocks last. Once only: on a page that was never touched, a prefetch misses every
     // time, and costs as much as ten allocations.
     cache.untried[index] = count;
-    if (count >= prefetch_distance) __builtin_prefetch(*(top - prefetch_distance), 1);
+    if (count >= prefetch_distance) prefetch_to_write(*(top - prefetch_distance));
   }
   return *top;
 }

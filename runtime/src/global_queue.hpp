@@ -1,48 +1,52 @@
-// An unbounded queue of tasks that any thread may use. It holds arrays of pointers: taking a batch from a list threaded
-// through the tasks would miss the cache once for each, with the lock held.
+// The tasks that belong to no processor. So that one lock does not cap a large machine, the queue has a lane for every
+// four processors. A thread always adds to the same lane, which keeps its tasks in order, and takers go round them all.
 #pragma once
 
-#include <plait/runtime/lowlevel/spin_lock.hpp>
+#include "shared_queue.hpp"
 
-#include "system.hpp"
-
-#include <span>
+#include <algorithm>
+#include <vector>
 
 namespace plait::detail {
 
-class alignas(cache_line) global_queue {
+class global_queue {
  public:
+  struct lane : shared_queue {
+    std::atomic<std::uint64_t> spawned{0};  // root tasks that began here; written under the lock
+  };
+
   /// Throws `std::bad_alloc`.
-  global_queue();
-  global_queue(const global_queue&) = delete;
-  global_queue& operator=(const global_queue&) = delete;
-  /// It must be empty.
-  ~global_queue();
+  explicit global_queue(int procs) : lanes_(static_cast<std::size_t>(std::clamp(procs / 4, 1, 16))) {}
 
-  std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
-  bool empty() const noexcept { return size() == 0; }
-
-  void push(std::span<task_record* const> tasks) noexcept;
-  void push(task_record* task) noexcept { push({&task, 1}); }
-
-  /// Takes the oldest, as many as fit, and gives their number.
-  std::size_t pop(std::span<task_record*> into) noexcept;
-  task_record* pop() noexcept {
-    task_record* task = nullptr;
-    pop({&task, 1});
-    return task;
+  std::span<const lane> lanes() const noexcept { return lanes_; }
+  bool empty() const noexcept { return std::ranges::all_of(lanes_, &lane::empty); }
+  std::size_t size() const noexcept {
+    std::size_t total = 0;
+    for (const lane& each : lanes_) total += each.size();
+    return total;
   }
 
- private:
-  struct segment;
+  /// The one that the calling thread adds to.
+  lane& own_lane() noexcept {
+    if (lanes_.size() == 1) return lanes_.front();
+    const std::uint64_t mixed = reinterpret_cast<std::uintptr_t>(&this_thread()) * 0x9E3779B97F4A7C15 >> 32;
+    return lanes_[mixed * lanes_.size() >> 32];
+  }
 
-  lowlevel::spin_lock lock_;
-  std::atomic<std::size_t> size_{0};
-  segment* first_;
-  segment* last_;
-  segment* spare_ = nullptr;
-  std::size_t read_ = 0;     // in `first_`
-  std::size_t written_ = 0;  // in `last_`
+  /// The next lane after `cursor` that has tasks, or null. Each taker keeps a cursor of its own.
+  lane* next_lane(std::size_t& cursor) noexcept {
+    for (std::size_t left = lanes_.size(); left > 0; --left) {
+      if (++cursor >= lanes_.size()) cursor = 0;
+      if (!lanes_[cursor].empty()) return &lanes_[cursor];
+    }
+    return nullptr;
+  }
+
+  void push(std::span<task_record* const> tasks) noexcept { own_lane().push(tasks); }
+  void push(task_record* task) noexcept { own_lane().push(task); }
+
+ private:
+  std::vector<lane> lanes_;
 };
 
 }  // namespace plait::detail

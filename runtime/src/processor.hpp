@@ -92,6 +92,7 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   alignas(cache_line) int until_chores = chore_interval;
   bool slow = false;               // its tasks run long, so it takes few from the global queue at once
   std::uint32_t spawn_streak = 0;  // tasks started by the running task, and still here
+  std::size_t lane = 0;            // of the global queue, that it last took from
   nanos last_chores = 0;
   std::uint32_t switches = 0;  // since then, counting those that bypass the queues
   std::int64_t oldest_fork = -1;

@@ -131,10 +131,17 @@ void scheduler::ring_for_searcher() noexcept {
   if (searching_.compare_exchange_strong(none, 1, std::memory_order_seq_cst)) room.ring_bell();
 }
 
-void scheduler::inject(std::span<task_record* const> tasks) noexcept {
-  // The tasks keep the runtime alive until they are queued, and this count from then on.
-  visitors_.fetch_add(1, std::memory_order_relaxed);
-  global.push(tasks);
+void scheduler::inject(task_record& task, bool new_root) noexcept {
+  global_queue::lane& lane = global.own_lane();
+  bool first = false;
+  // The task keeps the runtime alive until the lock is left, and the count of visitors from then on.
+  lane.push(&task, [&](bool was_empty) {
+    if (new_root) add_unshared(lane.spawned, 1);
+    first = was_empty;
+    if (first) visitors_.fetch_add(1, std::memory_order_relaxed);
+  });
+  // Else the rule of waking holds already: the lane stays occupied until somebody has taken this task too.
+  if (!first) return;
   wake_searcher();
   visitors_.fetch_sub(1, std::memory_order_release);
 }
@@ -165,7 +172,8 @@ std::pair<std::uint64_t, std::uint64_t> scheduler::root_tasks() const noexcept {
   // Endings are read first: every one that is counted then has its spawning counted too.
   std::uint64_t finished = finished_elsewhere_.load(std::memory_order_acquire);
   for (const processor* each : processors()) finished += each->finished.load(std::memory_order_acquire);
-  std::uint64_t spawned = spawned_elsewhere_.load(std::memory_order_relaxed);
+  std::uint64_t spawned = 0;
+  for (const global_queue::lane& each : global.lanes()) spawned += each.spawned.load(std::memory_order_relaxed);
   for (const processor* each : processors()) spawned += each->spawned.load(std::memory_order_relaxed);
   return {spawned, finished};
 }

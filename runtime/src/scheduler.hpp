@@ -80,8 +80,8 @@ class scheduler {
     if (searching() == 0 && hands.idle() > 0) ring_for_searcher();
   }
 
-  /// Queues tasks from a thread with no processor here, and keeps the runtime alive meanwhile.
-  void inject(std::span<task_record* const> tasks) noexcept;
+  /// Queues a task from a thread with no processor here, and keeps the runtime alive meanwhile. It counts a `new_root`.
+  void inject(task_record& task, bool new_root) noexcept;
   /// Moves the work of a processor that has no holder to the shared queues.
   void share_out(processor& from) noexcept;
   bool needs_searcher() const noexcept { return std::ranges::any_of(processors(), &processor::needs_searcher); }
@@ -95,11 +95,7 @@ class scheduler {
   /// For whoever hears the alarm.
   void expire_timers(lowlevel::wake_list& wakes) noexcept;
 
-  /// Count root tasks. The processor is the caller's, or null.
-  void count_spawned(processor* home) noexcept {
-    if (home != nullptr) return add_unshared(home->spawned, 1);
-    spawned_elsewhere_.fetch_add(1, std::memory_order_relaxed);
-  }
+  /// Counts root tasks. The processor is the caller's, or null.
   void count_finished(processor* home, std::uint64_t count) noexcept {
     // Release: all_finished() must then see the spawning of these tasks, and of those that they spawned.
     if (home != nullptr)
@@ -122,14 +118,14 @@ class scheduler {
   std::array<processor*, max_procs> processors_{};
 
  public:
-  global_queue global;
-  global_queue backlog;  // see handoff.hpp
+  global_queue global{chosen.procs};
+  shared_queue backlog;  // see handoff.hpp
   alignas(cache_line) call_batch stray_calls;
   std::atomic<bool> global_is_urgent{false};  // a timer or socket has woken some of its tasks
   std::atomic<nanos> last_poll{0};
   std::atomic<int> pinned_threads{0};
   std::atomic<nanos> backlog_due{0};  // when it next gets a turn ahead of other work
-  waiting_room room;
+  waiting_room room{chosen.procs};
   handoff hands{*this};
   steward crew;
   monitor watchman{*this};
@@ -145,7 +141,7 @@ class scheduler {
 
   alignas(cache_line) std::atomic<int> searching_{0};  // a bell that nobody has heard yet counts as one
   alignas(cache_line) std::atomic<int> visitors_{0};
-  std::atomic<std::uint64_t> spawned_elsewhere_{0};
+
   alignas(cache_line) std::atomic<std::uint64_t> finished_elsewhere_{0};
   std::atomic<int> idle_waiters_{0};
   event_count became_idle_;

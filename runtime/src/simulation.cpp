@@ -68,7 +68,7 @@ void worker::simulate(processor& home, simulation& world) noexcept {
   if (owner.hands.lend(*this, home, true)) return;
 
   while (task_record* task = home.ring.pop(false)) world.admit(*task);
-  while (task_record* task = owner.global.pop()) world.admit(*task);
+  while (shared_queue* lane = owner.global.next_lane(home.lane)) world.admit(*lane->pop());
   while (task_record* task = home.forks.steal()) world.admit(*task);
   if (task_record* task = home.take_run_next(false)) world.admit(*task);
   if (task_record* task = take_backlog(home)) world.admit(*task);

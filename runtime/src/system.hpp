@@ -39,6 +39,15 @@ inline void cpu_relax() noexcept {
 #endif
 }
 
+/// The address need not be valid.
+inline void prefetch_to_write(const void* address) noexcept {
+#if defined(__x86_64__)
+  asm("prefetchw (%0)" ::"r"(address));  // without -mprfchw, the builtin would ask only for a shared copy
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 /// Orders earlier stores before later loads.
 inline void full_fence() noexcept {
 #if defined(__x86_64__)

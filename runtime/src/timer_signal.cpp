@@ -25,14 +25,7 @@ void pass_on(int number, siginfo_t* info, void* machine) noexcept {
 
 void on_timer_signal(int number, siginfo_t* info, void* machine) noexcept {
   if (info->si_code != SI_TIMER || info->si_value.sival_ptr != &previous_action) return pass_on(number, info, machine);
-  worker* self = current.self;
-  if (self == nullptr || self->depth.load(std::memory_order_relaxed) != 0 ||
-      self->syscall_depth.load(std::memory_order_relaxed) != 0 || current.locks.load(std::memory_order_relaxed) != 0) {
-    return;  // the next tick tries again
-  }
-  const int saved = errno;
-  self->owner.hands.take_turns(*self);
-  errno = saved;
+  take_turns_if_stoppable();  // if it is not, the next tick tries again
 }
 
 bool handler_is_installed() noexcept {
@@ -46,6 +39,17 @@ void set_signal_period(const worker& target, nanos period) noexcept {
 }
 
 }  // namespace
+
+void take_turns_if_stoppable() noexcept {
+  worker* self = current.self;
+  if (self == nullptr || self->depth.load(std::memory_order_relaxed) != 0 ||
+      self->syscall_depth.load(std::memory_order_relaxed) != 0 || current.locks.load(std::memory_order_relaxed) != 0) {
+    return;
+  }
+  const int saved = errno;
+  self->owner.hands.take_turns(*self);
+  errno = saved;
+}
 
 void install_timer_signal() noexcept {
   [[maybe_unused]] static const bool once = [] {

@@ -12,6 +12,9 @@ constexpr nanos service_slice = 100 * microsecond;
 constexpr nanos spare_slice = 200 * microsecond;
 constexpr nanos computing_slice = 20 * millisecond;
 
+/// What the signal does. It does nothing inside a bracket, a marked call or a spin lock.
+void take_turns_if_stoppable() noexcept;
+
 /// Once per process. Signals that are not ours go on to the handler that was there.
 void install_timer_signal() noexcept;
 /// Whether the handler is ours, and has none of the program's to pass signals on to.

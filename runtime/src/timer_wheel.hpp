@@ -4,6 +4,9 @@
 // that digit. Each slot knows its earliest tick, so the wheel is looked at only when a timer is due, never just to
 // refile.
 //
+// A long list has left the cache when its time comes. So each timer remembers where one that was filed a little earlier
+// lies, and a list is refiled from the end at which it was filled: the misses then overlap.
+//
 // Invariants: no timer's tick is before `elapsed_`; a timer's digits above its level are those of `elapsed_`.
 #pragma once
 
@@ -40,8 +43,17 @@ class alignas(cache_line) timer_wheel {
     std::uint64_t earliest = 0;  // a lower bound, as removal leaves it
   };
 
+  /// The timers that were last filed under one digit.
+  struct trail {
+    std::array<std::uint32_t, 8> places{};
+    std::uint8_t turn = 0;
+    bool at_front = false;
+  };
+
   std::uint64_t tick_of(const timer_waiter& timer) const noexcept;
-  void file(timer_waiter& timer, std::uint64_t tick) noexcept;
+  void file(timer_waiter& timer, std::uint64_t tick, bool at_front) noexcept;
+  /// Moves at most `most` timers of a slot to lower levels, in order, and gives their number.
+  int refile(std::size_t index, int most) noexcept;
   /// True if that emptied its slot.
   bool unfile(timer_waiter& timer) noexcept;
   std::size_t earliest_slot() const noexcept;
@@ -53,6 +65,7 @@ class alignas(cache_line) timer_wheel {
   std::uint32_t occupied_levels_ = 0;
   std::array<std::uint64_t, levels> occupied_{};
   std::array<slot, no_slot> slots_{};
+  std::array<trail, slots_per_level> trails_{};
 };
 
 }  // namespace plait::detail

@@ -15,36 +15,58 @@ namespace {
 
 constexpr std::uint64_t bell_token = 0;
 constexpr std::uint64_t alarm_token = 1;
+constexpr std::uint64_t first_set_token = 2;
+constexpr int procs_per_set = 8;
+constexpr int most_sets = 16;
+constexpr std::size_t most_events = 128;
+
+// So that each ring, expiry or arrival wakes one worker, and no descriptor need ever be read.
+constexpr std::uint32_t on_edge = EPOLLIN | EPOLLET;
+
+std::error_code control(const owned_fd& set, int action, int fd, std::uint32_t events, std::uint64_t token) noexcept {
+  epoll_event event{events, {.u64 = token}};
+  if (epoll_ctl(set.get(), action, fd, &event) == 0) return {};
+  return {errno, std::system_category()};
+}
 
 }  // namespace
 
-waiting_room::waiting_room()
+waiting_room::waiting_room(int procs)
     : epoll_(epoll_create1(EPOLL_CLOEXEC), "starting the runtime: epoll_create1"),
       bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "starting the runtime: eventfd"),
       alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "starting the runtime: timerfd_create") {
-  // Edge-triggered, so that each ring or expiry wakes one worker and neither descriptor need ever be read.
-  std::error_code error = add(bell_.get(), EPOLLIN | EPOLLET, bell_token);
-  if (!error) error = add(alarm_.get(), EPOLLIN | EPOLLET, alarm_token);
-  if (error) throw_error(error, "starting the runtime: epoll_ctl");
-}
-
-std::error_code waiting_room::add(int fd, std::uint32_t events, std::uint64_t token) const noexcept {
-  epoll_event event{events, {.u64 = token}};
-  if (epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, fd, &event) == 0) return {};
-  if (errno == EEXIST && epoll_ctl(epoll_.get(), EPOLL_CTL_MOD, fd, &event) == 0) return {};
-  return {errno, std::system_category()};
+  const auto add = [&](const owned_fd& source, std::uint64_t token) {
+    if (const std::error_code error = control(epoll_, EPOLL_CTL_ADD, source.get(), on_edge, token))
+      throw_error(error, "starting the runtime: epoll_ctl");
+  };
+  add(bell_, bell_token);
+  add(alarm_, alarm_token);
+  const int sets = std::min((procs + procs_per_set - 1) / procs_per_set, most_sets);
+  for (int i = 0; sets > 1 && i < sets; ++i) {
+    add(inner_sets_.emplace_back(epoll_create1(EPOLL_CLOEXEC), "starting the runtime: epoll_create1"),
+        first_set_token + static_cast<std::uint64_t>(i));
+  }
 }
 
 std::error_code waiting_room::watch(lowlevel::poller& owner, int fd, std::uint32_t events,
                                     std::uint64_t token) noexcept {
   attach(owner);
-  return add(fd, events, token);
+  const owned_fd& set = inner_sets_.empty() ? epoll_ : inner_sets_[static_cast<std::size_t>(fd) % inner_sets_.size()];
+  const std::error_code error = control(set, EPOLL_CTL_ADD, fd, events, token);
+  return error == std::errc::file_exists ? control(set, EPOLL_CTL_MOD, fd, events, token) : error;
 }
 
 waiting_room::news waiting_room::wait(bool block, std::size_t most, lowlevel::wake_list& wakes) noexcept {
-  std::array<epoll_event, 128> events;  // NOLINT(*-member-init): the kernel fills it
-  const int count =
-      epoll_wait(epoll_.get(), events.data(), static_cast<int>(std::min(most, events.size())), block ? -1 : 0);
+  std::array<epoll_event, most_events> events;  // NOLINT(*-member-init): the kernel fills it
+  const int room = static_cast<int>(std::min(most, events.size()));
+  int count = epoll_wait(epoll_.get(), events.data(), inner_sets_.empty() ? room : 1, block ? -1 : 0);
+  if (count == 1 && !inner_sets_.empty() && events[0].data.u64 >= first_set_token) {
+    const std::uint64_t token = events[0].data.u64;
+    const int set = inner_sets_[token - first_set_token].get();
+    count = epoll_wait(set, events.data(), room, 0);
+    // What is left there makes no new edge. This has the kernel look again, and put the set behind the others.
+    if (count < 0 || count == room) control(epoll_, EPOLL_CTL_MOD, set, on_edge, token);
+  }
   news heard;
   for (const epoll_event& event : std::span(events).first(count > 0 ? static_cast<std::size_t>(count) : 0)) {
     if (event.data.u64 == bell_token) {

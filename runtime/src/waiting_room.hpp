@@ -2,6 +2,9 @@
 //
 // Every idle worker waits in the set, and the kernel wakes one of them for each event. So no worker is "the poller" or
 // "the timekeeper", and none has to wake a successor when it leaves to run a task.
+//
+// The kernel lets one thread at a time collect the events of a set. So a large runtime spreads its sockets over inner
+// sets, one for every eight processors, and a worker that hears of one collects from that alone.
 #pragma once
 
 #include <sys/epoll.h>
@@ -11,7 +14,8 @@
 
 #include "system.hpp"
 
-#include <array>
+#include <algorithm>
+#include <deque>
 
 namespace plait::detail {
 
@@ -22,7 +26,9 @@ class alignas(cache_line) waiting_room {
     bool alarm = false;  // it is now unset: the receiver must expire the timers and set it again
   };
 
-  waiting_room();
+  explicit waiting_room(int procs);
+
+  int socket_sets() const noexcept { return std::max(static_cast<int>(inner_sets_.size()), 1); }
 
   /// Collects at most `most` events, and has the poller wake the tasks that waited for them.
   news wait(bool block, std::size_t most, lowlevel::wake_list& wakes) noexcept;
@@ -47,12 +53,12 @@ class alignas(cache_line) waiting_room {
   lowlevel::poller* poller() const noexcept { return poller_.load(std::memory_order_acquire); }
 
  private:
-  std::error_code add(int fd, std::uint32_t events, std::uint64_t token) const noexcept;
   void move_alarm(nanos deadline) noexcept;
 
   owned_fd epoll_;
   owned_fd bell_;
   owned_fd alarm_;
+  std::deque<owned_fd> inner_sets_;
   std::atomic<lowlevel::poller*> poller_{nullptr};
   std::atomic<nanos> alarm_time_{never};
   lowlevel::spin_lock alarm_lock_;

@@ -36,8 +36,9 @@ task_record* take_local(processor& home) noexcept {
   }
   task_record* task = home.ring.pop(alone);
   if (task == nullptr) return home.forks.pop(alone);
-  // Another core may have made the tasks behind it.
-  __builtin_prefetch(home.ring.peek(7), 1);
+  // Another core may have made the tasks behind it, or have fetched their lines along with those of its own.
+  prefetch_to_write(home.ring.peek(11));
+  if (alone && home.ring.size() > 4) prefetch_to_write(home.ring.peek(4)->resume.address());
   return task;
 }
 
@@ -184,7 +185,8 @@ task_record* worker::do_chores(processor& home) noexcept {
   // The last is a bell that was rung for a processor which has since been taken without it.
   const bool may_have_events =
       owner.room.poller() != nullptr || owner.room.alarm_time() <= now || (home.slow && owner.searching() > 0);
-  if (may_have_events && (home.slow || now - owner.last_poll.load(std::memory_order_relaxed) >= poll_interval)) {
+  if (may_have_events && (home.slow || now - owner.last_poll.load(std::memory_order_relaxed) >=
+                                           poll_interval / owner.room.socket_sets())) {
     owner.last_poll.store(now, std::memory_order_relaxed);
     // What does not fit stays with the kernel, which keeps it in order. In the global queue, later events would pass
     // it.
@@ -253,14 +255,15 @@ task_record* worker::find_task(processor& home) noexcept {
 }
 
 bool worker::take_global(processor& home) noexcept {
-  const std::size_t size = owner.global.size();
-  if (size == 0) return false;
+  shared_queue* lane = owner.global.next_lane(home.lane);
+  if (lane == nullptr) return false;
   std::array<task_record*, processor::batch_size> tasks;
-  const std::size_t share = home.slow ? home.ring.size() / 4 + 1 : size / static_cast<std::size_t>(owner.procs()) + 1;
-  const std::size_t count = owner.global.pop(
+  const std::size_t fair = lane->size() * owner.global.lanes().size() / static_cast<std::size_t>(owner.procs());
+  const std::size_t share = (home.slow ? home.ring.size() / 4 : fair) + 1;
+  const std::size_t count = lane->pop(
       std::span(tasks).first(std::min(share, std::max(home.room_below(processor::batch_size), least_intake))));
   for (task_record* task : std::span(tasks).first(count)) owner.push(home, *task);
-  for (task_record* task : std::span(tasks).first(std::min<std::size_t>(count, 8))) __builtin_prefetch(task, 1);
+  for (task_record* task : std::span(tasks).first(std::min<std::size_t>(count, 8))) prefetch_to_write(task);
   if (owner.global_is_urgent.load(std::memory_order_relaxed)) {
     home.urgent_until.store(home.ring.tail(), std::memory_order_relaxed);
     if (owner.global.empty()) owner.global_is_urgent.store(false, std::memory_order_relaxed);

@@ -37,10 +37,16 @@ struct group_inspector {
  private:
   template <class Visit>
   static void for_each_child(lowlevel::children& group, Visit visit) {
-    for (const auto* list : {&group.running_, &group.told_, &group.held_}) {
-      for (child_record* each = list->front(); each != nullptr; each = list->after(*each))
-        visit(*each, list == &group.held_);
+    const auto visit_all = [&](const lowlevel::intrusive_list<child_record>& list) {
+      for (child_record* each = list.front(); each != nullptr; each = list.after(*each))
+        visit(*each, &list == &group.held_);
+    };
+    for (cohort* each = group.cohorts_.front(); each != nullptr; each = decltype(group.cohorts_)::after(*each)) {
+      const lowlevel::spin_guard guard(each->lock);
+      visit_all(each->members);
     }
+    visit_all(group.running_);
+    visit_all(group.held_);
   }
 
   static void pin_all(lowlevel::children& group, std::vector<task_sighting>& family, std::size_t parent) {

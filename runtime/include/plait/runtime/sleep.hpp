@@ -10,7 +10,8 @@ class timer_wheel;
 
 struct timer_waiter : lowlevel::waiter {
   steady_clock::time_point deadline;
-  std::uint16_t processor = 0;  // whose wheel lists it
+  std::uint32_t forerunner = 0;  // where an earlier timer of its slot was, for prefetching
+  std::uint16_t processor = 0;   // whose wheel lists it
   std::uint16_t slot = 0;
   std::uint8_t slack = 0;  // it may fire up to 2^slack ns late, so that neighbours share a wake-up
 };

@@ -59,6 +59,8 @@ class resumption {
 
   explicit operator bool() const noexcept { return bits_ != 0; }
 
+  /// Only good for prefetching.
+  const void* address() const noexcept { return reinterpret_cast<const void*>(bits_); }
   /// Each is null if this is the other.
   step* as_step() const noexcept { return (bits_ & 1) != 0 ? reinterpret_cast<step*>(bits_ - 1) : nullptr; }
   void* as_frame() const noexcept { return (bits_ & 1) == 0 ? reinterpret_cast<void*>(bits_) : nullptr; }

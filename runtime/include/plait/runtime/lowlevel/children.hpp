@@ -9,17 +9,38 @@
 #include <plait/runtime/lowlevel/spin_lock.hpp>
 #include <plait/runtime/sleep.hpp>
 
+#include <span>
+
 namespace plait {
 namespace detail {
 
+struct child_record;
 struct group_inspector;
 
+/// Children that a crowded group has put under a lock of their own, so that they end without touching what their
+/// spawner writes. Whoever takes both locks takes the group's first.
+struct cohort : lowlevel::list_links {
+  static constexpr std::size_t size = 64;
+
+  static void* operator new(std::size_t bytes) { return allocate_frame(bytes); }  // NOLINT(*-new-delete-overloads)
+  static void operator delete(void* memory, std::size_t bytes) noexcept { free_frame(memory, bytes); }
+
+  lowlevel::intrusive_list<child_record> members;
+  lowlevel::spin_lock lock;
+  bool interrupted = false;  // a member has ended by cancellation
+  bool told = false;         // under the group's lock: its members have been cancelled
+};
+
 struct child_record : task_record, lowlevel::list_links {
-  bool told = false;        // it has been cancelled by its group, and moved to that list
+  bool told = false;        // it has been cancelled by its group
   bool offering = false;    // it has forked a sibling, and not retracted one
   bool has_strand = false;  // its strand was handed to it while it waited
   bool joining = false;     // it is bound, and waits for its own children
-  child_record* next_in_lane = nullptr;
+  std::atomic<bool> in_cohort{false};
+  union {  // bound children form no cohorts
+    child_record* next_in_lane = nullptr;
+    cohort* own_cohort;
+  };
 };
 
 /// Null if the task has none.
@@ -130,19 +151,26 @@ class children {
   void adopt(detail::child_record& child) noexcept;
   void initialise(detail::child_record& child) noexcept;
   void link(detail::child_record& child) noexcept;
-  bool all_ended() const noexcept { return lead_ == nullptr && active_ == 0 && offers_ == 0; }
+  bool is_crowded() const noexcept {
+    return active_ >= detail::cohort::size && limit_ == SIZE_MAX && binding_ == nullptr && !cancelled_;
+  }
+  void form_cohort() noexcept;
+  std::size_t pin_untold(std::span<detail::child_record*> batch) noexcept;
+  detail::child_record* unlink(detail::child_record& child, wake_list& wakes) noexcept;
+  bool all_ended() const noexcept { return lead_ == nullptr && active_ == 0 && offers_ == 0 && cohorts_.empty(); }
   void note_failure(detail::child_record& child) noexcept;
 
   detail::task_record& parent_;
   const detail::binding* binding_ = binding_of(parent_);
   detail::child_record* lead_ = nullptr;
+  // In these two, those that have not been told of cancellation come first.
   intrusive_list<detail::child_record> running_;
-  intrusive_list<detail::child_record> told_;  // running, and cancelled already
+  intrusive_list<detail::cohort> cohorts_;
   intrusive_list<detail::child_record> held_;  // not yet queued, because of the limit
   wait_list<> joiner_;
   wait_list<> vacancies_;
   std::exception_ptr error_;
-  std::size_t active_ = 0;     // in `running_` and `told_`, and cancellers between two batches
+  std::size_t active_ = 0;     // in `running_`, and cancellers between two batches
   std::ptrdiff_t offers_ = 0;  // those left by children that have ended, less those that have started
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;

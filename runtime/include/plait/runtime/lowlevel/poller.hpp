@@ -35,7 +35,8 @@ class poller {
 
 // The rest is for the running task, and concerns its runtime.
 
-/// Adds `fd` to the epoll set, or changes its events and token if it is there already. `token` is above 255.
+/// Adds `fd` to the epoll set, or changes its events and token if it is there already. `events` has `EPOLLET`,
+/// and `token` is above 255.
 std::error_code watch(poller& owner, int fd, std::uint32_t events, std::uint64_t token) noexcept;
 
 /// A number, never zero, that no other runtime of this process has had. Outside a runtime, one that none has.

@@ -1,4 +1,4 @@
-#include "global_queue.hpp"
+#include "shared_queue.hpp"
 
 #include "block_pool.hpp"
 #include "observe/hooks.hpp"
@@ -15,7 +15,7 @@ constinit block_pool segment_pool;
 
 }  // namespace
 
-struct global_queue::segment {
+struct shared_queue::segment {
   static constexpr std::size_t capacity = 503;  // 16 segments fill a slab
   segment* next;
   std::array<task_record*, capacity> tasks;
@@ -27,32 +27,34 @@ struct global_queue::segment {
     return static_cast<segment*>(memory);
   }
   static void discard(void* memory) noexcept {
-    if (memory != nullptr) segment_pool.give({&memory, 1});
+    if (memory != nullptr) block_pool::give({&memory, 1});
   }
 };
 
-global_queue::global_queue() : first_(segment::make()), last_(first_) {
+shared_queue::shared_queue() : first_(segment::make()), last_(first_) {
   if (first_ == nullptr) throw std::bad_alloc();
 }
 
-global_queue::~global_queue() {
+shared_queue::~shared_queue() {
   segment::discard(first_);
   segment::discard(spare_);
 }
 
-void global_queue::push(std::span<task_record* const> tasks) noexcept {
-  const lowlevel::spin_guard guard(lock_);
-  for (task_record* task : tasks) {
-    if (written_ == segment::capacity) {
-      last_ = last_->next = spare_ != nullptr ? std::exchange(spare_, nullptr) : segment::make();
-      written_ = 0;
-    }
-    last_->tasks[written_++] = task;
+void shared_queue::append(task_record* task) noexcept {
+  if (written_ == segment::capacity) {
+    last_ = last_->next = spare_ != nullptr ? std::exchange(spare_, nullptr) : segment::make();
+    written_ = 0;
   }
+  last_->tasks[written_++] = task;
+}
+
+void shared_queue::push(std::span<task_record* const> tasks) noexcept {
+  const lowlevel::spin_guard guard(lock_);
+  for (task_record* task : tasks) append(task);
   add_unshared(size_, tasks.size());
 }
 
-std::size_t global_queue::pop(std::span<task_record*> into) noexcept {
+std::size_t shared_queue::pop(std::span<task_record*> into) noexcept {
   if (empty()) return 0;
   const lowlevel::spin_guard guard(lock_);
   note_transfer();
