@@ -73,7 +73,9 @@ class scheduler {
 
   /// Follows the queueing of work by the holder of a processor.
   void notify(processor& home) noexcept {
-    if (!home.gate.alone() && processor_count_.load(std::memory_order_relaxed) > 1) wake_searcher();
+    if (home.gate.alone()) return;
+    light_fence();  // pairs with the heavy one in resize()
+    if (processor_count_.load(std::memory_order_relaxed) > 1) wake_searcher();
   }
   void wake_searcher() noexcept {
     full_fence();
