@@ -3,7 +3,19 @@
 
 #include "arguments.hpp"
 
+#include <thread>
+
 namespace plait::detail {
+namespace {
+
+void await_mark(const channel_waiter& who) noexcept {
+  for (int looks = 0; who.current() == lowlevel::waiter::state::listed; ++looks) {
+    // A partner that takes longer than this has lost its CPU, and may need ours.
+    if (looks > 2000) std::this_thread::sleep_for(std::chrono::microseconds(20));
+  }
+}
+
+}  // namespace
 
 void throw_failed_send(transfer outcome) {
   if (outcome == transfer::no_memory) throw std::bad_alloc();
@@ -18,7 +30,7 @@ void channel_core::close() noexcept {
   const lowlevel::biased_guard guard(lock_);
   set_summary(closed);
   for (waiter_list* list : {&receivers_, &senders_}) {
-    while (channel_waiter* who = list->claim_first(wakes)) {
+    while (channel_waiter* who = claim_first(*list, wakes)) {
       who->outcome = transfer::closed;
       who->mark(lowlevel::waiter::state::completed);
     }
@@ -26,6 +38,11 @@ void channel_core::close() noexcept {
 }
 
 void channel_core::delist(channel_side side, channel_waiter& who) noexcept {
+  // A partner that is serving this waiter may go on to destroy the channel, so the lock is safe to take only once
+  // nobody is, and nobody can.
+  who.wait().give_up();
+  if (std::atomic_ref(who.picked).load(std::memory_order_relaxed)) return await_mark(who);
+
   const bool sending = side == channel_side::sending;
   waiter_list& list = sending ? senders_ : receivers_;
   const lowlevel::biased_guard guard(lock_);

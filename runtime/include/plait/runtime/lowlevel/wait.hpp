@@ -44,6 +44,15 @@ class ticket {
     return true;
   }
 
+  /// For the task, while it runs: makes sure that the wait can no longer be claimed.
+  void give_up() const noexcept {
+    const auto word = task().status();
+    // Acquire: if a source has claimed it, the task sees what that did beforehand.
+    std::uint32_t seen = word.load(std::memory_order_acquire);
+    while (!is_void(seen) && !word.compare_exchange_weak(seen, claimed(seen), std::memory_order_acquire)) {
+    }
+  }
+
   /// The status of a task whose wait has just been claimed.
   static constexpr std::uint32_t claimed(std::uint32_t seen) noexcept {
     namespace status = detail::status;

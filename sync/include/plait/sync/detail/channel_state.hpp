@@ -26,6 +26,7 @@ enum class transfer : std::uint8_t { done, blocked, closed, no_memory, threw };
 struct channel_waiter : lowlevel::waiter {
   void* value = nullptr;  // a sender's T, or a receiver's std::optional<T>
   transfer outcome = transfer::blocked;
+  bool picked = false;  // it is off its list, and about to be marked; read without the lock
 };
 
 enum class channel_side : std::uint8_t { sending, receiving };
@@ -61,6 +62,7 @@ class channel_core {
     if ((seen & (closed | (sending ? receivers_wait : senders_wait))) != 0) [[unlikely]] {
       if ((seen & closed) != 0 || has_partner(sending ? receivers_ : senders_, who)) return false;
     }
+    who.picked = false;
     (sending ? senders_ : receivers_).push_back(who);
     set_summary(seen | (sending ? senders_wait : receivers_wait));
     return true;
@@ -80,13 +82,22 @@ class channel_core {
   // Release: whoever finds the channel closed in is_closed() sees what was done before that.
   void set_summary(unsigned bits) noexcept { summary_.store(bits, std::memory_order_release); }
 
+  /// As `wait_list::claim_first`, but so that `delist` can tell without the lock.
+  static channel_waiter* claim_first(waiter_list& list, lowlevel::wake_list& wakes) noexcept {
+    while (channel_waiter* who = list.front()) {
+      std::atomic_ref(who->picked).store(true, std::memory_order_relaxed);  // the claim publishes it
+      if (list.claim(*who, wakes)) return who;
+    }
+    return nullptr;
+  }
+
   /// Claims the oldest waiter of a side, and has `move` its value. False if nobody waits. If `move` throws, the waiter
   /// is woken to try again.
   template <channel_side Side, class Move>
   [[gnu::always_inline]] bool serve(lowlevel::wake_list& wakes, Move move) {
     constexpr bool sending = Side == channel_side::sending;
     waiter_list& list = sending ? senders_ : receivers_;
-    channel_waiter* who = list.claim_first(wakes);
+    channel_waiter* who = claim_first(list, wakes);
     if (list.empty()) set_summary(summary() & ~(sending ? senders_wait : receivers_wait));
     if (who == nullptr) return false;
     try {
