@@ -29,6 +29,15 @@ ring& this_ring() noexcept {
   return own;
 }
 
+bool ring_is_wanted() noexcept {
+#ifdef PLAIT_THREAD_SANITIZER
+  // It cannot see that a send through a ring comes before the receive, and would report races that are none.
+  return lowlevel::requested_poller() == poller_kind::io_uring;
+#else
+  return lowlevel::requested_poller() != poller_kind::epoll;
+#endif
+}
+
 void warn_of_refusal(io_status cause) noexcept {
   static std::atomic<std::uint64_t> warned_runtime{0};
   if (lowlevel::requested_poller() != poller_kind::io_uring) return;
@@ -88,8 +97,7 @@ io_status watch_descriptor(descriptor_ref target, bool with_output) noexcept {
 }
 
 bool worth_deferring() noexcept {
-  return lowlevel::batching_pays() && lowlevel::requested_poller() != poller_kind::epoll &&
-         !this_ring().refusal().failed();
+  return lowlevel::batching_pays() && ring_is_wanted() && !this_ring().refusal().failed();
 }
 
 bool defer_call(socket_call& call) noexcept { return lowlevel::defer(the_netpoller, call); }
@@ -98,6 +106,6 @@ bool defer_call(socket_call& call) noexcept { return lowlevel::defer(the_netpoll
 
 plait::poller_kind plait::active_poller() {
   if (detail::this_thread().task == nullptr) detail::throw_misuse("active_poller() must be called from a task");
-  const bool has_ring = lowlevel::requested_poller() != poller_kind::epoll && detail::open_ring(detail::this_ring());
+  const bool has_ring = detail::ring_is_wanted() && detail::open_ring(detail::this_ring());
   return has_ring ? poller_kind::io_uring : poller_kind::epoll;
 }

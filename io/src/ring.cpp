@@ -7,6 +7,10 @@
 
 #include "system.hpp"
 
+// Present if the program runs under AddressSanitizer, which does not see what a ring reads and writes.
+// NOLINTNEXTLINE(bugprone-reserved-identifier, cert-*, readability-*)
+extern "C" [[gnu::weak]] void* __asan_region_is_poisoned(void* begin, std::size_t size);
+
 namespace plait::detail {
 namespace {
 
@@ -18,6 +22,13 @@ constexpr int call_flags = MSG_DONTWAIT | MSG_NOSIGNAL;
 std::atomic<unsigned> rings_closed{0};
 
 std::size_t length_of(const socket_call& call) noexcept { return std::min(call.size, longest_transfer); }
+
+bool has_dead_buffer(socket_call* calls) noexcept {
+  if (&__asan_region_is_poisoned == nullptr) return false;
+  while (calls != nullptr && __asan_region_is_poisoned(calls->data, length_of(*calls)) == nullptr)
+    calls = next_of(*calls);
+  return calls != nullptr;
+}
 
 int set_up(io_uring& queues) noexcept {
   const int result =
@@ -73,6 +84,7 @@ void ring::give_up(int error) noexcept {
 }
 
 socket_call* ring::perform(socket_call* calls) noexcept {
+  if (has_dead_buffer(calls)) return calls;  // a plain call has it reported
   while (calls != nullptr) {
     unsigned queued = 0;
     socket_call* unqueued = calls;

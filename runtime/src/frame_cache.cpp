@@ -7,12 +7,10 @@
 #include <plait/runtime/detail/record.hpp>
 
 #include "block_pool.hpp"
+#include "sanitizers.hpp"
 
 #include <algorithm>
 #include <array>
-
-// Present if the program runs under AddressSanitizer, whether or not plait was built with it.
-extern "C" [[gnu::weak]] void __asan_init();  // NOLINT(bugprone-reserved-identifier, cert-*, readability-*)
 
 namespace plait::detail {
 namespace {
@@ -75,6 +73,7 @@ struct cache_owner {
 
 /// Null if the thread has none.
 frame_cache* cache_ready_for(std::size_t index) noexcept {
+  if (memory_is_checked()) return nullptr;  // every record goes through the quarantine
   static thread_local const cache_owner owner;
   if (this_cache == &no_cache) return nullptr;
   this_cache->levels[index].limit =
@@ -82,7 +81,7 @@ frame_cache* cache_ready_for(std::size_t index) noexcept {
   return this_cache;
 }
 
-bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_use && &__asan_init != nullptr; }
+bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_use && heap_is_checked(); }
 
 [[gnu::noinline]] void* refill_and_allocate(std::size_t index) {
   if (comes_from_heap(index)) return ::operator new(size_of_class(index));
@@ -100,6 +99,11 @@ bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_us
 
 [[gnu::noinline]] void flush_and_free(void* block, std::size_t index) noexcept {
   if (comes_from_heap(index)) return ::operator delete(block);
+  if (memory_is_checked()) {
+    const freed_record released = quarantine({block, size_of_class(index)});
+    if (released.block != nullptr) block_pools[record_class(released.size)].give({&released.block, 1});
+    return;
+  }
   frame_cache* cache = cache_ready_for(index);
   if (cache == nullptr) return block_pool::give({&block, 1});
   auto& [count, limit] = cache->levels[index];

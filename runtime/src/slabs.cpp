@@ -5,6 +5,7 @@
 #include <plait/runtime/lowlevel/spin_lock.hpp>
 
 #include "observe/layout.hpp"
+#include "sanitizers.hpp"
 
 #include <algorithm>
 #include <array>
@@ -59,6 +60,7 @@ struct slab_store {
     munmap(mapped, before);
     if (before != arena_size) munmap(base + arena_size, arena_size - before);
     madvise(base, arena_size, arena_count < small_arenas ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    show_to_leak_checker(base, arena_size);
 
     auto* const position = position_of(base);
     std::shift_right(position, by_address.begin() + arena_count + 1, 1);

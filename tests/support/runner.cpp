@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "support/log_capture.hpp"
+#include "support/pollers.hpp"
 
 namespace plait::test {
 namespace {
@@ -60,7 +61,7 @@ void on_each_size(const test_body& body, options settings) {
 }
 
 void on_each_poller(const test_body& body, options settings) {
-  for (const poller_kind poller : {poller_kind::automatic, poller_kind::epoll}) {
+  for (const poller_kind poller : {ring_poller(), poller_kind::epoll}) {
     settings.poller = poller;
     on_each_size(body, settings);
   }

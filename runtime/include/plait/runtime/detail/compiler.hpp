@@ -9,3 +9,20 @@
 #if __cplusplus < 202002L
 #error "plait needs C++20: compile with -std=c++20 or later."
 #endif
+
+#ifdef __SANITIZE_THREAD__
+#define PLAIT_THREAD_SANITIZER
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define PLAIT_THREAD_SANITIZER
+#endif
+#endif
+
+// ThreadSanitizer would not see how an ordinary plait orders tasks, and would report races that are none. Only a plait
+// that was built with it defines this, so the mixture fails to link.
+#ifdef PLAIT_THREAD_SANITIZER
+extern "C" const char plait_must_also_be_built_with_fsanitize_thread;
+namespace plait::detail {
+[[gnu::used, gnu::retain]] inline const char* const sanitizer_check = &plait_must_also_be_built_with_fsanitize_thread;
+}
+#endif
