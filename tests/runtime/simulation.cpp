@@ -1,3 +1,5 @@
+#include <plait/io/buffered_reader.hpp>
+#include <plait/io/memory_stream.hpp>
 #include <plait/sync.hpp>
 #include <plait/testing.hpp>
 #include <random>
@@ -73,6 +75,62 @@ TEST_CASE("a task that yields until a timer fires does not stop virtual time") {
           while (!sleeper.done()) co_await yield();
           co_return co_await spawn([] { return spawn([]() -> task<int> { co_return 5; }).get(); });
         }) == 5);
+}
+
+/// Gives out a number for each line, from a count that all connections share. Hangs up after an hour of silence.
+task<> serve_tickets(memory_stream client, int& issued) {
+  buffered_reader reader(client);
+  for (;;) {
+    const auto line = co_await as_result(timeout(1h, reader.read_line()));
+    if (!line) co_await client.write_all("too slow\n");
+    const std::optional<std::string> name = line.value_or(std::nullopt);
+    if (!name) co_return;
+    co_await client.write_all(*name + std::to_string(issued++) + '\n');
+  }
+}
+
+/// Asks three times, and then waits to be thrown out.
+task<> ask_for_tickets(memory_stream server, std::string name, std::vector<std::string>& transcript) {
+  buffered_reader reader(server);
+  for (int i = 0; i < 3; ++i) {
+    co_await sleep(59min);
+    co_await server.write_all(name + '\n');
+    const std::optional<std::string> ticket = co_await reader.read_line();
+    transcript.push_back(ticket.value_or("none"));
+    expect(transcript.back().starts_with(name));
+  }
+  const auto last_request = steady_clock::now();
+  expect(co_await reader.read_line() == "too slow");
+  expect(steady_clock::now() - last_request == 1h);
+  expect(!co_await reader.read_line());
+}
+
+task<std::vector<std::string>> ticket_office() {
+  int issued = 0;
+  std::vector<std::string> transcript;
+  co_await scope([&](task_group& group) {
+    for (const char* name : {"a", "b", "c"}) {
+      auto [near, far] = memory_stream::pair(1);
+      group.spawn(serve_tickets(std::move(far), issued));
+      group.spawn(ask_for_tickets(std::move(near), name, transcript));
+    }
+  });
+  co_return transcript;
+}
+
+TEST_CASE("a server and its clients run over in-memory streams, time out after an hour, and replay from a seed") {
+  checked([] {
+    std::set<std::vector<std::string>> transcripts;
+    for (std::uint64_t seed = 0; seed < 20; ++seed) {
+      const std::vector<std::string> transcript = simulate({.seed = seed}, ticket_office);
+      CHECK(simulate({.seed = seed}, ticket_office) == transcript);
+      std::string numbers;
+      for (const std::string& ticket : transcript) numbers += ticket.substr(1);
+      CHECK(std::ranges::is_permutation(numbers, std::string("012345678")));
+      transcripts.insert(transcript);
+    }
+    CHECK(transcripts.size() > 10);
+  });
 }
 
 /// A random tree of combinators over sleeps, and a model of when it ends.
