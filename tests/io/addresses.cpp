@@ -100,6 +100,7 @@ TEST_CASE("names are resolved for binding and connecting") {
     expect_eq(co_await resolve("both.test:7"), std::vector{address("[::1]:7"), address("127.0.0.1:7")});
     // Nobody listens at the first address.
     expect_eq((co_await tcp_stream::connect("both.test" + port)).peer_address(), where);
+    const tcp_stream keeps_others_off_the_port = co_await listener.accept();
     listener.close();
     expect_failure(co_await ending_of(tcp_stream::connect("both.test" + port)), std::errc::connection_refused,
                    "both.test" + port + " ([::1]" + port + ", 127.0.0.1" + port + ')');

@@ -8,7 +8,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "fixtures.hpp"
+#include "support/pollers.hpp"
 
 namespace {
 std::atomic<long> receive_calls{0};
@@ -73,6 +76,60 @@ void refuse_system_call(std::uint32_t number, std::uint32_t error) {
   expect_eq(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
 }
 
+task<> flood_socket(const std::atomic<bool>& over) {
+  connection flooded = co_await connected();
+  flooded.client.shutdown_write();
+  for (std::array<char, 1> room{}; !over;) expect_eq(co_await flooded.server.read(room), 0);
+}
+
+task<> flood_channel(const std::atomic<bool>& over) {
+  for (const channel<int> ready(1); !over; co_await ready.recv()) co_await ready.send(1);
+}
+
+task<> flood_queues(const std::atomic<bool>& over) {
+  const auto keep_yielding = [&]() -> task<> {
+    while (!over) co_await yield();
+  };
+  co_await scope([&](task_group& group) {
+    for (int i = 0; i < 300; ++i) group.spawn(keep_yielding);
+  });
+}
+
+/// Makes and destroys runtimes of each shape by turns, each with a waiting task, timers and batched socket calls.
+void expect_nothing_left_by(int runtimes) {
+  const auto cycle = [](int count) {
+    for (int i = 0; i < count; ++i) {
+      const options shape{.procs = std::array{1, 2, 8}.at(i % 3),
+                          .poller = i % 2 == 0 ? ring_poller() : poller_kind::epoll};
+      on_runtime(shape, [](runtime& rt) {
+        rt.spawn(sleep(1h));
+        rt.block_on(timeout(1h, []() -> task<> {
+          echo_crowd crowd;
+          co_await crowd.start(2);
+          co_await crowd.exchange(2);
+        }));
+      });
+    }
+  };
+  const auto kernel_timer_lines = [] {
+    std::ifstream timers("/proc/self/timers");
+    return std::count(std::istreambuf_iterator<char>(timers), {}, '\n');
+  };
+  const long threads = thread_count();
+  const long descriptors = descriptor_count();
+  const long timers = kernel_timer_lines();
+  cycle(24);
+  const long memory = memory_in_use();
+  cycle(runtimes);
+  CHECK(eventually([&] { return thread_count() <= threads; }));
+  CHECK(descriptor_count() == descriptors);
+  CHECK(kernel_timer_lines() == timers);
+  CHECK(memory_in_use() < memory + (1 << 20));
+}
+
+TEST_CASE("runtimes leave no thread, descriptor, timer or memory behind") { expect_nothing_left_by(scaled(120)); }
+TEST_CASE("a thousand runtimes leave nothing behind", "[.][long]") { expect_nothing_left_by(1000); }
+
 TEST_CASE("many connections at once each get their own bytes back") {
   on_each_poller([]() -> task<> {
     echo_crowd crowd;
@@ -82,7 +139,7 @@ TEST_CASE("many connections at once each get their own bytes back") {
 }
 
 TEST_CASE("reads and writes allocate nothing, and a request is one receive") {
-  for (const poller_kind poller : {poller_kind::automatic, poller_kind::epoll}) {
+  for (const poller_kind poller : {ring_poller(), poller_kind::epoll}) {
     on_runtime({.procs = 1, .poller = poller}, []() -> task<> {
       echo_crowd crowd;
       co_await crowd.start(4);
@@ -118,22 +175,23 @@ TEST_CASE("a socket is answered while a task that a timer woke spins") {
   });
 }
 
-TEST_CASE("a socket that is always ready starves neither timers nor other sockets") {
-  const options settings{.preemption = false};
-  on_each_poller(
-      []() -> task<> {
-        connection flooded = co_await connected();
-        std::atomic<bool> over = false;
-        auto flood = spawn([&]() -> task<> {
-          flooded.client.shutdown_write();
-          for (std::array<char, 1> room{}; !over;) expect_eq(co_await flooded.server.read(room), 0);
-        });
-        co_await sleep(1ms);
-        co_await poller_after_traffic();
-        over = true;
-        co_await flood;
-      },
-      settings);
+TEST_CASE("full queues, and sockets or channels that are always ready, starve neither timers nor other sockets") {
+  for (const auto flood : {flood_socket, flood_channel, flood_queues}) {
+    on_each_poller(
+        [&](runtime& rt) {
+          std::atomic<bool> over = false;
+          for (int i = 0; i < rt.procs(); ++i) rt.spawn(flood(over));
+          rt.block_on([&]() -> task<> {
+            co_await sleep(1ms);
+            echo_crowd crowd;
+            co_await crowd.start(2);
+            co_await crowd.exchange(2);
+            over = true;
+          });
+          rt.wait_idle();
+        },
+        {.preemption = false});
+  }
 }
 
 TEST_CASE("closing fails a parked reader, and no event or handle reaches the number's next owner") {
@@ -249,7 +307,7 @@ TEST_CASE("accepts and reads that race tiny time-outs lose no connection and no 
 TEST_CASE("the poller that is asked for is the one in effect") {
   const auto in_effect = [](poller_kind asked) { return run({.procs = 1, .poller = asked}, poller_after_traffic()); };
   const scoped_variable unset("PLAIT_POLLER", nullptr);
-  const bool allowed = syscall(SYS_io_uring_setup, 0, nullptr) < 0 && errno == EFAULT;
+  const bool allowed = io_uring_is_allowed() && !thread_sanitizer;
   CHECK(in_effect(poller_kind::epoll) == poller_kind::epoll);
   CHECK(in_effect(poller_kind::automatic) == (allowed ? poller_kind::io_uring : poller_kind::epoll));
   CHECK_THROWS_AS(active_poller(), std::logic_error);
@@ -257,12 +315,13 @@ TEST_CASE("the poller that is asked for is the one in effect") {
 
 TEST_CASE("epoll takes over where io_uring is refused, with a warning only if that was asked for by name") {
   const scoped_variable unset("PLAIT_POLLER", nullptr);
+  const int procs = GENERATE(1, 2, 8);
   for (const std::uint32_t call : {SYS_io_uring_setup, SYS_io_uring_enter}) {
     for (const poller_kind asked : {poller_kind::automatic, poller_kind::io_uring}) {
       const log_capture logs;
       std::thread([&] {
         refuse_system_call(call, EPERM);
-        const poller_kind used = run({.procs = 2, .poller = asked}, poller_after_traffic());
+        const poller_kind used = run({.procs = procs, .poller = asked}, poller_after_traffic());
         expect(used == poller_kind::epoll || call == SYS_io_uring_enter);
       }).join();
       CHECK(logs.count() == (asked == poller_kind::io_uring ? 1 : 0));
@@ -279,7 +338,7 @@ TEST_CASE("sockets work with no privileges and no locked memory") {
       __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
       std::array<__user_cap_data_struct, 2> none{};
       expect_eq(syscall(SYS_capset, &header, none.data()), 0);  // for this thread and those that it starts
-      run({.procs = 2}, poller_after_traffic());
+      for (const int procs : {1, 2, 8}) run({.procs = procs}, poller_after_traffic());
     }).join();
   });
 }

@@ -159,6 +159,7 @@ TEST_CASE("a port in use and a refused connection are named") {
     const std::string where = listener.local_address().to_string();
     expect_failure(ending_of_call([&] { return tcp_listener::bind(where); }), std::errc::address_in_use,
                    "bind " + where);
+    const connection keeps_others_off_the_port = co_await connect_to(listener);
     listener.close();
     expect_failure(co_await ending_of(tcp_stream::connect(where)), std::errc::connection_refused,
                    "connect to " + where);

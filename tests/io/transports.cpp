@@ -74,7 +74,10 @@ TEST_CASE("UDP sockets take their options") {
 TEST_CASE("a connected UDP socket hears that nobody listens") {
   on_each_poller([]() -> task<> {
     auto sender = udp_socket::bind("127.0.0.1:0");
-    const address vacant = udp_socket::bind("127.0.0.1:0").local_address();
+    // A socket that hears only itself keeps other programs off the port.
+    auto deaf = udp_socket::bind("127.0.0.1:0");
+    const address vacant = deaf.local_address();
+    deaf.connect(vacant);
     expect_failure(co_await ending_of(sender.send("x")), std::errc::destination_address_required);
     sender.connect(vacant);
     expect_eq(sender.peer_address(), vacant);

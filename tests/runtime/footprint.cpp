@@ -1,7 +1,6 @@
-// What a runtime costs: allocations, wake-ups, memory, threads and descriptors.
+// What a runtime costs: allocations, wake-ups and memory.
 #include <array>
-#include <fstream>
-#include <iterator>
+#include <iostream>
 #include <list>
 
 #include "common.hpp"
@@ -10,11 +9,6 @@ namespace plait::test {
 namespace {
 
 constexpr long megabyte = 1 << 20;
-
-long kernel_timer_lines() {
-  std::ifstream timers("/proc/self/timers");
-  return std::count(std::istreambuf_iterator<char>(timers), {}, '\n');
-}
 
 /// Fails unless some batch of `step`s allocates nothing. A cache may fill, or a spare thread start, during a few.
 template <class Step>
@@ -51,7 +45,7 @@ TEST_CASE("sleeps, yields, ticks, blocking calls and time-outs of operations all
   });
 }
 
-#if !PLAIT_TEST_ASAN  // which gets every frame from operator new
+#if !PLAIT_TEST_ASAN && !PLAIT_TEST_TSAN  // which get every frame from operator new
 TEST_CASE("calls, spawns and scopes reuse their frames") {
   on_each_size([]() -> task<> {
     co_await expect_no_allocation([] { return give(1); });
@@ -105,32 +99,39 @@ TEST_CASE("memory goes back to the system after a burst of tasks") {
     const long peak = memory_in_use();
     go.set();
     rt.wait_idle();
-    // ThreadSanitizer counts only what comes from malloc.
-    if (!thread_sanitizer) CHECK(peak - before > count * 100L);
+    CHECK(peak - before > count * 100L);
     CHECK(eventually([&] { return memory_in_use() < before + megabyte + (peak - before) / 8; }));
   });
 }
 
-TEST_CASE("a thousand runtimes leave no thread, descriptor, timer or memory behind") {
-  checked([] {
-    const auto cycle = [](int count) {
-      for (race_rounds rounds(count, 2s); rounds.next();) {
-        runtime rt({.procs = 2});
-        rt.spawn(sleep_for_ever());
-        expect_eq(rt.block_on(timeout(1h, give(2))), 2);
-      }
-    };
-    const long threads = thread_count();
-    const long descriptors = descriptor_count();
-    const long timers = kernel_timer_lines();
-    cycle(20);
-    const long memory = memory_in_use();
-    cycle(1000);
-    CHECK(eventually([&] { return thread_count() <= threads; }));
-    CHECK(descriptor_count() == descriptors);
-    CHECK(kernel_timer_lines() == timers);
-    CHECK(memory_in_use() < memory + megabyte);
+TEST_CASE("ten million tasks park, and their memory goes back to the system", "[.][long]") {
+  constexpr int batch = scaled(scaled(1'000'000));
+  constexpr int count = 10 * batch;
+  runtime rt({.procs = 2});
+  event go;
+  counter woken{0};
+  const auto park = [&]() -> task<> {
+    co_await go.wait();
+    woken.fetch_add(1, std::memory_order_relaxed);
+  };
+  const long before = memory_in_use();
+  for (int spawned = batch; spawned <= count; spawned += batch) {
+    checked([&] {
+      rt.block_on([&] {
+        for (int i = 0; i < batch; ++i) spawn(park());
+      });
+    });
+  }
+  REQUIRE(eventually([&] { return rt.stats().waiting_tasks.at(std::size_t(wait_reason::event)) == count; }));
+  const long peak = memory_in_use();
+  checked([&] {
+    go.set();
+    rt.wait_idle();
   });
+  CHECK(woken == count);
+  CHECK(eventually([&] { return memory_in_use() < before + 16 * megabyte; }));
+  std::cout << count << " parked tasks: " << before / megabyte << " MiB before, " << peak / megabyte
+            << " MiB at the peak, " << memory_in_use() / megabyte << " MiB after\n";
 }
 
 }  // namespace

@@ -134,9 +134,10 @@ TEST_CASE("a handle outlives its runtime") {
 }
 
 TEST_CASE("a thread wakes the last task, and the owner destroys the event and the runtime at once") {
-  checked([] {
-    for (race_rounds rounds(1000, 400ms); rounds.next();) {
-      auto rt = std::make_unique<runtime>(options{.procs = 2});
+  const int procs = GENERATE(1, 2, 8);
+  checked([procs] {
+    for (race_rounds rounds(1000, 150ms); rounds.next();) {
+      auto rt = std::make_unique<runtime>(options{.procs = procs});
       auto go = std::make_unique<event>();
       event& target = *go;
       auto last = rt->spawn([&]() -> task<> {

@@ -46,9 +46,9 @@ class hogs {
   }
 
   /// ThreadSanitizer does not deliver the signal to a bare loop.
-  void expect_all_but_one_stopped() const {
+  void expect_all_stopped_but(int running) const {
     if (thread_sanitizer) return;
-    expect(eventually([&] { return std::ranges::count_if(turns_, is_stopped) == std::ssize(turns_) - 1; }));
+    expect(eventually([&] { return std::ranges::count_if(turns_, is_stopped) == std::ssize(turns_) - running; }));
   }
 
  private:
@@ -114,7 +114,7 @@ TEST_CASE("endless loops on every processor stall neither new tasks nor timers")
 TEST_CASE("on one processor, four endless loops take turns on about one core") {
   on_runtime({.procs = 1}, [](runtime& rt) {
     const hogs loops(rt, 4);
-    loops.expect_all_but_one_stopped();
+    loops.expect_all_stopped_but(1);
     const auto start = steady_clock::now();
     const auto used_before = process_cpu_time();
     std::this_thread::sleep_for(300ms);
@@ -135,9 +135,9 @@ TEST_CASE("a queue of short computing jobs does not turn into a crowd of threads
 }
 
 TEST_CASE("preemption causes no EINTR, and keeps errno") {
-  on_runtime({.procs = GENERATE(1, 2)}, [](runtime& rt) {
+  on_each_size([](runtime& rt) {
     const int poller = ::epoll_create1(EPOLL_CLOEXEC);
-    const hogs loops(rt, 2);
+    const hogs loops(rt, std::max(rt.procs(), 2));
     wait_group running(3);
     for (int i = 0; i < 3; ++i) {
       rt.spawn([&] {
@@ -146,7 +146,7 @@ TEST_CASE("preemption causes no EINTR, and keeps errno") {
           compute_for(3ms);
           expect_eq(errno, EDOM);
         };
-        for (race_rounds rounds(20, 300ms); rounds.next();) {
+        for (race_rounds rounds(20, 150ms); rounds.next();) {
           epoll_event ready{};
           const timespec pause{.tv_sec = 0, .tv_nsec = 1'000'000};
           burst();
@@ -186,7 +186,7 @@ TEST_CASE("loops stopped inside malloc, throw, printf or a std::mutex deadlock n
       });
     }
     started.blocking_wait();
-    for (race_rounds rounds(1000, 200ms); rounds.next();) {
+    for (race_rounds rounds(1000, 100ms); rounds.next();) {
       rt.block_on([&]() -> task<> {
         co_await sleep(1ms);
         for (const auto& step : steps) step();
@@ -205,36 +205,37 @@ TEST_CASE("the program's own SIGURG handler gets its signals, and none of the ru
 
 TEST_CASE("with a handler from the start", "[.]") {
   const urgent_handler handler;
-  on_runtime({.procs = 1}, [](runtime& rt) {
-    const hogs loops(rt, 3);
-    loops.expect_all_but_one_stopped();
+  on_each_size([](runtime& rt) {
+    const int before = urgent_signals;
+    const hogs loops(rt, rt.procs() + 2);
+    loops.expect_all_stopped_but(rt.procs());
     CHECK(std::raise(SIGURG) == 0);
     CHECK(rt.block_on(std::raise, SIGURG) == 0);
-    CHECK(eventually([] { return urgent_signals >= 2; }));
+    CHECK(eventually([&] { return urgent_signals >= before + 2; }));
   });
-  CHECK(urgent_signals == 2);
+  CHECK(urgent_signals == 6);
 }
 
 TEST_CASE("nothing stalls if the program takes SIGURG over while the runtime runs") {
-  on_runtime({.procs = 1}, [](runtime& rt) {
+  on_each_size([](runtime& rt) {
     const urgent_handler handler;
-    const hogs loops(rt, 3);
+    const hogs loops(rt, rt.procs() + 2);
     CHECK(rt.block_on(give_later(1)) == 1);
   });
 }
 
 TEST_CASE("preemption works in a program that blocks SIGURG") {
   mask_urgent(SIG_BLOCK);
-  on_runtime({.procs = 1}, [](runtime& rt) {
-    const hogs loops(rt, 3);
-    loops.expect_all_but_one_stopped();
+  on_each_size([](runtime& rt) {
+    const hogs loops(rt, rt.procs() + 2);
+    loops.expect_all_stopped_but(rt.procs());
   });
   mask_urgent(SIG_UNBLOCK);
 }
 
 TEST_CASE("nothing stalls if the loops themselves block SIGURG") {
-  on_runtime({.procs = 1}, [](runtime& rt) {
-    const hogs loops(rt, 3, [] { mask_urgent(SIG_BLOCK); });
+  on_each_size([](runtime& rt) {
+    const hogs loops(rt, rt.procs() + 2, [] { mask_urgent(SIG_BLOCK); });
     CHECK(rt.block_on(give_later(1)) == 1);
   });
 }

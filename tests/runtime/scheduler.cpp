@@ -139,18 +139,27 @@ TEST_CASE("a task woken by one that goes on computing runs on an idle processor"
   });
 }
 
+/// Gives the number of jobs that ran.
+int send_single_jobs(runtime& rt, race_rounds rounds) {
+  int sent = 0;
+  int ran = 0;
+  for (; rounds.next(); ++sent) {
+    spin_for(rounds.gap(200us));
+    rt.block_on([&] { ++ran; });
+  }
+  CHECK(ran == sent);
+  return ran;
+}
+
 TEST_CASE("single jobs from outside at random gaps lose no wake-up") {
-  on_each_size(
-      [](runtime& rt) {
-        int sent = 0;
-        int ran = 0;
-        for (race_rounds rounds(100'000, 600ms); rounds.next(); ++sent) {
-          spin_for(rounds.gap(200us));
-          rt.block_on([&] { ++ran; });
-        }
-        CHECK(ran == sent);
-      },
-      cooperative);
+  on_each_size([](runtime& rt) { send_single_jobs(rt, race_rounds(100'000, 250ms)); }, cooperative);
+}
+
+TEST_CASE("100,000 single jobs lose no wake-up", "[.][long]") {
+  runtime rt({.procs = GENERATE(1, 2, 8), .preemption = false});
+  int ran = 0;
+  for (int batch = 0; batch < 100; ++batch) checked([&] { ran += send_single_jobs(rt, race_rounds(1000, 1h)); });
+  CHECK(ran == 100'000);
 }
 
 TEST_CASE("as many tasks as processors all start, however they are released as the workers go to sleep") {

@@ -146,8 +146,8 @@ TEST_CASE("an empty task is refused with an error that names the cause") {
 }
 
 TEST_CASE("three million awaits that complete at once use constant stack") {
-  on_runtime({.procs = 2}, []() -> task<> {
-    constexpr int count = scaled(3'000'000);
+  on_each_size([]() -> task<> {
+    constexpr int count = scaled(3'000'000) / 2;
     event ready;
     ready.set();
     int sum = 0;

@@ -239,10 +239,11 @@ TEST_CASE("an operation that becomes a task keeps its channel alive") {
 }
 
 TEST_CASE("a channel joins plain threads and two runtimes, and each task stays on its own") {
-  checked([] {
-    constexpr int count = scaled(3000);
-    runtime first({.procs = 1, .preemption = false});
-    runtime second({.procs = 1, .preemption = false});
+  const options shape{.procs = GENERATE(1, 2, 8), .preemption = false};
+  checked([&] {
+    constexpr int count = scaled(1000);
+    runtime first(shape);
+    runtime second(shape);
     const std::array<channel<int>, 3> links;
     const auto relay = [](runtime* home, channel<int> in, channel<int> out) -> task<> {
       while (const auto value = co_await in.recv()) {

@@ -81,9 +81,8 @@ TEST_CASE("a cancelled waiter passes a mutex on, even if it had just been woken 
   });
 }
 
-TEST_CASE("a million waiters pass through one mutex") {
-  on_runtime({.procs = 2}, []() -> task<> {
-    constexpr int count = scaled(scaled(1'000'000));
+void pass_through_one_mutex(int procs, int count) {
+  on_runtime({.procs = procs}, [count]() -> task<> {
     mutex lock;
     wait_group started(count);
     int passed = 0;
@@ -98,6 +97,15 @@ TEST_CASE("a million waiters pass through one mutex") {
     co_await all;
     expect_eq(passed, count);
   });
+}
+
+TEST_CASE("a million waiters pass through one mutex") {
+  const int procs = GENERATE(1, 2, 8);
+  pass_through_one_mutex(procs, scaled(scaled(procs == 2 ? 1'000'000 : 100'000)));
+}
+
+TEST_CASE("a million waiters pass through one mutex on any number of processors", "[.][long]") {
+  pass_through_one_mutex(GENERATE(1, 8), scaled(scaled(1'000'000)));
 }
 
 TEST_CASE("locks that lose to time-outs and are tried again are never granted to nobody") {

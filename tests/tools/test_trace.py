@@ -37,10 +37,15 @@ class TraceTest(ProgramTest):
         self.assertLessEqual({"hand-off", "preemption"}, {each["name"] for each in self.events() if each["ph"] == "i"})
 
     def test_json_is_in_causal_order_with_a_track_for_each_processor(self) -> None:
-        self.record(SUBJECT, "ring", 3000, PLAIT_PROCS=4)
+        for procs in (1, 2, 8):
+            with self.subTest(procs=procs):
+                self.check_causal_order(procs)
+
+    def check_causal_order(self, procs: int) -> None:
+        self.record(SUBJECT, "ring", 1500, PLAIT_PROCS=procs)
         events = self.events()
         titles = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
-        self.assertGreater(sum(title.startswith("processor ") for title in titles.values()), 1)
+        self.assertIn(sum(title.startswith("processor ") for title in titles.values()), range(min(procs, 2), procs + 1))
 
         spans = defaultdict(list)
         for each in events:
