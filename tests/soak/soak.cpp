@@ -2,6 +2,9 @@
 // many rounds have a single load, and each ends with the runtime falling idle.
 //
 // PLAIT_SOAK_SECONDS is the length. PLAIT_SOAK_PAUSES, if set, has the process stopped and continued now and then.
+// PLAIT_SOAK_LOAD, if set, names the only load to run.
+#include <malloc.h>
+
 #include <cstdlib>
 #include <iostream>
 #include <plait/io.hpp>
@@ -16,8 +19,20 @@ using moment = steady_clock::time_point;
 constexpr long memory_allowance = 48L << 20;
 constexpr long memory_per_thread = 1L << 20;  // its stack and its caches
 constexpr long most_extra_threads = 400;
+constexpr long heap_growth_at_rest = 1L << 20;
+constexpr long threads_at_rest = 4;  // the monitor, the steward, a worker and a spare
+constexpr auto shortest_with_rests = 15s;
 
 const char* setting(const char* name) { return std::getenv(name); }  // NOLINT(concurrency-mt-unsafe): nothing sets any
+
+std::vector<load> chosen_loads() {
+  const char* only = setting("PLAIT_SOAK_LOAD");
+  std::vector<load> chosen;
+  std::ranges::copy_if(all_loads(), std::back_inserter(chosen),
+                       [&](const load& each) { return only == nullptr || std::string_view(only) == each.name; });
+  if (chosen.empty()) throw std::invalid_argument(std::string("PLAIT_SOAK_LOAD names no load: ") + only);
+  return chosen;
+}
 
 task<> repeat(load work, commons& shared, moment end) {
   do {
@@ -30,6 +45,24 @@ task<> pause_process() {
   const std::vector<std::string> command{"sh", "-c", "kill -STOP $PPID; sleep 0.02; kill -CONT $PPID"};
   auto child = process::start(command);
   expect((co_await child.wait()).success());
+}
+
+long heap_in_use() {
+  if (address_sanitizer || thread_sanitizer) return memory_in_use();
+  const auto heap = ::mallinfo2();
+  return static_cast<long>(heap.uordblks + heap.hblkhd);
+}
+
+struct footprint {
+  long memory = memory_in_use();
+  long heap = heap_in_use();
+  long threads = thread_count();
+  long descriptors = descriptor_count();
+};
+
+std::ostream& operator<<(std::ostream& out, const footprint& held) {
+  return out << held.memory / 1024 << " KiB resident, " << held.heap / 1024 << " KiB of heap, " << held.threads
+             << " threads, " << held.descriptors << " descriptors";
 }
 
 /// One runtime, from its start to a shutdown under load.
@@ -61,6 +94,19 @@ class stint {
     check_outcomes();
   }
 
+  /// Each thread's caches, plait's and malloc's, go on filling for minutes, and would hide a leak. So this lets the
+  /// threads retire, and gives what the runtime holds without them, which must be within the limits.
+  footprint rest(long most_threads, long most_memory) {
+    runtime_->set_procs(1);
+    CHECK(eventually([&] {
+      runtime_->block_on(give_later(1));
+      return thread_count() <= most_threads && memory_in_use() <= most_memory;
+    }));
+    const footprint held;
+    runtime_->set_procs(procs_);
+    return held;
+  }
+
   void shut_down() {
     start_loads(moment::max());
     std::this_thread::sleep_for(up_to(20ms));
@@ -75,7 +121,7 @@ class stint {
   };
 
   void start_loads(moment end) {
-    const std::span loads = all_loads();
+    static const std::vector<load> loads = chosen_loads();
     count_ = 1 + below(1 << below(5));
     for (int i = 0; i < count_; ++i) {
       const load work = loads[static_cast<std::size_t>(below(static_cast<int>(loads.size())))];
@@ -84,10 +130,11 @@ class stint {
   }
 
   /// Looks from outside, because any call into the runtime might supply the wake-up that it lost.
-  void await_loads() const {
+  void await_loads() {
     const auto done = [](const started_load& each) { return each.handle.done(); };
     if (eventually([&] { return std::ranges::all_of(started_, done); })) return;
     for (const started_load& each : started_) std::cerr << each.name << (done(each) ? " ended\n" : " HANGS\n");
+    std::cerr << runtime_->dump();
     std::abort();
   }
 
@@ -123,32 +170,40 @@ std::string title_of(const options& shape) {
 }
 
 void soak(const options& shape, std::chrono::duration<double> length) {
-  static const long memory = memory_in_use();
-  const long threads = thread_count();
-  const long descriptors = descriptor_count();
+  static const footprint first;
+  const footprint before;
 
   stint run(shape);
   long rounds = 0;
-  long most_threads = 0;
-  std::array<long, 2> most_memory{};  // in each half of the time
-  for (long& most : most_memory) {
-    const auto end = steady_clock::now() + length / 2;
+  footprint peak;
+  std::vector<footprint> rests;
+  constexpr int parts = 3;
+  const bool resting = length >= shortest_with_rests;
+  const moment start = steady_clock::now();
+  for (int part = 1; part <= parts; ++part) {
+    const auto end = start + length * part / parts - (resting ? 2s : 0s);
     do {
       checked([&] { run.round(); });
       ++rounds;
-      most_threads = std::max(most_threads, thread_count());
-      most = std::max(most, memory_in_use());
+      const footprint now;
+      peak = {std::max(peak.memory, now.memory), std::max(peak.heap, now.heap), std::max(peak.threads, now.threads),
+              std::max(peak.descriptors, now.descriptors)};
     } while (steady_clock::now() < end);
-    CHECK(most <= memory + memory_allowance + (most_threads * memory_per_thread));
+    if (resting) rests.push_back(run.rest(before.threads + threads_at_rest, first.memory + memory_allowance));
   }
   checked([&] { run.shut_down(); });
 
-  std::cout << title_of(shape) << ": " << rounds << " rounds; at most " << most_threads << " threads; "
-            << (most_memory[0] >> 20) << " MiB, then " << (most_memory[1] >> 20) << " MiB\n"
-            << std::flush;
-  CHECK(most_threads <= threads + (2 * shape.procs) + most_extra_threads);
-  CHECK(eventually([&] { return thread_count() == threads; }));
-  CHECK(descriptor_count() == descriptors);
+  std::cout << title_of(shape) << ": " << rounds << " rounds; at most " << peak << '\n';
+  for (const footprint& held : rests) {
+    std::cout << "  at rest: " << held << '\n';
+    CHECK(held.heap <= rests.front().heap + heap_growth_at_rest);
+    CHECK(held.descriptors <= rests.front().descriptors + 2);  // a worker may have a ring
+  }
+  std::cout << std::flush;
+  CHECK(peak.memory <= first.memory + memory_allowance + (peak.threads * memory_per_thread));
+  CHECK(peak.threads <= before.threads + (2 * shape.procs) + most_extra_threads);
+  CHECK(eventually([&] { return thread_count() == before.threads; }));
+  CHECK(descriptor_count() == before.descriptors);
 }
 
 TEST_CASE("mixed load neither hangs, loses data nor grows") {

@@ -2,11 +2,13 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <thread>
+#include <utility>
 
 // NOLINTNEXTLINE(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
 extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
@@ -74,10 +76,14 @@ std::chrono::nanoseconds process_cpu_time() noexcept {
 }
 
 bool eventually(const std::function<bool()>& holds) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(20);
-  while (!holds()) {
-    if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  using namespace std::chrono_literals;
+  std::chrono::nanoseconds left = 20s;
+  for (auto last = std::chrono::steady_clock::now(); !holds();) {
+    if (left <= 0s) return false;
+    std::this_thread::sleep_for(1ms);
+    // Time for which the whole process was stopped does not count.
+    const auto now = std::chrono::steady_clock::now();
+    left -= std::min<std::chrono::nanoseconds>(now - std::exchange(last, now), 1s);
   }
   return true;
 }
