@@ -21,5 +21,7 @@ target_compile_options(docs_blocks PRIVATE -Wno-unused-variable -Wno-unused-but-
 # The #line marks make GCC take the examples for headers, where a coroutine may hold no lambda.
 target_compile_options(docs_blocks PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 
-add_test(NAME docs COMMAND "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target docs_blocks)
+# The lock lets several copies of the tests share a build folder.
+add_test(NAME docs COMMAND flock "${CMAKE_CURRENT_BINARY_DIR}"
+  "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target docs_blocks)
 set_tests_properties(docs PROPERTIES RUN_SERIAL ON)

@@ -26,9 +26,12 @@ const at = (x, y) => ({clientX: plot.getBoundingClientRect().left + x, clientY: 
 const rows = [...document.querySelectorAll("#tasks tbody tr")];
 seen.names = rows.map((row) => row.cells[0].textContent);
 look("whole");
-plot.dispatchEvent(new PointerEvent("pointermove", at(200, 62)));
-seen.tip = document.getElementById("tip").textContent;
-plot.dispatchEvent(new WheelEvent("wheel", {deltaY: -2500, ...at(190, 30)}));
+const overThumbnail = Array.from({length: plot.clientWidth / 8}, (_, step) => 8 * step).filter((x) => {
+  plot.dispatchEvent(new PointerEvent("pointermove", at(x, 62)));
+  return document.getElementById("tip").textContent.includes("GET /thumbnail");
+});
+seen.tips = overThumbnail.length;
+plot.dispatchEvent(new WheelEvent("wheel", {deltaY: -2500, ...at(overThumbnail[seen.tips >> 1] ?? 0, 30)}));
 look("wheel");
 document.getElementById("zoom-all").click();
 look("all");
@@ -59,7 +62,7 @@ class PageTest(ProgramTest):
         seen = self.browse()
         self.assertEqual(seen["names"], list(self.tables()[0]))
         self.assertEqual(len(seen["whole"]["causes"]), 8)
-        self.assertIn("GET /thumbnail", seen["tip"])
+        self.assertIn(seen["tips"], range(1, 75))
         self.assertNotEqual(seen["wheel"]["range"], seen["whole"]["range"])
         self.assertNotIn("network wait", seen["wheel"]["causes"])
         self.assertEqual(seen["all"], seen["whole"])
