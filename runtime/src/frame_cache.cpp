@@ -101,7 +101,7 @@ bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_us
   if (comes_from_heap(index)) return ::operator delete(block);
   if (memory_is_checked()) {
     const freed_record released = quarantine({block, size_of_class(index)});
-    if (released.block != nullptr) block_pools[record_class(released.size)].give({&released.block, 1});
+    if (released.block != nullptr) block_pool::give({&released.block, 1});
     return;
   }
   frame_cache* cache = cache_ready_for(index);
