@@ -261,6 +261,12 @@ void handoff::wait_in_line(worker& self) noexcept {
   for (;;) {
     const std::uint32_t seen = self.wakeup.read();
     if (self.has_processor() || self.released.load(std::memory_order_relaxed)) return;
+    {
+      // It may have been given a processor and, before it noticed, have lost that as a thread that is blocked.
+      const section locked(*this);
+      if (!self.queued) line_up(self);
+      if (self.has_processor()) return;
+    }
     self.wakeup.wait(seen);
   }
 }

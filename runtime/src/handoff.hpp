@@ -118,7 +118,7 @@ class handoff {
   void leave_line(worker& self) noexcept;
   void mark_preempted(worker& self) noexcept;
   void line_up(worker& self) noexcept;
-  static void wait_in_line(worker& self) noexcept;
+  void wait_in_line(worker& self) noexcept;
   void update_contested() noexcept;
 
   scheduler& owner_;
