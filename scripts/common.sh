@@ -43,7 +43,7 @@ require_build_tools() {
   # Debian's versions of Boost exclude each other, so one that is already there stays.
   [[ -e /usr/include/boost/version.hpp ]] || set -- libboost1.81-dev "$@"
   require cmake ninja-build make clang-19 python3 liburing-dev libspdlog-dev libssl-dev \
-    catch2 libcli11-dev nlohmann-json3-dev libsqlite3-dev libasio-dev libbenchmark-dev "$@"
+    catch2 libcli11-dev nlohmann-json3-dev libsqlite3-dev libasio-dev libbenchmark-dev relacy-dev "$@"
 }
 
 # require_test_tools [PACKAGE...]: also the clients that the tests point at the samples.
