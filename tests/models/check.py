@@ -13,7 +13,8 @@ from edits import EDITS, MUTANTS, Mutant
 RUNS = {
     "ring": 10_000, "deque": 10_000, "gate": 2000, "waking": 2000, "alarms": 1000, "resizing": 1000, "doorbell": 1000,
     "retake": 2000, "monitor": 500, "claim": 1500, "join": 1000, "readiness": 1000, "pins": 1000, "bias": 4000,
-    "channel": 3000, "last_value": 3000,
+    "channel": 3000, "last_value": 3000, "scope": 1000, "mutex": 1000, "semaphore": 1000, "strand": 1000,
+    "shutdown": 1000,
 }
 # A mutant's search ends at its first failure. This many times the runs are allowed, so that luck plays no part.
 PATIENCE = 100
@@ -56,7 +57,7 @@ def main() -> int:
     parser.add_argument("--scale", type=int, default=1, help="makes this many times the runs")
     parser.add_argument("--first", type=int, default=1, help="the number of the first run, which decides its schedule")
     parser.add_argument("--jobs", type=int, default=len(os.sched_getaffinity(0)))
-    given = parser.parse_args()
+    given = parser.parse_intermixed_args()
     if unknown := set(given.models) - set(RUNS):
         parser.error(f"no model is called {unknown.pop()}")
     if min(given.scale, given.first, given.jobs) < 1:

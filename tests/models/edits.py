@@ -17,6 +17,7 @@ BOUNDS = [
     ("runtime/src/processor.hpp", r"int chore_interval = (\d+);", "3"),
     ("runtime/src/worker.cpp", r"nanos quick_switch = (.*?);", "40 * microsecond"),
     ("runtime/src/worker.cpp", r"nanos theft_memory = (.*?);", "20 * microsecond"),
+    ("runtime/include/plait/runtime/lowlevel/children.hpp", r"constexpr std::size_t size = (\d+);", "2"),
     ("runtime/src/biased_lock.cpp", r"streak_for_bias = (.*?);", "1"),
     ("runtime/src/biased_lock.cpp", r"nanos bias_interval = (.*?);", "0"),
     ("runtime/src/biased_lock.cpp", r"if \((thread.self == nullptr) \|\|", "false"),  # plain threads get biases too
