@@ -1,6 +1,5 @@
 #include "monitor.hpp"
 
-#include <poll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -45,11 +44,8 @@ void monitor::stop() noexcept {
 void monitor::wake() const noexcept { set_timer(timer_.get(), monotonic_now() + usual_interval); }
 
 void monitor::sleep(nanos span) const noexcept {
-  pollfd watched{timer_.get(), POLLIN, 0};
-  const timespec limit = to_timespec(span);
   std::uint64_t expirations = 0;
-  if (ppoll(&watched, 1, span == never ? nullptr : &limit, nullptr) > 0)
-    std::ignore = read(timer_.get(), &expirations, sizeof expirations);
+  if (await_readable(timer_.get(), -1, span)) std::ignore = read(timer_.get(), &expirations, sizeof expirations);
 }
 
 void monitor::run() noexcept {

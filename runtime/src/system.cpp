@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <linux/membarrier.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -36,9 +37,11 @@ void prepare_fences() noexcept {
 
 void heavy_fence() noexcept {
   full_fence();
-  // Once it has worked, it fails only for want of kernel memory.
-  while (has_membarrier && syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) != 0 && errno == ENOMEM) {
-    sched_yield();
+  // Once it has worked, it fails only for want of kernel memory, or under a filter that was installed since. The light
+  // side can no longer be changed then, so the pauses stand in: no CPU holds a store back for a millisecond.
+  for (int tries = 0; has_membarrier && tries < 4; ++tries) {
+    if (syscall(SYS_membarrier, MEMBARRIER_CMD_PRIVATE_EXPEDITED, 0, 0) == 0) return;
+    for (const nanos end = monotonic_now() + millisecond / 4; monotonic_now() < end;) sleep_for(millisecond / 4);
   }
 }
 
@@ -62,6 +65,16 @@ void futex_wake(const void* word) noexcept { syscall(SYS_futex, word, FUTEX_WAKE
 void sleep_for(nanos span) noexcept {
   const timespec length = to_timespec(span);
   nanosleep(&length, nullptr);
+}
+
+bool await_readable(int fd, int other_fd, nanos span) noexcept {
+  std::array<pollfd, 2> watched{{{fd, POLLIN, 0}, {other_fd, POLLIN, 0}}};
+  const timespec limit = to_timespec(span);
+  if (ppoll(watched.data(), other_fd < 0 ? 1 : 2, span == never ? nullptr : &limit, nullptr) >= 0)
+    return watched[0].revents != 0;
+  if (errno == EINTR) return false;
+  sleep_for(std::min(span, span == never ? 10 * millisecond : millisecond));
+  return true;
 }
 
 void spin_until(nanos deadline) noexcept {

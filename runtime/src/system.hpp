@@ -95,6 +95,10 @@ class event_count {
 void sleep_for(nanos span) noexcept;
 void spin_until(nanos deadline) noexcept;
 
+/// Waits for at most `span` until either descriptor is readable, and tells whether `fd` may be. Where the kernel
+/// refuses to poll, as it does once RLIMIT_NOFILE is 0, it sleeps a little and gives true.
+bool await_readable(int fd, int other_fd, nanos span) noexcept;
+
 /// Whether a thread of this process sleeps in the kernel, rather than runs or waits for a CPU. True if /proc cannot
 /// say.
 bool thread_is_asleep(pid_t thread) noexcept;

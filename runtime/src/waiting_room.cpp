@@ -1,6 +1,5 @@
 #include "waiting_room.hpp"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -83,9 +82,7 @@ waiting_room::news waiting_room::wait(bool block, std::size_t most, lowlevel::wa
 }
 
 bool waiting_room::has_events(nanos span, int other_fd) const noexcept {
-  std::array<pollfd, 2> watched{{{epoll_.get(), POLLIN, 0}, {other_fd, POLLIN, 0}}};
-  const timespec limit = to_timespec(span);
-  return ppoll(watched.data(), watched.size(), &limit, nullptr) > 0 && watched[0].revents != 0;
+  return await_readable(epoll_.get(), other_fd, span);
 }
 
 void waiting_room::ring_bell() const noexcept { eventfd_write(bell_.get(), 1); }
