@@ -1,6 +1,7 @@
 #include <plait/io/descriptor_stream.hpp>
 #include <plait/io/file.hpp>
 #include <plait/runtime/blocking.hpp>
+#include <plait/runtime/lowlevel/sigpipe.hpp>
 
 #include <sys/sendfile.h>
 #include <sys/socket.h>
@@ -9,7 +10,6 @@
 
 #include <array>
 #include <climits>
-#include <csignal>
 
 #include "descriptor.hpp"
 #include "netpoller.hpp"
@@ -21,22 +21,9 @@ namespace {
 /// Beyond this the copying dwarfs what a batch saves, and is quicker while the bytes are still in the cache.
 constexpr std::size_t longest_deferred_send = 8192;
 
-/// Makes a write of `wanted` bytes that has no MSG_NOSIGNAL, and swallows the SIGPIPE that it may raise.
 template <class Call>
-std::int64_t without_sigpipe(std::size_t wanted, Call call) noexcept {
-  sigset_t only_sigpipe;
-  sigset_t before;
-  sigemptyset(&only_sigpipe);
-  sigaddset(&only_sigpipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &only_sigpipe, &before);
-  const std::int64_t result = system_call(call);
-  // A call that has moved some bytes raises the signal too, and reports only the bytes.
-  if (result == -EPIPE || (result >= 0 && static_cast<std::size_t>(result) < wanted)) {
-    const timespec at_once{};
-    sigtimedwait(&only_sigpipe, nullptr, &at_once);
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return result;
+std::int64_t write_quietly(std::size_t wanted, Call call) noexcept {
+  return lowlevel::without_sigpipe(wanted, [&] { return system_call(call); });
 }
 
 /// Reads into or writes `parts`, on anything but a socket.
@@ -53,7 +40,7 @@ std::int64_t transfer_parts(const descriptor& record, direction way, std::span<i
   if (way == direction::in) return system_call([&] { return ::readv(record.fd, parts.data(), count); });
   std::size_t wanted = 0;
   for (const iovec& part : parts) wanted += part.iov_len;
-  return without_sigpipe(wanted, [&] { return ::writev(record.fd, parts.data(), count); });
+  return write_quietly(wanted, [&] { return ::writev(record.fd, parts.data(), count); });
 }
 
 /// A large transfer spends the task's budget by its size, so that it yields as soon as many small ones would. Writing
@@ -182,7 +169,7 @@ bool send_file_operation::attempt() noexcept {
     if (source) {
       auto offset = static_cast<off64_t>(offset_ + done_);
       const blocking_region disk;
-      result = without_sigpipe(wanted, [&] { return ::sendfile64(target_.record->fd, source->fd, &offset, wanted); });
+      result = write_quietly(wanted, [&] { return ::sendfile64(target_.record->fd, source->fd, &offset, wanted); });
     }
     // Zero is the end of the file, where nothing more is wanted.
     if (count(result, result == 0 ? 0 : left)) return true;

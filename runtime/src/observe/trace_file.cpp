@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
+#include <plait/runtime/lowlevel/sigpipe.hpp>
 
 #include "observe/census.hpp"
 #include "scheduler.hpp"
@@ -22,9 +23,10 @@ std::string_view bytes_of(std::span<const T> items) noexcept {
 int open_trace_file(const std::string& path) {
   // NUL would cut the path short.
   const bool whole = path.find('\0') == std::string::npos;
-  const int fd = whole ? open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666) : -1;
-  if (fd < 0) throw std::system_error(whole ? errno : EINVAL, std::system_category(), "create the trace " + path);
-  return fd;
+  const long fd = whole ? TEMP_FAILURE_RETRY(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) : -1;
+  if (fd >= 0) return static_cast<int>(fd);
+  const int error = whole ? errno : EINVAL;
+  throw std::system_error(error, std::system_category(), "create the trace " + path);
 }
 
 void add_sighting(std::vector<trace_format::slot>& slots, std::uint64_t time, task_family family,
@@ -66,7 +68,8 @@ trace_census take_census(std::uint64_t time) {
 
 trace_file::trace_file(const std::string& path) : path_(path), file_(open_trace_file(path), "") {
   if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) fail(EBUSY);
-  if (ftruncate(file_.get(), 0) != 0 && errno != EINVAL) fail(errno);  // a pipe or a device has no length
+  // A pipe or a device has no length.
+  if (TEMP_FAILURE_RETRY(ftruncate(file_.get(), 0)) != 0 && errno != EINVAL) fail(errno);
 }
 
 void trace_file::fail(int error) const {
@@ -82,9 +85,12 @@ void trace_file::add_block(block_type type, const Block& block, std::string_view
 
 void trace_file::flush() {
   for (std::string_view rest = pending_; !rest.empty();) {
-    const ssize_t written = write(file_.get(), rest.data(), rest.size());
-    if (written < 0 && errno != EINTR) fail(errno);
-    rest.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(written, 0)));
+    const std::int64_t written = lowlevel::without_sigpipe(rest.size(), [&] {
+      const ssize_t count = TEMP_FAILURE_RETRY(write(file_.get(), rest.data(), rest.size()));
+      return count < 0 ? -errno : count;
+    });
+    if (written < 0) fail(static_cast<int>(-written));
+    rest.remove_prefix(static_cast<std::size_t>(written));
   }
   pending_.clear();
 }
