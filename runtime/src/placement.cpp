@@ -17,13 +17,20 @@ child_record* lane::pop() noexcept { return first == nullptr ? nullptr : std::ex
 
 pin_permit::pin_permit() : owner_(this_scheduler()) {
   for (int pinned = owner_.pinned_threads.load(); pinned + 1 < owner_.chosen.max_threads;) {
-    if (owner_.pinned_threads.compare_exchange_weak(pinned, pinned + 1)) return;
+    if (!owner_.pinned_threads.compare_exchange_weak(pinned, pinned + 1)) continue;
+    const std::error_code refusal = owner_.crew.set_thread_aside();
+    if (!refusal) return;
+    --owner_.pinned_threads;
+    throw_error(refusal, "pinned: creating a thread for other tasks");
   }
   throw_error(std::make_error_code(std::errc::resource_unavailable_try_again),
               "pinned: max_threads would leave no thread for other tasks");
 }
 
-pin_permit::~pin_permit() { --owner_.pinned_threads; }
+pin_permit::~pin_permit() {
+  owner_.crew.take_thread_back();
+  --owner_.pinned_threads;
+}
 
 namespace {
 

@@ -1,5 +1,6 @@
 #include "steward.hpp"
 
+#include <plait/runtime/blocking.hpp>
 #include <plait/runtime/log.hpp>
 
 #include "scheduler.hpp"
@@ -89,7 +90,26 @@ void steward::note_departure(worker& self) noexcept {
   requests_.signal();
 }
 
+bool steward::may_retire() noexcept {
+  for (int unpinned = unpinned_.load(); unpinned > 1;) {
+    if (unpinned_.compare_exchange_weak(unpinned, unpinned - 1)) return true;
+  }
+  return false;
+}
+
+std::error_code steward::set_thread_aside() noexcept {
+  while (!may_retire()) {
+    const blocking_region region;
+    if (const std::error_code refusal = make_worker()) return refusal;
+    // At the limit it made none: a thread is on its way out, and leaves room once it has been joined.
+    if (unpinned_ <= 1) sleep_for(100 * microsecond);
+  }
+  return {};
+}
+
 std::error_code steward::make_worker() noexcept {
+  const std::scoped_lock guard(workers_mutex_);
+  if (threads_ >= max_threads_) return {};
   auto vacant = std::cmp_less(threads(), workers_.size()) ? std::ranges::find(workers_, false, &worker::joinable)
                                                           : workers_.end();
   worker* record = nullptr;
@@ -112,11 +132,13 @@ std::error_code steward::make_worker() noexcept {
   }
   record->joinable = true;
   ++threads_;
+  ++unpinned_;
   return {};
 }
 
 void steward::join_departed() noexcept {
   if (departed_.exchange(0, std::memory_order_acquire) == 0) return;
+  const std::scoped_lock guard(workers_mutex_);
   for (worker& each : workers_) {
     if (!each.joinable || !each.gone.load(std::memory_order_acquire)) continue;
     pthread_join(each.thread, nullptr);

@@ -6,6 +6,7 @@
 
 #include <csignal>
 #include <deque>
+#include <mutex>
 #include <thread>
 
 namespace plait::detail {
@@ -32,6 +33,13 @@ class steward {
   /// For a worker: its thread has come to look for a processor, or is about to end.
   void note_arrival() noexcept;
   void note_departure(worker& self) noexcept;
+
+  /// For a spare that would end. False if it must stay, as the last thread that pinned work has left.
+  bool may_retire() noexcept;
+
+  /// For a task that is about to pin a thread: sees that another remains, and makes it if need be.
+  std::error_code set_thread_aside() noexcept;
+  void take_thread_back() noexcept { ++unpinned_; }
 
   /// Workers that have been made and not joined.
   int threads() const noexcept { return threads_; }
@@ -60,6 +68,8 @@ class steward {
   std::atomic<nanos> creating_since_{never};
   std::atomic<bool> stopping_{false};
 
+  std::atomic<int> unpinned_{0};  // workers that are neither set aside nor retiring; never less than 1 once started
+  std::mutex workers_mutex_;      // for making and joining them
   std::deque<worker> workers_;
   std::atomic<int> threads_{0};
   bool warned_ = false;

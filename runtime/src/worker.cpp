@@ -69,7 +69,10 @@ void worker::run() noexcept {
     if (!has_processor()) [[unlikely]] {
       stop_searching();
       owner.report_if_idle();
-      if (!owner.hands.acquire(*this)) break;
+      if (!owner.hands.acquire(*this)) {
+        if (owner.hands.dismissed() || owner.crew.may_retire()) break;
+        continue;
+      }
     }
     if (world != nullptr) [[unlikely]] {
       simulate(*last_processor(), *world);

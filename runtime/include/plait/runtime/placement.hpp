@@ -93,7 +93,8 @@ class strand {
 
 /// Runs `what` on one thread from start to end, for libraries that keep state in the thread. The thread runs nothing
 /// else meanwhile and counts towards `max_threads`, and each wait costs two switches of thread. Throws
-/// `std::system_error(resource_unavailable_try_again)` if that would leave no thread for other tasks.
+/// `std::system_error(resource_unavailable_try_again)` if `max_threads` or the system would leave no thread for other
+/// tasks.
 template <detail::work W>
 auto pinned(W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run_placed({.pinned = true}, detail::as_task(std::forward<W>(what)), site);
