@@ -20,18 +20,26 @@ struct shared_queue::segment {
   segment* next;
   std::array<task_record*, capacity> tasks;
 
-  /// Null only for a new queue: while there are tasks to queue, the store of slabs has a reserve for them.
-  static segment* make() noexcept {
+  /// Null if the system has no memory.
+  static segment* try_make(block_use use) noexcept {
     void* memory = nullptr;
-    segment_pool.take({&memory, 1}, sizeof(segment), block_use::segments);
+    segment_pool.take({&memory, 1}, sizeof(segment), use);
     return static_cast<segment*>(memory);
+  }
+
+  /// While there are tasks to queue, the store of slabs has a reserve for them. `trim_slabs` may hold it for a moment.
+  static segment* make() noexcept {
+    for (;; sleep_for(20 * microsecond)) {
+      if (segment* made = try_make(block_use::segments)) return made;
+    }
   }
   static void discard(void* memory) noexcept {
     if (memory != nullptr) block_pool::give({&memory, 1});
   }
 };
 
-shared_queue::shared_queue() : first_(segment::make()), last_(first_) {
+// A new queue can be refused, and so leaves the reserve alone.
+shared_queue::shared_queue() : first_(segment::try_make(block_use::frames)), last_(first_) {
   if (first_ == nullptr) throw std::bad_alloc();
 }
 

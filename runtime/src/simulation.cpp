@@ -19,13 +19,36 @@ std::uint64_t simulation::random() noexcept {
 
 void simulation::add(timer_waiter& timer) noexcept {
   const lowlevel::spin_guard guard(timers_lock_);
-  timers_[timer.deadline].push_back(timer);
+  try {
+    timers_[timer.deadline].push_back(timer);
+    timer.slot = 0;
+  } catch (const std::bad_alloc&) {
+    unfiled_.push_back(timer);
+    timer.slot = 1;
+  }
 }
 
 void simulation::remove(timer_waiter& timer) noexcept {
   const lowlevel::spin_guard guard(timers_lock_);
+  if (timer.slot != 0) return static_cast<void>(unfiled_.withdraw(timer));
   const auto found = timers_.find(timer.deadline);
   if (found != timers_.end() && found->second.withdraw(timer) && found->second.empty()) timers_.erase(found);
+}
+
+void simulation::admit(task_record& task) noexcept {
+  if (!unadmitted_.empty()) return unadmitted_.push(&task);
+  try {
+    runnable_.push_back(&task);
+  } catch (const std::bad_alloc&) {
+    unadmitted_.push(&task);
+  }
+}
+
+steady_clock::time_point simulation::next_deadline() const noexcept {
+  steady_clock::time_point next = timers_.empty() ? steady_clock::time_point::max() : timers_.begin()->first;
+  for (const timer_waiter* each = unfiled_.front(); each != nullptr; each = unfiled_.after(*each))
+    next = std::min(next, each->deadline);
+  return next;
 }
 
 void simulation::pass_time() noexcept {
@@ -33,21 +56,26 @@ void simulation::pass_time() noexcept {
   constexpr int picks_per_millisecond = 10'000;
   nanos time = now() + (picks_at_this_time_ >= picks_per_millisecond ? millisecond : 0);
   const lowlevel::spin_guard guard(timers_lock_);
-  for (; !timers_.empty(); timers_.erase(timers_.begin())) {
-    auto& [deadline, waiters] = *timers_.begin();
+  while (!timers_.empty() || !unfiled_.empty()) {
+    const steady_clock::time_point deadline = next_deadline();
     const nanos due = deadline.time_since_epoch().count();
-    if (due > time && !runnable_.empty()) break;
+    if (due > time && !is_idle()) break;
     time = std::max(time, due);
     lowlevel::wake_list wakes;
-    waiters.wake_all(wakes);
+    if (auto filed = timers_.extract(deadline)) filed.mapped().wake_all(wakes);
+    for (timer_waiter* next = unfiled_.front(); next != nullptr;) {
+      timer_waiter& timer = *std::exchange(next, unfiled_.after(*next));
+      if (timer.deadline == deadline && unfiled_.claim(timer, wakes)) timer.mark(lowlevel::waiter::state::completed);
+    }
     while (task_record* task = wakes.pop()) admit(*task);
   }
   if (now_.exchange(time, std::memory_order_relaxed) != time) picks_at_this_time_ = 0;
 }
 
 task_record* simulation::pick() noexcept {
-  if (runnable_.empty()) return nullptr;
+  if (is_idle()) return nullptr;
   ++picks_at_this_time_;
+  if (runnable_.empty()) return unadmitted_.pop();
   if (shuffle_) std::swap(runnable_.front(), runnable_[random() % runnable_.size()]);
   task_record* task = runnable_.front();
   runnable_.pop_front();

@@ -5,6 +5,7 @@
 #include <plait/runtime/lowlevel/spin_lock.hpp>
 #include <plait/runtime/sleep.hpp>
 
+#include "shared_queue.hpp"
 #include "system.hpp"
 
 #include <deque>
@@ -14,7 +15,7 @@ namespace plait::detail {
 
 class simulation {
  public:
-  simulation(std::uint64_t chosen_seed, bool shuffle) noexcept : seed(chosen_seed), state_(seed), shuffle_(shuffle) {}
+  simulation(std::uint64_t chosen_seed, bool shuffle) : seed(chosen_seed), state_(seed), shuffle_(shuffle) {}
 
   nanos now() const noexcept { return now_.load(std::memory_order_relaxed); }
 
@@ -23,7 +24,7 @@ class simulation {
   void remove(timer_waiter& timer) noexcept;
 
   // For the holder of the processor.
-  void admit(task_record& task) noexcept { runnable_.push_back(&task); }
+  void admit(task_record& task) noexcept;
   /// Admits the tasks whose timers are due, moving the clock on first if nothing else can run.
   void pass_time() noexcept;
   /// Null if no task is runnable.
@@ -32,11 +33,15 @@ class simulation {
   int budget() noexcept;
   std::uint64_t random() noexcept;
   /// Whether it is time to look at real sockets.
-  bool should_poll() const noexcept { return runnable_.empty() || picks_at_this_time_ % 64 == 0; }
+  bool should_poll() const noexcept { return is_idle() || picks_at_this_time_ % 64 == 0; }
 
   const std::uint64_t seed;
 
  private:
+  bool is_idle() const noexcept { return runnable_.empty() && unadmitted_.empty(); }
+  /// Needs the lock. `max()` if there is no timer.
+  steady_clock::time_point next_deadline() const noexcept;
+
   std::uint64_t state_;
   const bool shuffle_;
   std::atomic<nanos> now_{monotonic_now()};
@@ -44,6 +49,9 @@ class simulation {
   std::deque<task_record*> runnable_;
   lowlevel::spin_lock timers_lock_;
   std::map<steady_clock::time_point, lowlevel::wait_list<timer_waiter>> timers_;
+  // For what finds no memory in the two above. These tasks are not shuffled, and these timers are searched one by one.
+  lowlevel::wait_list<timer_waiter> unfiled_;
+  shared_queue unadmitted_;
 };
 
 }  // namespace plait::detail
