@@ -91,7 +91,8 @@ void block_pool::give(std::span<void* const> blocks) noexcept {
   while (slab* empty = emptied.pop_front()) give_slab(empty);
 }
 
-void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_record&)>& visit) noexcept {
+void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_record&)>& visit,
+                        const std::function<void(task_record&)>& drop) noexcept {
   struct pinned_tasks {
     std::uint16_t runtime_id;
     std::size_t count;
@@ -117,7 +118,7 @@ void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_
     for (task_record* task : std::span(pinned.tasks).first(pinned.count)) {
       // The record may have passed to another runtime just before it was pinned.
       if (task->runtime_id().load(std::memory_order_relaxed) == runtime_id) visit(*task);
-      release(*task);
+      drop(*task);
     }
   }
 }

@@ -44,7 +44,9 @@ class alignas(cache_line) block_pool {
 };
 
 /// Calls `visit` for every root task of a runtime that is alive throughout, holding a reference to it and no lock.
-void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_record&)>& visit) noexcept;
+/// `drop` gives the reference up.
+void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_record&)>& visit,
+                        const std::function<void(task_record&)>& drop) noexcept;
 
 /// Calls `visit` with the status of every task of a runtime that has not ended, children included, under a spin lock.
 void for_each_task_status(std::uint16_t runtime_id, const std::function<void(std::uint32_t)>& visit) noexcept;

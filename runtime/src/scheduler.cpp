@@ -5,6 +5,7 @@
 #include <plait/runtime/spawn.hpp>
 
 #include "block_pool.hpp"
+#include "observe/census.hpp"
 #include "sizing.hpp"
 #include "slabs.hpp"
 #include "timer_signal.hpp"
@@ -60,11 +61,14 @@ scheduler::scheduler(settings given)
 }
 
 scheduler::~scheduler() {
-  stopping_.store(true, std::memory_order_relaxed);
+  {
+    const auto undisturbed = exclude_census();  // see release_on_worker()
+    stopping_.store(true, std::memory_order_relaxed);
+  }
   if (!all_finished()) {
     // Either the walk sees a new task, or launch() sees that the runtime is stopping.
     heavy_fence();
-    for_each_root_task(id(), cancel);
+    for_each_root_task(id(), cancel, release);
     wait_idle();
   }
   stop_threads();

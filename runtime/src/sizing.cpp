@@ -20,27 +20,6 @@
 namespace plait::detail {
 namespace {
 
-/// Empty if the file cannot be read.
-std::string read_kernel_file(const std::string& path) {
-  struct closer {
-    void operator()(std::FILE* file) const noexcept { static_cast<void>(std::fclose(file)); }
-  };
-  const std::unique_ptr<std::FILE, closer> file(std::fopen(path.c_str(), "re"));
-  if (!file) {
-    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM)
-      throw std::system_error(errno, std::generic_category(), path);
-    return {};
-  }
-  std::string text;
-  std::array<char, 1024> chunk{};
-  std::size_t count = 0;
-  do {
-    count = std::fread(chunk.data(), 1, chunk.size(), file.get());
-    text.append(chunk.data(), count);
-  } while (count == chunk.size());
-  return text;
-}
-
 /// Removes the first field of `text`, with its separator, and gives it.
 std::string_view take_field(std::string_view& text, char separator) noexcept {
   const std::string_view field = text.substr(0, text.find(separator));
@@ -106,6 +85,28 @@ int count_usable_cpus() noexcept {
 }
 
 }  // namespace
+
+std::string read_kernel_file(const std::string& path) {
+  struct closer {
+    void operator()(std::FILE* file) const noexcept { static_cast<void>(std::fclose(file)); }
+  };
+  const std::unique_ptr<std::FILE, closer> file(std::fopen(path.c_str(), "re"));
+  const auto unreadable = [&] {
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == EINTR)
+      throw std::system_error(errno, std::generic_category(), path);
+    return std::string();
+  };
+  if (!file) return unreadable();
+  std::string text;
+  std::array<char, 1024> chunk{};
+  std::size_t count = 0;
+  do {
+    count = std::fread(chunk.data(), 1, chunk.size(), file.get());
+    if (std::ferror(file.get()) != 0) return unreadable();
+    text.append(chunk.data(), count);
+  } while (count == chunk.size());
+  return text;
+}
 
 cgroup_quota::cgroup_quota(std::string root) : root_(std::move(root)) {
   const std::string text = read_kernel_file(root_ + "/proc/self/mountinfo");

@@ -7,6 +7,9 @@
 
 namespace plait::detail {
 
+/// Empty if the file is missing or unreadable. Throws if that may pass, as a shortage of descriptors or memory does.
+std::string read_kernel_file(const std::string& path);
+
 /// Reads the process's CPU quota from cgroups of either version. The mounts are looked up once, because their list can
 /// be long; the process's own cgroup and the limits are read afresh each time.
 ///

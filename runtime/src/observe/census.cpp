@@ -117,14 +117,17 @@ std::vector<std::source_location> awaits_from(resumption where) {
 /// Gives up the references to the children in it.
 class pinned_family {
  public:
-  explicit pinned_family(task_record& root) : members{{.record = &root}} {}
+  pinned_family(const scheduler& owner, task_record& root) : members{{.record = &root}}, owner_(owner) {}
   pinned_family(const pinned_family&) = delete;
   pinned_family& operator=(const pinned_family&) = delete;
   ~pinned_family() {
-    for (const task_sighting& child : std::span(members).subspan(1)) release(*child.record);
+    for (const task_sighting& child : std::span(members).subspan(1)) release_on_worker(owner_, *child.record);
   }
 
   std::vector<task_sighting> members;
+
+ private:
+  const scheduler& owner_;
 };
 
 using running_tasks = std::unordered_map<const task_record*, thread_sighting>;
@@ -150,21 +153,37 @@ std::unique_lock<std::recursive_mutex> exclude_census() {
   return std::unique_lock(turn);
 }
 
+void release_on_worker(const scheduler& owner, task_record& task) noexcept {
+  // Acquire and release, as in release().
+  for (std::uint32_t seen = task.status().load(std::memory_order_acquire); seen >= 2 * status::reference;) {
+    if (task.status().compare_exchange_weak(seen, seen - status::reference, std::memory_order_acq_rel)) return;
+  }
+  const bool has_destructors =
+      task.kind->destroy != nullptr || task.extras != nullptr || (task.traits & traits::failed) != 0;
+  if (!has_destructors || owner.stopping()) return release(task);
+  try {
+    spawn_on(registration::find(owner.id()), PLAIT_HERE, [&task] { release(task); });
+  } catch (const std::bad_alloc&) {
+    release(task);
+  }
+}
+
 void for_each_family(const scheduler& owner, const std::function<void(task_family)>& visit) {
   const auto turn = exclude_census();
   running_tasks running;
   for (const thread_sighting& each : sight_threads(owner)) running.emplace(each.task, each);
   std::exception_ptr failure;
-  for_each_root_task(owner.id(), [&](task_record& root) noexcept {
+  const auto visit_family = [&](task_record& root) noexcept {
     if (failure) return;
     try {
-      pinned_family family(root);
+      pinned_family family(owner, root);
       for (std::size_t next = 0; next < family.members.size(); ++next) examine(family.members, next, running);
       visit(family.members);
     } catch (...) {
       failure = std::current_exception();
     }
-  });
+  };
+  for_each_root_task(owner.id(), visit_family, [&](task_record& root) { release_on_worker(owner, root); });
   if (failure) std::rethrow_exception(failure);
 }
 

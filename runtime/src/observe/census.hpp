@@ -41,6 +41,10 @@ void for_each_family(const scheduler& owner, const std::function<void(task_famil
 /// Keeps every census from starting, since a borrowed task seems to be runnable.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> exclude_census();
 
+/// Gives up a reference, with `exclude_census` held. If it is the last, the destructors of the task's result and values
+/// run in a job, and not on the observer's thread, unless the runtime is stopping or has no memory for one.
+void release_on_worker(const scheduler& owner, task_record& task) noexcept;
+
 /// The position of the task that its author takes `member` to be: itself, unless it runs in its parent's place.
 std::size_t principal_of(task_family family, std::size_t member) noexcept;
 

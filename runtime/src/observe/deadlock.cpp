@@ -5,10 +5,11 @@
 #include "block_pool.hpp"
 #include "observe/census.hpp"
 #include "scheduler.hpp"
+#include "sizing.hpp"
 #include "timer_signal.hpp"
 
+#include <charconv>
 #include <csignal>
-#include <fstream>
 
 namespace plait::detail {
 namespace {
@@ -22,11 +23,11 @@ class ending_operation : public lowlevel::operation<ending_operation, join_waite
 
 /// Zero if /proc cannot say.
 int threads_of_process() {
-  std::ifstream status("/proc/self/status");
+  constexpr std::string_view key = "\nThreads:\t";
+  const std::string status = read_kernel_file("/proc/self/status");
   int count = 0;
-  for (std::string word; status >> word;) {
-    if (word == "Threads:") status >> count;
-  }
+  if (const std::size_t at = status.find(key); at != std::string::npos)
+    std::from_chars(status.data() + at + key.size(), status.data() + status.size(), count);
   return count;
 }
 
@@ -90,7 +91,10 @@ bool deadlock_watch::is_deadlocked() const {
   constexpr int monitor_steward_and_caller = 3;
   if (!is_at_rest() || has_timers()) return false;
   if (lowlevel::poller* sockets = owner_.room.poller(); sockets != nullptr && sockets->has_waiters()) return false;
-  if (threads_of_process() != owner_.crew.threads() + monitor_steward_and_caller + observer_threads) return false;
+  // A thread of the program's that was starting a trace must not be taken for the writer, which it has counted since.
+  const observer_count::reading observing = observer_threads.read();
+  if (threads_of_process() != owner_.crew.threads() + monitor_steward_and_caller + observing.count) return false;
+  if (observer_threads.read() != observing) return false;
   if (program_handles_signals()) return false;
 
   const auto undisturbed = exclude_census();
@@ -114,14 +118,15 @@ void deadlock_watch::check() noexcept {
     }
     if (!again) {
       log_dump(owner_, lowlevel::log_level::error, "deadlock: every task waits, and nothing can wake one");
-      for_each_root_task(owner_.id(), cancel);
+      const auto undisturbed = exclude_census();
+      for_each_root_task(owner_.id(), cancel, [&](task_record& task) { release_on_worker(owner_, task); });
       return suspect();  // that may have woken none
     }
     // Those that are still stuck are behind a shield.
     for_each_family(owner_, [](task_family family) {
       for (const task_sighting& each : family) cancel(*each.record);
     });
-  } catch (const std::bad_alloc&) {
+  } catch (const std::exception&) {  // short of memory or descriptors
     suspect();
   }
 }

@@ -67,7 +67,12 @@ void trace_text(event_kind kind, const task_record* task, std::string_view text)
 /// A flight recorder forgets the event that named a task, so a task says its name again in each new chunk it runs in.
 void repeat_name(task_record& task) noexcept {
   const std::uint64_t chunk = this_watched_thread.flight_chunk;
-  if (chunk == 0 || is_shared(*task.extras) || std::exchange(task.extras->named_in_chunk, chunk) == chunk) return;
+  if (chunk == 0) return;
+  {
+    const lowlevel::spin_guard guard(task);  // a child that runs in its place may be naming it
+    task_extras* extras = task.extras;
+    if (extras == nullptr || is_shared(*extras) || std::exchange(extras->named_in_chunk, chunk) == chunk) return;
+  }
   if (const auto name = own_name(task)) trace_text(event_kind::name, &task, *name);
 }
 
@@ -100,7 +105,7 @@ void observe_run(task_record& task) noexcept {
   const bool first = (known & (traits::started | traits::child)) == traits::child;
   const trace_format::slot from =
       origin_of(task, known, (first ? origin::first_run : 0) | (self.has_processor() ? 0 : origin::adrift));
-  if ((known & traits::started) != 0 && task.extras != nullptr) repeat_name(task);
+  if ((known & traits::started) != 0) repeat_name(task);
   recorder::record({event_kind::run, 1, static_cast<unsigned>(self.last_processor()->index), trace_id(&task)}, &from);
 }
 

@@ -17,7 +17,7 @@ constinit lowlevel::intrusive_list<watched_thread> roll;
 }  // namespace
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local watched_thread this_watched_thread;
-constinit std::atomic<int> observer_threads{0};
+constinit observer_count observer_threads;
 
 thread_roll::thread_roll() : guard_(roll_mutex) {}
 

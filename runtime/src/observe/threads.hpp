@@ -53,6 +53,25 @@ struct thread_sighting {
 std::vector<thread_sighting> sight_threads(const scheduler& owner);
 
 /// The threads of the trace writer and the lookouts, which wake no task. Each is counted while it surely exists.
-extern std::atomic<int> observer_threads;
+class observer_count {
+ public:
+  struct reading {
+    std::int32_t count;
+    std::uint32_t changes;  // tells that the count has stayed the same in between
+    bool operator==(const reading&) const = default;
+  };
+
+  void operator++() noexcept { state_ += change + 1; }
+  void operator--() noexcept { state_ += change - 1; }
+  reading read() const noexcept {
+    const std::uint64_t state = state_;
+    return {static_cast<std::int32_t>(state % change), static_cast<std::uint32_t>(state / change)};
+  }
+
+ private:
+  static constexpr std::uint64_t change = std::uint64_t{1} << 32;
+  std::atomic<std::uint64_t> state_{0};
+};
+extern observer_count observer_threads;
 
 }  // namespace plait::detail
