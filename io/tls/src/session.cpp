@@ -26,17 +26,17 @@ class either_wait final : public stream_wait {
 
 }  // namespace
 
-/// Waits for the transport, or for the close.
+/// Waits for the transport, for the close, or for bytes that another task has brought in from the transport.
 class tls_session::transport_wait final : public stream_wait {
  public:
   transport_wait(tls_session& session, direction way)
-      : session_(session), below_(session.transport_.stream.watch(way)) {}
+      : session_(session), below_(session.transport_.stream.watch(way)), way_(way) {}
 
   bool begin(lowlevel::ticket wait) noexcept override {
     waiter_.bind(wait);
     if (!below_->begin(wait)) return false;
     const lowlevel::spin_guard guard(session_.waiters_lock_);
-    if (!session_.is_open()) return false;
+    if (!session_.is_open() || (way_ == direction::in && !session_.starved_)) return false;
     session_.waiters_.push_back(waiter_);
     return true;
   }
@@ -52,6 +52,7 @@ class tls_session::transport_wait final : public stream_wait {
   tls_session& session_;
   std::unique_ptr<stream_wait> below_;
   lowlevel::waiter waiter_;
+  direction way_;
 };
 
 /// The sender's one operation: it lasts until nothing is kept.
@@ -107,20 +108,27 @@ result<std::size_t> tls_session::shake_hands() {
   return must_wait(outcome) && wire_.write_failure() ? wire_.write_failure() : outcome;
 }
 
-result<std::size_t> tls_session::receive(decltype(&SSL_read_ex) call, mutable_buffer room) noexcept {
+result<std::size_t> tls_session::receive(decltype(&SSL_read_ex) call, mutable_buffer room,
+                                         lowlevel::wake_list& wakes) noexcept {
   if (!is_open()) return make_error_code(io_errc::closed);
   if (failure_) return failure_;
   forget_openssl_errors();
   std::size_t count = 0;
   const int returned = call(ssl_.get(), room.data(), room.size(), &count);
   const result<std::size_t> outcome = returned == 1 ? result<std::size_t>(count) : explain(returned);
+  if (must_wait(outcome) != starved_) {
+    const lowlevel::spin_guard guard(waiters_lock_);
+    starved_ = !starved_;
+    if (!starved_) waiters_.wake_all(wakes, lowlevel::waiter::state::idle);
+  }
   settle();
   return outcome;
 }
 
 result<std::size_t> tls_session::read_now(mutable_buffer room) {
+  lowlevel::wake_list wakes;
   const std::lock_guard guard(mutex_);
-  return receive(&SSL_read_ex, room);
+  return receive(&SSL_read_ex, room, wakes);
 }
 
 result<std::size_t> tls_session::write_now(const_buffer bytes) {
@@ -149,10 +157,11 @@ result<std::size_t> tls_session::write_now(const_buffer bytes) {
 }
 
 bool tls_session::ready(direction way) {
+  lowlevel::wake_list wakes;
   const std::lock_guard guard(mutex_);
   if (way == direction::out) return wire_.flush();
   std::byte first{};
-  return !must_wait(receive(&SSL_peek_ex, {&first, 1}));
+  return !must_wait(receive(&SSL_peek_ex, {&first, 1}, wakes));
 }
 
 std::unique_ptr<stream_wait> tls_session::watch(direction way) { return std::make_unique<transport_wait>(*this, way); }
@@ -216,13 +225,19 @@ task<> tls_session::send_kept(std::shared_ptr<tls_session> self) {
     sent = co_await as_result(layer_operation(steps));
   } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): by the close, or by the runtime's shutdown
   }
-  if (!sent) sent = co_await shield(as_result(timeout(linger, layer_operation(steps))));
+  try {
+    if (!sent) sent = co_await shield(as_result(timeout(linger, layer_operation(steps))));
+  } catch (const std::bad_alloc&) {
+    sent = std::make_error_code(std::errc::not_enough_memory);
+  }
   if (*sent) co_return;
-  // The peer has stopped reading, and learns of the loss by an error.
+  // The peer has stopped reading, or memory has run out. It learns of the loss by an error.
+  {
+    const std::lock_guard guard(self->mutex_);
+    self->sender_ = {};
+    self->give_up(sent->error());
+  }
   lowlevel::log(lowlevel::log_level::debug, std::system_error(sent->error(), "write to " + self->name()).what());
-  const std::lock_guard guard(self->mutex_);
-  self->sender_ = {};
-  self->give_up(sent->error());
 }
 
 std::string tls_session::name() {

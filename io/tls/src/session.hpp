@@ -42,7 +42,7 @@ class tls_session final : public stream_core, public std::enable_shared_from_thi
   struct sender_steps;
 
   // These need the mutex.
-  result<std::size_t> receive(decltype(&SSL_read_ex) call, mutable_buffer room) noexcept;
+  result<std::size_t> receive(decltype(&SSL_read_ex) call, mutable_buffer room, lowlevel::wake_list& wakes) noexcept;
   result<std::size_t> explain(int returned) noexcept;
   void say_goodbye() noexcept;
   void settle() noexcept;
@@ -65,6 +65,7 @@ class tls_session final : public stream_core, public std::enable_shared_from_thi
   // The transport may outlast `close`, and so cannot be what wakes the pending operations.
   lowlevel::spin_lock waiters_lock_;
   lowlevel::wait_list<> waiters_;
+  bool starved_ = true;  // OpenSSL had nothing to read when last asked; changing it needs the mutex too
 };
 
 }  // namespace plait::detail
