@@ -1,3 +1,4 @@
+#include <plait/io/detail/layer.hpp>
 #include <plait/io/detail/transfer.hpp>
 #include <plait/io/file.hpp>
 #include <plait/io/readiness.hpp>
@@ -78,35 +79,88 @@ lowlevel::fallible<> store(file_path path, const_buffer bytes, open_options sett
 
 }  // namespace
 
-bool file_call::await_suspend(std::coroutine_handle<> coroutine) {
-  if (!file_->waits_ || action_ > file_action::write) [[likely]]
-    return syscall_awaiter::await_suspend(coroutine);
-  waiting_.emplace(transfer_when_ready()).await_suspend(coroutine);
-  return true;
+struct file_call::polled_transfer : short_lived {
+  template <class T>
+  polled_transfer(std::in_place_type_t<T> kind, descriptor_ref target, direction way, const_buffer bytes) noexcept
+      : transfer(kind, target, way, bytes) {}
+
+  /// Calls `f` with the operation that it has come to.
+  template <class F>
+  bool at_present(F f) {
+    return first_writer ? f(*first_writer) : std::visit(f, transfer);
+  }
+
+  // A FIFO reads as ended until its first writer comes, but is not ready until then.
+  std::optional<readiness_operation> first_writer;
+  std::variant<transfer_operation<void>, transfer_operation<std::size_t>> transfer;
+};
+
+void file_call::polled_deleter::operator()(polled_transfer* unused) const noexcept { delete unused; }
+
+bool file_call::is_polled() const noexcept { return file_->waits_ && action_ <= file_action::write; }
+
+bool file_call::await_suspend(std::coroutine_handle<> coroutine) noexcept {
+  if (is_polled()) [[unlikely]]
+    return driver::await_suspend(coroutine);
+  // If the call loses its processor, this frees the thread too, where `try_complete` has to wait for another.
+  struct direct_call : lowlevel::syscall_awaiter<direct_call> {
+    explicit direct_call(file_call& what) noexcept : owner(&what) {}
+    void call() const noexcept { owner->call(); }
+    file_call* owner;
+  };
+  return direct_call(*this).await_suspend(coroutine);
 }
 
-task<> file_call::transfer_when_ready() {
-  const descriptor_ref target = file_->handle_.ref();
-  const direction way = reads(action_) ? direction::in : direction::out;
-  const auto keep = [this](const auto& operation) {
-    status_ = operation.status();
-    value_ = operation.transferred();
-  };
-  // A FIFO reads as ended until its first writer comes, but is not ready until then.
-  if (way == direction::in && file_->fifo_ && !bytes_.empty())
-    static_cast<void>(co_await as_result(readiness_operation(target, way)));
-  if (whole_) {
-    auto operation = as_result(transfer_operation<void>(target, way, bytes_));
-    static_cast<void>(co_await operation);
-    keep(operation);
-  } else {
-    auto operation = as_result(transfer_operation<std::size_t>(target, way, bytes_));
-    static_cast<void>(co_await operation);
-    keep(operation);
+bool file_call::try_complete() noexcept {
+  if (!is_polled()) {
+    const blocking_region disk;
+    if (!over_) call();
+    return true;
+  }
+  try {
+    return over_ = try_polled();
+  } catch (const std::bad_alloc&) {
+    status_ = io_status(ENOMEM);
+    return over_ = true;
   }
 }
 
+bool file_call::try_polled() {
+  if (!polled_) {
+    const descriptor_ref target = file_->handle_.ref();
+    const direction way = reads(action_) ? direction::in : direction::out;
+    polled_.reset(whole_
+                      ? new polled_transfer(std::in_place_type<transfer_operation<void>>, target, way, bytes_)
+                      : new polled_transfer(std::in_place_type<transfer_operation<std::size_t>>, target, way, bytes_));
+    if (way == direction::in && file_->fifo_ && !bytes_.empty()) polled_->first_writer.emplace(target, way);
+  }
+  if (std::optional<readiness_operation>& first_writer = polled_->first_writer) {
+    if (!first_writer->try_complete()) return false;
+    status_ = first_writer->status();
+    if (status_.failed()) return true;
+    first_writer.reset();
+  }
+  return std::visit(
+      [this](auto& operation) {
+        if (!operation.try_complete()) return false;
+        status_ = operation.status();
+        value_ = operation.transferred();
+        return true;
+      },
+      polled_->transfer);
+}
+
+bool file_call::begin_wait(lowlevel::ticket wait) noexcept {
+  return polled_ && polled_->at_present([&](auto& operation) { return operation.begin_wait(wait); });
+}
+
+bool file_call::end_wait() noexcept {
+  if (polled_) polled_->at_present([](auto& operation) { return operation.end_wait(); });
+  return over_;
+}
+
 void file_call::call() noexcept {
+  over_ = true;
   if (action_ == file_action::close) {
     status_ = file_->handle_.close();
   } else if (const descriptor_pin pin(file_->handle_.ref()); !pin) {
@@ -147,7 +201,7 @@ io_status file_call::control(int fd) noexcept {
   return status_of(outcome);
 }
 
-std::system_error file_call::failure() const { return io_error(status_, verb_of(action_), file_->path_); }
+void file_call::fail() const { throw io_error(status_, verb_of(action_), file_->path_); }
 
 }  // namespace plait::detail
 

@@ -160,5 +160,27 @@ TEST_CASE("a FIFO whose other end never comes holds up no time-out and no shutdo
   });
 }
 
+TEST_CASE("a read that is raced has either won or read nothing, on a disk and on a FIFO") {
+  const scratch_folder folder;
+  REQUIRE(::mkfifo((folder / "fifo").c_str(), 0600) == 0);
+  on_each_size([&]() -> task<> {
+    const std::string bytes = noise(200);
+    for (const char* name : {"plain", "fifo"}) {
+      file sink = co_await file::create(folder / name);
+      file source = co_await file::open(folder / name);
+      co_await sink.write_all(bytes);
+      co_await sink.close();
+      std::string got;
+      for (std::array<char, 1> letter{};;) {
+        const auto first = co_await race([] {}, source.read(letter));
+        if (first.index() == 0) continue;
+        if (std::get<1>(first) == 0) break;
+        got += letter[0];
+      }
+      expect(got == bytes);
+    }
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

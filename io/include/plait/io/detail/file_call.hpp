@@ -1,10 +1,12 @@
-// The awaiter of a call on a file.
+// A call on a file, as a single operation. One on a disk is always ready, and takes as long as it takes.
 #pragma once
 
 #include <plait/io/buffer.hpp>
 #include <plait/io/detail/descriptor.hpp>
 #include <plait/runtime/blocking.hpp>
 #include <plait/runtime/lowlevel/fallible.hpp>
+
+#include <memory>
 
 namespace plait {
 
@@ -14,42 +16,54 @@ namespace detail {
 
 enum class file_action : std::uint8_t { read, write, read_at, write_at, seek, size, truncate, sync, sync_data, close };
 
-class file_call : public lowlevel::syscall_awaiter<file_call> {
+class file_call : public lowlevel::driver<file_call, true> {
  public:
+  static constexpr wait_reason reason = wait_reason::network;
+  static constexpr int cost = 8;
+
   file_call(const file& target, file_action action, const_buffer bytes, std::uint64_t offset, bool whole) noexcept
       : file_(&target), bytes_(bytes), offset_(offset), action_(action), whole_(whole) {}
 
-  bool await_suspend(std::coroutine_handle<> coroutine);
-  void call() noexcept;
+  bool await_ready() { return is_polled() && driver::await_ready(); }
+  bool await_suspend(std::coroutine_handle<> coroutine) noexcept;
 
-  /// The error that names this call and its file.
-  std::system_error failure() const;
+  bool try_complete() noexcept;
+  bool begin_wait(lowlevel::ticket wait) noexcept;
+  bool end_wait() noexcept;
+  void forfeit() noexcept { polled_.reset(); }
+  std::error_code error() const noexcept { return status_.code(); }
 
  protected:
-  /// Throws if the task was cancelled instead. False if the call failed.
-  bool succeeded() {
-    if (waiting_) [[unlikely]] {
-      waiting_->await_resume();
-    } else {
-      require_called();
-    }
-    return !status_.failed();
+  /// Throws the failure, if there was one, with the names of this call and its file.
+  void check() const {
+    if (status_.failed()) [[unlikely]]
+      fail();
   }
 
   std::uint64_t value_ = 0;
-  io_status status_;
 
  private:
+  struct polled_transfer;
+  struct polled_deleter {
+    void operator()(polled_transfer* unused) const noexcept;
+  };
+
+  /// Whether it is a read or write of a FIFO or a terminal.
+  bool is_polled() const noexcept;
+  bool try_polled();
+  void call() noexcept;
   io_status transfer(int fd) noexcept;
   io_status control(int fd) noexcept;
-  task<> transfer_when_ready();
+  [[noreturn]] void fail() const;
 
   const file* file_;
   const_buffer bytes_;
   std::uint64_t offset_;
+  std::unique_ptr<polled_transfer, polled_deleter> polled_;
+  io_status status_;
   file_action action_;
   bool whole_;
-  std::optional<task<>::awaiter> waiting_;  // for a FIFO or a terminal
+  bool over_ = false;
 };
 
 /// A transfer whose `T` is `void` goes on until every byte has moved.
@@ -59,19 +73,15 @@ class [[nodiscard]] file_operation : public file_call {
   file_operation(const file& target, file_action action, const_buffer bytes = {}, std::uint64_t offset = 0) noexcept
       : file_call(target, action, bytes, offset, std::is_void_v<T>) {}
 
-  T await_resume() {
-    if (!succeeded()) [[unlikely]]
-      throw failure();
+  T take() const {
+    check();
     return static_cast<T>(value_);
   }
 
-  result<T> await_result() {
-    if (!succeeded()) return status_.code();
-    if constexpr (std::is_void_v<T>) {
-      return {};
-    } else {
-      return static_cast<T>(value_);
-    }
+  T await_resume() {
+    if (!end_wait()) [[unlikely]]
+      throw_cancelled();
+    return take();
   }
 };
 
