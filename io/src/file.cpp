@@ -48,14 +48,14 @@ opened_file open_now(const std::string& path, int flags, unsigned mode) noexcept
     return opened;
   }
   const auto fd = static_cast<int>(result);
-  const bool known = ::fstat(fd, &facts) == 0;
-  opened.fifo = known && S_ISFIFO(facts.st_mode);
-  opened.waits = opened.fifo || (known && S_ISCHR(facts.st_mode) && ::lseek(fd, 0, SEEK_CUR) < 0);
+  opened.status = status_of(system_call([&] { return ::fstat(fd, &facts); }));
+  opened.fifo = S_ISFIFO(facts.st_mode);
+  opened.waits = opened.fifo || (S_ISCHR(facts.st_mode) && ::lseek(fd, 0, SEEK_CUR) < 0);
   // A few file systems honour the flag, and would fail calls that ought to block.
   if (!opened.waits) ::fcntl(fd, F_SETFL, flags & ~O_NONBLOCK);
   opened.descriptor = {fd, opened.waits ? descriptor_kind::pipe : descriptor_kind::disk, {}, path};
   if (opened.descriptor.empty()) opened.status = last_status();
-  if (known && S_ISDIR(facts.st_mode)) opened.status = io_status(EISDIR);
+  if (S_ISDIR(facts.st_mode)) opened.status = io_status(EISDIR);
   return opened;
 }
 

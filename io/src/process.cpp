@@ -21,11 +21,9 @@ class child_process {
   child_process& operator=(const child_process&) = delete;
   ~child_process() {
     if (id_ < 0 || ending_) return;
-    if (watch_.empty()) {
-      ::kill(id_, SIGKILL);
-    } else if (send(SIGKILL) == -ESRCH) {
-      return;  // somebody else has reaped it
-    }
+    const std::int64_t sent = watch_.empty() ? -EBADF : send(SIGKILL);
+    if (sent == -ESRCH) return;  // somebody else has reaped it
+    if (sent < 0) ::kill(id_, SIGKILL);
     const blocking_region dying;
     system_call([this] { return ::waitpid(id_, nullptr, 0); });
   }

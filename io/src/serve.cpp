@@ -15,8 +15,9 @@ bool is_one_of(std::error_code code, const std::array<std::errc, Count>& causes)
 
 bool is_shortage(std::error_code code) noexcept {
   using enum std::errc;
-  return is_one_of(code,
-                   std::array{too_many_files_open, too_many_files_open_in_system, no_buffer_space, not_enough_memory});
+  // The last is epoll's word for too many watches.
+  return is_one_of(code, std::array{too_many_files_open, too_many_files_open_in_system, no_buffer_space,
+                                    not_enough_memory, no_space_on_device});
 }
 
 bool is_peers_doing(std::error_code code) noexcept {
@@ -87,12 +88,16 @@ class server {
 
   /// Throws `cause` unless it may pass.
   void survive(std::error_code cause) {
-    const std::system_error error(cause, "accept on " + name_of(listener_));
-    if (!is_shortage(cause)) throw std::system_error(error);
+    const auto error = [&] { return std::system_error(cause, "accept on " + name_of(listener_)); };
+    if (!is_shortage(cause)) throw error();
     const steady_clock::time_point now = steady_clock::now();
     if (now < next_warning_) return;
     next_warning_ = now + std::chrono::minutes(1);
-    lowlevel::log(lowlevel::log_level::warning, std::string(error.what()) + "; new clients wait");
+    try {
+      lowlevel::log(lowlevel::log_level::warning, std::string(error().what()) + "; new clients wait");
+    } catch (const std::bad_alloc&) {
+      lowlevel::log(lowlevel::log_level::warning, "serve: no memory; new clients wait");
+    }
   }
 
   descriptor_ref listener_;

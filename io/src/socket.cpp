@@ -76,29 +76,36 @@ void start_listening(const descriptor_handle& socket, quantity backlog) {
 descriptor_handle adopt_descriptor(int fd, descriptor_kind kind, const address& where, std::string_view label) {
   const int flags = ::fcntl(fd, F_GETFL);
   if (flags < 0) refuse_adoption(fd, last_status());
-  if (descriptor* record = descriptor_for(fd)) {
-    bool taken = false;
-    {
-      const lowlevel::spin_guard guard(record->lock);
-      taken = record->owned || record->closing;
-    }
-    if (taken) refuse_adoption(fd, io_status(EEXIST), "(another object owns it)");
+  // Whatever can fail comes before the handle, which would close a descriptor that is still the caller's.
+  std::string name(label);
+  descriptor* record = descriptor_for(fd);
+  if (record == nullptr) refuse_adoption(fd, io_status(ENOMEM));
+  bool taken = false;
+  {
+    const lowlevel::spin_guard guard(record->lock);
+    taken = record->owned || record->closing;
   }
+  if (taken) refuse_adoption(fd, io_status(EEXIST), "(another object owns it)");
+  const int on = 1;
+  if (kind == descriptor_kind::tcp && ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0)
+    refuse_adoption(fd, last_status());
   if (::fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0 || ::fcntl(fd, F_SETFD, FD_CLOEXEC) != 0)
     refuse_adoption(fd, last_status());
-  descriptor_handle adopted(fd, kind, where, label);
-  if (adopted.empty()) refuse_adoption(fd, last_status());
+  descriptor_handle adopted(fd, kind, where);
+  record->label.swap(name);  // nobody else has it yet
   return adopted;
 }
 
 descriptor_handle adopt_socket(int fd, bool is_unix, socket_role role) {
-  int family = 0;
-  int type = 0;
-  int listens = 0;
-  if (const std::int64_t result = read_option(fd, SOL_SOCKET, SO_DOMAIN, family); result < 0)
-    refuse_adoption(fd, status_of(result));
-  read_option(fd, SOL_SOCKET, SO_TYPE, type);
-  read_option(fd, SOL_SOCKET, SO_ACCEPTCONN, listens);
+  const auto option = [fd](int name) {
+    int value = 0;
+    if (const std::int64_t result = read_option(fd, SOL_SOCKET, name, value); result < 0)
+      refuse_adoption(fd, status_of(result));
+    return value;
+  };
+  const int family = option(SO_DOMAIN);
+  const int type = option(SO_TYPE);
+  const int listens = option(SO_ACCEPTCONN);
   if (is_unix ? family != AF_UNIX : family != AF_INET && family != AF_INET6)
     refuse_adoption(fd, io_status(EAFNOSUPPORT));
   if (type != (role == socket_role::datagram ? SOCK_DGRAM : SOCK_STREAM)) refuse_adoption(fd, io_status(EPROTOTYPE));
@@ -109,10 +116,7 @@ descriptor_handle adopt_socket(int fd, bool is_unix, socket_role role) {
   if (ask(fd, name.raw(), name.size_to_fill()) != 0) refuse_adoption(fd, last_status());
   std::string label = name.path();
   if (is_unix && label.empty()) label = "a Unix socket";
-  const descriptor_kind kind = kind_of_socket(family, type);
-  descriptor_handle socket = adopt_descriptor(fd, kind, name.ip(), label);
-  if (kind == descriptor_kind::tcp) set_flag(socket, IPPROTO_TCP, TCP_NODELAY, true);
-  return socket;
+  return adopt_descriptor(fd, kind_of_socket(family, type), name.ip(), label);
 }
 
 std::pair<descriptor_handle, descriptor_handle> own_pair(std::array<int, 2> fds, descriptor_kind kind,

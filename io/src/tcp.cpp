@@ -42,7 +42,9 @@ tcp_listener tcp_listener::bind(std::string_view host_and_port, const listen_opt
 }
 
 tcp_listener tcp_listener::adopt(int fd) {
-  return tcp_listener(detail::adopt_socket(fd, false, detail::socket_role::listener));
+  tcp_listener made{detail::descriptor_handle()};  // first, since it allocates
+  made.own(detail::adopt_socket(fd, false, detail::socket_role::listener));
+  return made;
 }
 
 address tcp_listener::local_address() const { return detail::local_name(ref()).ip(); }

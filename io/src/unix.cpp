@@ -24,12 +24,19 @@ struct unix_endpoint {
   descriptor_handle socket;
 };
 
-/// Whether `path` is a socket's file that no socket is behind. A datagram socket asks without making a connection.
-bool is_leftover(const std::string& path) noexcept {
+/// Removes `path` if it is a socket's file that no socket is behind. Otherwise gives EADDRINUSE, or what kept it from
+/// telling. A datagram socket asks without making a connection.
+io_status remove_leftover(const std::string& path) noexcept {
+  constexpr io_status in_use(EADDRINUSE);
   struct stat facts{};
-  if (path.starts_with('@') || ::lstat(path.c_str(), &facts) != 0 || !S_ISSOCK(facts.st_mode)) return false;
+  if (path.starts_with('@')) return in_use;
+  if (::lstat(path.c_str(), &facts) != 0) return errno == ENOENT ? io_status() : last_status();
+  if (!S_ISSOCK(facts.st_mode)) return in_use;
   const unix_endpoint probe(SOCK_DGRAM, path);
-  return !probe.status.failed() && connect_now(probe.socket.ref(), probe.name) == io_status(ECONNREFUSED);
+  if (probe.status.failed()) return probe.status;
+  const io_status answer = connect_now(probe.socket.ref(), probe.name);
+  if (answer != io_status(ECONNREFUSED)) return answer == io_status(ENOMEM) ? answer : in_use;
+  return ::unlink(path.c_str()) == 0 || errno == ENOENT ? io_status() : last_status();
 }
 
 descriptor_handle bind_unix_socket(int type, const std::string& path) {
@@ -39,7 +46,10 @@ descriptor_handle bind_unix_socket(int type, const std::string& path) {
     return status_of(system_call([&] { return ::bind(local.socket.number(), local.name.raw(), local.name.size()); }));
   };
   if (!local.status.failed()) local.status = bind();
-  if (local.status == io_status(EADDRINUSE) && is_leftover(path) && ::unlink(path.c_str()) == 0) local.status = bind();
+  if (local.status == io_status(EADDRINUSE)) {
+    local.status = remove_leftover(path);
+    if (!local.status.failed()) local.status = bind();
+  }
   if (local.status.failed()) throw io_error(local.status, "bind", path);
   return std::move(local.socket);
 }
@@ -92,7 +102,9 @@ unix_listener unix_listener::bind(const file_path& path, quantity backlog) {
 }
 
 unix_listener unix_listener::adopt(int fd) {
-  return unix_listener(detail::adopt_socket(fd, true, detail::socket_role::listener));
+  unix_listener made{detail::descriptor_handle()};  // first, since it allocates
+  made.own(detail::adopt_socket(fd, true, detail::socket_role::listener));
+  return made;
 }
 
 std::string unix_listener::local_path() const { return detail::local_name(ref()).path(); }

@@ -30,6 +30,7 @@ class io_object {
   ~io_object() = default;
 
   detail::descriptor_ref ref() const noexcept { return handle_.ref(); }
+  void own(detail::descriptor_handle owned) noexcept { handle_ = std::move(owned); }
 
  private:
   detail::descriptor_handle handle_;

@@ -23,8 +23,8 @@ class tcp_stream : public detail::with_socket_options<descriptor_stream> {
   /// The same for "host:port", where the host is numeric or a name for `resolve`. The text is copied.
   static lowlevel::fallible<tcp_stream> connect(std::string_view host_and_port);
 
-  /// Takes over a connected TCP socket, and makes it non-blocking and close-on-exec. If it is none, throws
-  /// `std::system_error` and leaves it the caller's.
+  /// Takes over a connected TCP socket, and makes it non-blocking and close-on-exec. If it is none, or on any other
+  /// failure, throws and leaves it the caller's.
   static tcp_stream adopt(int fd);
 
   address local_address() const;
