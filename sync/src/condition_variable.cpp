@@ -40,7 +40,11 @@ task<> condition_variable::wait(mutex::guard& held) {
     held = co_await lock.lock();
   } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): thrown again below, once the lock is held
   }
-  if (!held) held = co_await shield(lock.lock());
+  try {
+    if (!held) held = co_await shield(lock.lock());
+  } catch (const std::bad_alloc&) {
+    held = lowlevel::wait_blocking(lock.lock());
+  }
   if (!notified) detail::throw_cancelled();
 }
 

@@ -63,6 +63,8 @@ task<T> run_finally(task<T> body, task<Cleanup> cleanup, spawn_site site) {
   slot<T> result;
   std::exception_ptr error;
   bool failed = false;
+  // Made first, so that the clean-up still runs once memory has run out.
+  child_record& cleaner = create_record<result_record<child_record, void>>(site, traits::lead);
   try {
     if constexpr (std::is_void_v<T>) {
       co_await body;
@@ -76,7 +78,12 @@ task<T> run_finally(task<T> body, task<Cleanup> cleanup, spawn_site site) {
     failed = true;
   }
   try {
-    static_cast<void>(co_await run_shielded(std::move(cleanup), site));
+    lowlevel::children shielded(true);
+    slot<Cleanup> unused;
+    cleaner.resume = cleanup.release(unused);
+    shielded.lead(cleaner);
+    co_await shielded.join();
+    if (shielded.interrupted()) shielded.throw_interrupted();
   } catch (...) {
     if (!failed) throw;
     lowlevel::log_current_exception("the clean-up of finally failed too");
