@@ -110,13 +110,22 @@ class resolver_threads {
       std::thread([this] { work(); }).detach();
       ++threads_;
     } catch (const std::system_error& refusal) {
-      if (threads_ == 0) return io_status(refusal.code().value());
+      return do_without(io_status(refusal.code().value()));
+    } catch (const std::bad_alloc&) {
+      return do_without(io_status(ENOMEM));
     }
     return {};
   }
 
  private:
   static constexpr std::size_t most_threads = 64;
+
+  /// After a thread has been refused: the newest query waits for another, or fails if there is none.
+  io_status do_without(io_status refusal) noexcept {
+    if (threads_ != 0) return {};
+    queue_.pop_back();
+    return refusal;
+  }
 
   void work() noexcept {
     pthread_setname_np(pthread_self(), "plait-resolver");

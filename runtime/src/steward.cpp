@@ -40,7 +40,7 @@ std::thread start_service_thread(void (*body)(void*), void* argument) {
   }
 }
 
-steward::steward(scheduler& owner, int max_threads) noexcept : owner_(owner), max_threads_(max_threads) {
+steward::steward(scheduler& owner, int max_threads) : owner_(owner), max_threads_(max_threads) {
   pthread_sigmask(SIG_SETMASK, nullptr, &worker_signal_mask_);
 }
 

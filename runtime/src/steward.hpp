@@ -13,7 +13,7 @@ namespace plait::detail {
 
 class steward {
  public:
-  steward(scheduler& owner, int max_threads) noexcept;
+  steward(scheduler& owner, int max_threads);
 
   /// Makes the first workers, and then its own thread. Throws `std::system_error`; `stop` must follow in any case.
   void start(int workers);

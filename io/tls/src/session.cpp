@@ -62,6 +62,7 @@ struct tls_session::sender_steps {
     // Two peers that have both closed would each wait for the other to read.
     discards = !session->is_open() && session->wire_.discard_input();
     if (!session->wire_.flush()) return would_block();
+    if (session->wire_.ran_short()) return session->wire_.write_failure();
     session->sender_ = {};
     session->settle();
     return 0U;
@@ -99,13 +100,14 @@ result<std::size_t> tls_session::explain(int returned) noexcept {
 
 result<std::size_t> tls_session::shake_hands() {
   const std::lock_guard guard(mutex_);
+  if (failure_) return failure_;
   forget_openssl_errors();
   const int returned = SSL_do_handshake(ssl_.get());
   result<std::size_t> outcome = returned == 1 ? result<std::size_t>(0U) : explain(returned);
   if (returned != 1 && outcome) outcome = make_error_code(tls_errc::truncated);
   owes_ticket_ = SSL_is_server(ssl_.get()) == 1;
   settle();
-  return must_wait(outcome) && wire_.write_failure() ? wire_.write_failure() : outcome;
+  return wire_.ran_short() || (must_wait(outcome) && wire_.write_failure()) ? wire_.write_failure() : outcome;
 }
 
 result<std::size_t> tls_session::receive(decltype(&SSL_read_ex) call, mutable_buffer room,
@@ -197,6 +199,7 @@ void tls_session::close(bool abruptly) noexcept {
 }
 
 void tls_session::give_up(std::error_code cause) noexcept {
+  if (!failure_) failure_ = cause;
   wire_.fail_writes(cause);
   transport_.stream.abort();
 }
@@ -237,7 +240,9 @@ task<> tls_session::send_kept(std::shared_ptr<tls_session> self) {
     self->sender_ = {};
     self->give_up(sent->error());
   }
-  lowlevel::log(lowlevel::log_level::debug, std::system_error(sent->error(), "write to " + self->name()).what());
+  const bool peers_doing = sent->error() == std::errc::timed_out || sent->error() == io_errc::closed;
+  lowlevel::log(peers_doing ? lowlevel::log_level::debug : lowlevel::log_level::warning,
+                std::system_error(sent->error(), "write to " + self->name()).what());
 }
 
 std::string tls_session::name() {

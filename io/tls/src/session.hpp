@@ -56,7 +56,7 @@ class tls_session final : public stream_core, public std::enable_shared_from_thi
   tls_wire wire_;
   openssl_ptr<SSL> ssl_;
   join_handle<> sender_;     // valid while it runs
-  std::error_code failure_;  // OpenSSL's, after which it must not be called
+  std::error_code failure_;  // OpenSSL's or the sender's, after which OpenSSL must not be called
   const char* reason_ = nullptr;
   bool owes_ticket_ = false;
   bool said_goodbye_ = false;

@@ -34,6 +34,10 @@ class tls_wire {
   /// Why nothing more can be read or written; empty while it can.
   std::error_code read_failure() const noexcept { return read_failure_; }
   std::error_code write_failure() const noexcept { return write_failure_; }
+  /// Whether bytes were lost on this side, so that the peer, which knows of no failure, still waits for them.
+  bool ran_short() const noexcept {
+    return write_failure_ == std::errc::not_enough_memory || write_failure_ == std::errc::no_buffer_space;
+  }
 
  private:
   static const BIO_METHOD* method();

@@ -11,9 +11,11 @@ namespace detail {
 /// The exception being handled, as a joiner would get it.
 inline std::exception_ptr failure_for_future() noexcept {
   try {
-    throw;
-  } catch (const cancelled&) {
-    return std::make_exception_ptr(std::system_error(std::make_error_code(std::errc::operation_canceled), "future"));
+    try {
+      throw;
+    } catch (const cancelled&) {
+      throw_error(std::make_error_code(std::errc::operation_canceled), "future");
+    }
   } catch (...) {
     return std::current_exception();
   }
@@ -57,14 +59,14 @@ auto start_future(spawn_site site, runtime& target, W&& what, Args&&... args) {
     using value = call_result<callable, std::decay_t<Args>...>;
     std::promise<value> promised;
     std::future<value> result = promised.get_future();
-    const auto start = [&](auto* fulfil) {
-      spawn_on(scheduler_of(target), site, fulfil, std::move(promised), std::forward<W>(what),
-               std::forward<Args>(args)...);
-    };
     if constexpr (awaitable<std::invoke_result_t<callable, std::decay_t<Args>...>>) {
-      start(&fulfil_by_await<value, callable, std::decay_t<Args>...>);
+      // The frame is made here, where the caller learns if there is no memory for it.
+      spawn_on(scheduler_of(target), site,
+               fulfil_by_await<value, callable, std::decay_t<Args>...>(std::move(promised), std::forward<W>(what),
+                                                                       std::forward<Args>(args)...));
     } else {
-      start(&fulfil_by_call<value, callable, std::decay_t<Args>...>);
+      spawn_on(scheduler_of(target), site, &fulfil_by_call<value, callable, std::decay_t<Args>...>, std::move(promised),
+               std::forward<W>(what), std::forward<Args>(args)...);
     }
     return result;
   }
