@@ -181,6 +181,7 @@ void tls_session::shutdown_write() {
   say_goodbye();
   owes_shutdown_ = true;
   settle();
+  if (wire_.ran_short()) throw_stream_error(wire_.write_failure(), direction::out, transport_.stream.name());
 }
 
 void tls_session::close(bool abruptly) noexcept {
