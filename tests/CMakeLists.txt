@@ -39,6 +39,8 @@ endforeach()
 # A short soak in each preset; scripts/soak makes long ones.
 set_tests_properties(soak PROPERTIES ENVIRONMENT "PLAIT_SOAK_SECONDS=4;PLAIT_SOAK_PAUSES=1")
 
+target_include_directories(test_tracing PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")
+
 if(TARGET test_streams)
   add_dependencies(test_streams test_certificates)
   set_source_files_properties(streams/kinds.cpp PROPERTIES COMPILE_DEFINITIONS "PLAIT_CERTIFICATES=\"${certificates}\"")

@@ -234,17 +234,17 @@ TEST_CASE("two TLS peers that both close with bytes unsent do not wait for each 
   CHECK(log.text().empty());
 }
 
-TEST_CASE("a task that waits for a TLS stream wakes for bytes that another has brought in from the transport") {
-  on_runtime({.procs = 1, .preemption = false}, []() -> task<> {
-    auto [client, server] = co_await tls_pair(unix_stream::pair());
+TEST_CASE("a task does not park on a TLS stream after another has brought bytes in from the transport") {
+  on_runtime({.procs = 1}, []() -> task<> {
+    auto [client, server] = co_await tls_pair(memory_stream::pair());
+    auto readable = server.readable();
+    expect(!readable.try_complete());
     std::array<char, 1> letter{};
-    co_await while_pending(server.readable(), [&]() -> task<> {
-      expect_eq(client.try_write("ab").value_or(0), 2);
-      expect_eq(server.try_read(letter).value_or(0), 1);
-      co_return;
-    });
+    co_await client.write_all("ab");
     co_await server.read_exact(letter);
-    expect_eq(letter[0], 'b');
+    expect(!readable.begin_wait(lowlevel::ticket(*detail::this_thread().task)));
+    readable.end_wait();
+    expect(readable.try_complete());
   });
 }
 

@@ -4,6 +4,7 @@
 #include <plait/sync.hpp>
 #include <thread>
 
+#include "runtime/src/observe/census.hpp"
 #include "support/log_capture.hpp"
 #include "support/process.hpp"
 #include "support/runner.hpp"
@@ -31,6 +32,24 @@ constexpr int outermost_line = __LINE__ + 3;
 task<> outermost(channel<int> inbox) {
   this_task::set_name("reader\n");
   co_await middle(inbox);
+}
+
+TEST_CASE("a task that ends while it is being dumped has its result destroyed by a worker") {
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    event may_end;
+    std::atomic<std::thread::id> destroyer;
+    rt.spawn([&]() -> task<std::shared_ptr<void>> {
+      co_await may_end.wait();
+      co_return std::shared_ptr<void>(nullptr, [&](void* /*none*/) { destroyer = std::this_thread::get_id(); });
+    });
+    detail::for_each_family(scheduler_of(rt), [&](detail::task_family /*family*/) {
+      may_end.set();
+      rt.wait_idle();
+    });
+    rt.wait_idle();
+    CHECK(destroyer.load() != std::thread::id());
+    CHECK(destroyer.load() != std::this_thread::get_id());
+  });
 }
 
 TEST_CASE("a dump groups like tasks, and follows their awaits through a time-out") {

@@ -1,4 +1,5 @@
 // Starting and stopping traces. What they hold is tested through plait-trace, in tests/tools.
+#include <plait/io/pipe.hpp>
 #include <thread>
 
 #include "support/process.hpp"
@@ -29,6 +30,15 @@ TEST_CASE("a trace that cannot start says why, and leaves none running") {
     CHECK(ending_of_call([] { start_trace("/dev/null"); }).misuse);
     CHECK(is_tracing());
     stop_trace();
+  });
+}
+
+TEST_CASE("a trace into a pipe whose reader has gone fails, and raises no SIGPIPE") {
+  checked([] {
+    pipe_ends ends = make_pipe();
+    start_trace("/proc/self/fd/" + std::to_string(ends.writer.native_handle()));
+    ends.reader.close();
+    CHECK(ending_of_call(stop_trace).code == std::errc::broken_pipe);
   });
 }
 
