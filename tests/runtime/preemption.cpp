@@ -198,7 +198,7 @@ TEST_CASE("loops stopped inside malloc, throw, printf or a std::mutex deadlock n
   });
 }
 
-TEST_CASE("the program's own SIGURG handler gets its signals, and none of the runtime's") {
+TEST_CASE("the program's own SIGURG handler gets its signals, and none of the runtime's", "[starts itself]") {
   // The runtime installs its handler once in a process, and this one has to be there before it.
   CHECK(passes_alone("with a handler from the start"));
 }
