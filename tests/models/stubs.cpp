@@ -3,6 +3,7 @@
 
 #include "checker/engine.hpp"
 #include "runtime/src/block_pool.hpp"
+#include "runtime/src/observe/census.hpp"
 #include "runtime/src/scheduler.hpp"
 #include "runtime/src/sizing.hpp"
 #include "runtime/src/slabs.hpp"
@@ -52,7 +53,8 @@ std::size_t block_pool::take(std::span<void*> blocks, std::size_t block_size, bl
 void block_pool::give(std::span<void* const> blocks) noexcept {
   for (void* block : blocks) give_back(block);
 }
-void for_each_root_task(std::uint16_t /*runtime_id*/, const std::function<void(task_record&)>& /*visit*/) noexcept {}
+void for_each_root_task(std::uint16_t /*runtime_id*/, const std::function<void(task_record&)>& /*visit*/,
+                        const std::function<void(task_record&)>& /*drop*/) noexcept {}
 bool slabs_need_trimming() noexcept { return false; }
 void trim_slabs() noexcept {}
 
@@ -62,6 +64,7 @@ void log_lost_exception(task_record* /*task*/, const std::exception_ptr& /*error
   lowlevel::log_current_exception(context);
 }
 
+std::unique_lock<std::recursive_mutex> exclude_census() { return {}; }
 void observers::start() {}
 void observers::stop() noexcept {}
 void deadlock_watch::suspect() noexcept {}
