@@ -17,7 +17,7 @@ void children::initialise(child_record& child) noexcept {
   child.link = this;
   child.traits |= traits::child;
   child.runtime_id().store(parent_.runtime_id().load(std::memory_order_relaxed), std::memory_order_relaxed);
-  const bool doomed = !shielded_ && parent_.is_cancelled();
+  const bool doomed = parent_.is_cancelled();
   child.status().store(detail::initial_status(child) | status::reference | (doomed ? status::cancelled : 0) |
                            (binding_ != nullptr ? status::bound : 0),
                        std::memory_order_relaxed);
@@ -249,7 +249,7 @@ void children::join_awaiter::wake(detail::step& woken) noexcept { static_cast<jo
 
 bool children::join_awaiter::park(ticket wait) noexcept {
   if (deadline_ != nullptr && !group_.stopping_) deadline_->begin_wait(wait);
-  return wait.park(wait_reason::children, !group_.stopping_ && !group_.shielded_);
+  return wait.park(wait_reason::children, !group_.stopping_);
 }
 
 [[gnu::noinline]] void children::join_awaiter::advance(bool woken) noexcept {
@@ -258,7 +258,7 @@ bool children::join_awaiter::park(ticket wait) noexcept {
     const bool expired = deadline_ != nullptr && deadline_->end_wait();
     // Only if the last child woke us has it surely left the lock, which goes with the group.
     if (woken && waiter_.current() == waiter::state::completed) break;
-    if (!group.stopping_ && (expired || (!group.shielded_ && group.parent_.is_cancelled()))) {
+    if (!group.stopping_ && (expired || group.parent_.is_cancelled())) {
       group.stopping_ = true;
       group.timed_out_ = expired;
       group.cancel();
@@ -276,9 +276,10 @@ bool children::join_awaiter::park(ticket wait) noexcept {
   current.next = coroutine_;
 }
 
-void children::throw_interrupted() const {
-  if (!shielded_ && parent_.is_cancelled()) detail::throw_cancelled();
-  detail::throw_error(std::make_error_code(std::errc::operation_canceled), "a child task was cancelled");
+std::exception_ptr children::interruption() const {
+  if (parent_.is_cancelled()) return std::make_exception_ptr(cancelled{});
+  return std::make_exception_ptr(
+      std::system_error(std::make_error_code(std::errc::operation_canceled), "a child task was cancelled"));
 }
 
 bool children::vacancy_operation::attempt() const noexcept {

@@ -1,6 +1,7 @@
 #include <plait/runtime/detail/fork.hpp>
 
 #include "scheduler.hpp"
+#include "tasks.hpp"
 
 #include <algorithm>
 
@@ -14,9 +15,12 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
   static void advance(step& woken) noexcept {
     auto& self = static_cast<runner&>(woken);
     if (!std::exchange(self.begun, true)) self.begin();
+    if (self.error) [[unlikely]] {
+      fail_running_task(std::exchange(self.error, nullptr));
+      current.ended = true;
+      return;
+    }
     try {
-      if (self.error) [[unlikely]]
-        std::rethrow_exception(std::exchange(self.error, nullptr));
       if (self.group.start_ != nullptr ? self.start_branch() : self.run_stretches()) return;
       if (self.offering) self.group.children_.retract(self);
     } catch (...) {
@@ -119,9 +123,9 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
 
 const task_kind fork_group::runner::this_kind{nullptr, nullptr, nullptr, sizeof(runner)};
 
-lowlevel::children::join_awaiter fork_group::run() {
+lowlevel::children::settle_awaiter fork_group::run() {
   children_.lead(create_record<runner>(site_, *this));
-  return children_.join();
+  return children_.settle();
 }
 
 }  // namespace plait::detail

@@ -14,7 +14,11 @@ struct task_locals : task_extras {
     std::shared_ptr<const void> value;
   };
 
-  std::vector<entry> entries;
+  static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
+  static void operator delete(void* memory, std::size_t size) noexcept { free_frame(memory, size); }
+
+  entry newest{};
+  std::vector<entry> older;
   std::atomic<std::size_t> users{1};
 };
 
@@ -23,6 +27,14 @@ namespace {
 const task_locals* running_locals() noexcept {
   const task_record* task = this_thread().task;
   return task != nullptr && task->extras != nullptr ? task->extras->locals : nullptr;
+}
+
+/// Takes over a reference to `locals`, which may be null, and gives one to the values that the running task had.
+task_locals* exchange_locals(task_locals* locals) noexcept {
+  task_record& task = *this_thread().task;
+  if (task.extras != nullptr && !is_shared(*task.extras)) return std::exchange(task.extras->locals, locals);
+  const lowlevel::spin_guard guard(task);  // a dump may be looking for its name
+  return static_cast<task_locals*>(std::exchange(task.extras, locals));
 }
 
 }  // namespace
@@ -54,26 +66,28 @@ std::uint64_t new_local_key() noexcept {
 
 const void* find_local(std::uint64_t key) noexcept {
   if (const task_locals* locals = running_locals()) {
-    for (const task_locals::entry& each : locals->entries) {
+    if (locals->newest.key == key) return locals->newest.value.get();
+    for (const task_locals::entry& each : locals->older) {
       if (each.key == key) return each.value.get();
     }
   }
   return nullptr;
 }
 
-child_record& make_child_with_local(std::uint64_t key, std::shared_ptr<const void> value, spawn_site site) {
+local_override::local_override(std::uint64_t key, std::shared_ptr<const void> value) {
   // A copy, not a link to the outer set: a chain of tasks that each replace a value must not keep all the old ones.
   auto made = std::make_unique<task_locals>();
   made->locals = made.get();
-  made->entries.push_back({key, std::move(value)});
+  made->newest = {key, std::move(value)};
   if (const task_locals* outer = running_locals()) {
-    for (const task_locals::entry& each : outer->entries) {
-      if (each.key != key) made->entries.push_back(each);
+    if (outer->newest.key != key) made->older.push_back(outer->newest);
+    for (const task_locals::entry& each : outer->older) {
+      if (each.key != key) made->older.push_back(each);
     }
   }
-  child_record& child = create_record<result_record<child_record, void>>(site, traits::lead);
-  child.extras = made.release();
-  return child;
+  outer_ = exchange_locals(made.release());
 }
+
+local_override::~local_override() { drop_extras(*exchange_locals(outer_)); }
 
 }  // namespace plait::detail

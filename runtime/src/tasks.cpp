@@ -24,19 +24,41 @@ namespace plait::detail {
   }
 }
 
-[[gnu::noinline]] void fail_running_task() noexcept {
+bool is_cancellation(const std::exception_ptr& error) noexcept {
+  if (!error) return false;
+#ifdef __GLIBCXX__
+  return *error.__cxa_exception_type() == typeid(cancelled);
+#else
+  try {
+    std::rethrow_exception(error);
+  } catch (...) {
+    return *abi::__cxa_current_exception_type() == typeid(cancelled);
+  }
+#endif
+}
+
+[[gnu::noinline]] void fail_running_task(std::exception_ptr error) noexcept {
   task_record& task = *current.task;
-  // Asking for the type spares a second throw.
-  const std::type_info* type = abi::__cxa_current_exception_type();
-  if (type != nullptr && *type == typeid(cancelled)) {
+  if (is_cancellation(error)) {
     task.traits |= traits::interrupted;
   } else {
     task.traits |= traits::failed;
-    ::new (task.outcome) std::exception_ptr(std::current_exception());
+    ::new (task.outcome) std::exception_ptr(std::move(error));
   }
 }
 
-void throw_cancelled() { throw cancelled{}; }
+[[gnu::noinline]] void fail_running_task() noexcept { fail_running_task(std::current_exception()); }
+
+[[gnu::noinline]] void fail_with::end(std::coroutine_handle<> self, call* from, std::exception_ptr error) noexcept {
+  self.destroy();
+  if (from != nullptr) {
+    from->error = std::move(error);
+  } else {
+    fail_running_task(std::move(error));
+  }
+  return_to(from);
+}
+
 void throw_error(std::error_code code, const char* what) { throw std::system_error(code, what); }
 void throw_misuse(const char* what) { throw std::logic_error(std::string("plait: ") + what); }
 
@@ -147,11 +169,13 @@ bool run_with_care(task_record& task) noexcept {
 void cancel(task_record& task) noexcept {
   std::uint32_t seen = task.status().load(std::memory_order_relaxed);
   bool claims = false;
+  std::uint32_t mark = 0;
   do {
-    if ((seen & (status::cancelled | status::done)) != 0) return;
-    claims = (seen & (status::parked | status::deaf)) == status::parked;
-  } while (!task.status().compare_exchange_weak(
-      seen, (claims ? lowlevel::ticket::claimed(seen) : seen) | status::cancelled, std::memory_order_acq_rel));
+    if ((seen & (status::cancelled | status::withheld | status::done)) != 0) return;
+    claims = (seen & (status::parked | status::deaf | status::shielded)) == status::parked;
+    mark = (seen & status::shielded) != 0 ? status::withheld : status::cancelled;
+  } while (!task.status().compare_exchange_weak(seen, (claims ? lowlevel::ticket::claimed(seen) : seen) | mark,
+                                                std::memory_order_acq_rel));
   // The source never changes once the bit is set, and the caller's reference keeps it.
   if ((seen & status::stoppable) != 0) task.extras->stop.request_stop();
   if (claims) lowlevel::schedule(task, false);

@@ -51,6 +51,12 @@ std::string name_of(task_record& task);
 /// With control characters as `\xNN`.
 std::string escape_controls(std::string_view text);
 
+/// Records `error` as the end of the running task.
+void fail_running_task(std::exception_ptr error) noexcept;
+
+/// Ends the task's shield, if it has one, and cancels it. Threads: any that holds a reference.
+void cancel_through_shield(task_record& task) noexcept;
+
 /// Logs an exception that nobody will receive. `task` may be null.
 void log_lost_exception(task_record* task, const std::exception_ptr& error, std::string_view context) noexcept;
 

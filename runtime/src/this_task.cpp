@@ -55,7 +55,7 @@ std::string detail::name_of(task_record& task) {
 
 [[gnu::noinline]] std::stop_token this_task::stop_token() {
   detail::task_record* task = detail::current.task;
-  if (task == nullptr) return {};
+  if (task == nullptr || (task->status().load(std::memory_order_relaxed) & detail::status::shielded) != 0) return {};
   std::stop_source& source = extras_of(*task).stop;
   if (!source.stop_possible()) {
     source = std::stop_source();

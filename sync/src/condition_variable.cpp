@@ -1,4 +1,4 @@
-#include <plait/runtime/scope.hpp>
+#include <plait/runtime/shield.hpp>
 #include <plait/sync/condition_variable.hpp>
 
 namespace plait {
@@ -45,7 +45,7 @@ task<> condition_variable::wait(mutex::guard& held) {
   } catch (const std::bad_alloc&) {
     held = lowlevel::wait_blocking(lock.lock());
   }
-  if (!notified) detail::throw_cancelled();
+  if (!notified) co_await detail::fail_with(std::make_exception_ptr(cancelled{}));
 }
 
 void condition_variable::notify_one() noexcept {

@@ -55,6 +55,21 @@ TEST_CASE("an inner value hides only its own name, and only from its own work") 
   });
 }
 
+TEST_CASE("the outer value comes back after a failure, and after the task has taken a name") {
+  on_each_size([]() -> task<> {
+    co_await request_id.with("outer", []() -> task<> {
+      const auto fail = []() -> task<> {
+        this_task::set_name("named inside");
+        expect_eq(co_await id_after_a_wait(), "inner");
+        throw std::runtime_error("failed");
+      };
+      expect_eq((co_await ending_of(request_id.with("inner", fail))).what, "failed");
+      expect_eq(present_id(), "outer");
+    });
+    expect_eq(present_id() + ", " + this_task::name(), "none, named inside");
+  });
+}
+
 TEST_CASE("tasks that share a value have their own names and stop tokens") {
   on_each_size([]() -> task<> {
     co_await request_id.with("r1", []() -> task<> {

@@ -107,6 +107,41 @@ TEST_CASE("cancellation does not reach into a shield, and is still set after it"
   });
 }
 
+TEST_CASE("the end of an inner shield leaves the outer one standing") {
+  on_each_size([]() -> task<> {
+    co_await in_cancelled_task([]() -> task<> {
+      co_await shield([]() -> task<> {
+        co_await shield(yield());
+        expect(!this_task::is_cancelled());
+        expect((co_await ending_of(shield([] { throw cancelled{}; }))).code == std::errc::operation_canceled);
+        expect_eq(std::get<0>(co_await when_all(give_later(1), give_later(2))), 1);
+      });
+      expect(this_task::is_cancelled());
+    });
+  });
+}
+
+TEST_CASE("a cancel that races with shields is neither lost nor delivered inside one") {
+  on_each_size([]() -> task<> {
+    for (int round = 0; round < 200; ++round) {
+      event started;
+      std::stop_token outer;
+      auto handle = spawn([&]() -> task<> {
+        outer = this_task::stop_token();
+        started.set();
+        while (!this_task::is_cancelled()) {
+          co_await shield([] { expect(!this_task::is_cancelled()); });
+          co_await shield(yield());
+        }
+      });
+      co_await started.wait();
+      handle.cancel();
+      co_await handle;
+      expect(outer.stop_requested());
+    }
+  });
+}
+
 TEST_CASE("a shield holds off a time-out around it, but not one inside it") {
   on_each_size([]() -> task<> {
     expect_eq(co_await timeout(0s, shield(give_later(1))), 1);

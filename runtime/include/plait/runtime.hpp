@@ -16,6 +16,7 @@
 #include <plait/runtime/runtime.hpp>
 #include <plait/runtime/scope.hpp>
 #include <plait/runtime/select.hpp>
+#include <plait/runtime/shield.hpp>
 #include <plait/runtime/sleep.hpp>
 #include <plait/runtime/spawn.hpp>
 #include <plait/runtime/stats.hpp>

@@ -136,7 +136,7 @@ void examine(std::vector<task_sighting>& family, std::size_t member, const runni
   task_sighting& seen = family[member];
   seen.name = own_name(*seen.record);
   const borrowed_task task(*seen.record);
-  seen.cancelled = (task.status_seen() & status::cancelled) != 0;
+  seen.cancelled = (task.status_seen() & (status::cancelled | status::withheld)) != 0;
   if (!task.is_mine()) {
     if (const auto found = running.find(seen.record); found != running.end()) seen.runs_on = found->second;
     return;

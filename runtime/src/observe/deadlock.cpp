@@ -6,6 +6,7 @@
 #include "observe/census.hpp"
 #include "scheduler.hpp"
 #include "sizing.hpp"
+#include "tasks.hpp"
 #include "timer_signal.hpp"
 
 #include <charconv>
@@ -124,7 +125,7 @@ void deadlock_watch::check() noexcept {
     }
     // Those that are still stuck are behind a shield.
     for_each_family(owner_, [](task_family family) {
-      for (const task_sighting& each : family) cancel(*each.record);
+      for (const task_sighting& each : family) cancel_through_shield(*each.record);
     });
   } catch (const std::exception&) {  // short of memory or descriptors
     suspect();

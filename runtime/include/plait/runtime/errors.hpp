@@ -19,7 +19,8 @@ namespace detail {
 template <class T>
 using value_of = std::conditional_t<std::is_void_v<T>, std::monostate, std::remove_cvref_t<T>>;
 
-[[noreturn]] void throw_cancelled();
+/// Inlined, because every frame that an exception crosses adds a third to its cost.
+[[noreturn, gnu::always_inline]] inline void throw_cancelled() { throw cancelled{}; }
 [[noreturn]] void throw_error(std::error_code code, const char* what);
 [[noreturn]] void throw_misuse(const char* what);
 }  // namespace detail

@@ -38,14 +38,14 @@ task<> run_for(Indices indices, Body body, spawn_site site) {
     };
     fork_group group = fork_branches(indices.count, start, false, site);
     co_await group.run();
-    group.check();
+    if (group.failed()) co_await group.failure();
   } else {
     auto run = [&body, indices](std::size_t first, std::size_t last) {
       for (auto i = indices.at(first), end = indices.at(last); i != end; ++i) body(decltype(i){i});
     };
     fork_group group = fork_stretches(indices.count, run, site);
     co_await group.run();
-    group.check();
+    if (group.failed()) co_await group.failure();
   }
 }
 
@@ -66,7 +66,7 @@ task<T> run_reduce(Indices indices, T initial, Map map, Combine combine, spawn_s
   };
   fork_group group = fork_stretches(indices.count, run, site);
   co_await group.run();
-  group.check();
+  if (group.failed()) co_await group.failure();
   for (auto& [first, partial] : partials) initial = combine(std::move(initial), std::move(partial));
   co_return initial;
 }

@@ -87,17 +87,11 @@ class race_state {
 /// Gives `Result{label, value}` for the value of `body`.
 template <class Result, class Label, class T>
 entrant<Result> labelled(Label label, task<T> body) {
-  try {
-    if constexpr (std::is_void_v<T>) {
-      co_await body;
-      co_return Result{label, std::monostate()};
-    } else {
-      value_of<T> value = co_await body;
-      co_return Result{label, std::move(value)};
-    }
-  } catch (const cancelled&) {
-    co_return std::nullopt;
-  }
+  slot<T> result;
+  std::exception_ptr error = co_await settle(std::move(body), result);
+  if (is_cancellation(error)) co_return std::nullopt;
+  if (error) co_await fail_with(std::move(error));
+  co_return Result{label, take_value(result)};
 }
 
 template <class Select>

@@ -3,6 +3,7 @@
 #include <plait/runtime/log.hpp>
 #include <plait/runtime/lowlevel/children.hpp>
 #include <plait/runtime/options.hpp>
+#include <plait/runtime/shield.hpp>
 
 namespace plait {
 
@@ -42,53 +43,10 @@ task<T> run_scope(std::size_t limit, Body body, spawn_site site) {
   children.limit(limit);
   // The call itself may spawn and then throw, so it too belongs in the child.
   children.lead(call_in_task<Body&, task_group&>(body, group), result, site);
-  co_await children.join();
-  if (children.lead_interrupted() || (children.interrupted() && children.parent().is_cancelled()))
-    children.throw_interrupted();
-  co_return result.take();
-}
-
-template <class T>
-task<T> run_shielded(task<T> body, spawn_site site) {
-  lowlevel::children children(true);
-  slot<T> result;
-  children.lead(std::move(body), result, site);
-  co_await children.join();
-  if (children.interrupted()) children.throw_interrupted();
-  co_return result.take();
-}
-
-template <class T, class Cleanup>
-task<T> run_finally(task<T> body, task<Cleanup> cleanup, spawn_site site) {
-  slot<T> result;
-  std::exception_ptr error;
-  bool failed = false;
-  // Made first, so that the clean-up still runs once memory has run out.
-  child_record& cleaner = create_record<result_record<child_record, void>>(site, traits::lead);
-  try {
-    if constexpr (std::is_void_v<T>) {
-      co_await body;
-    } else {
-      result.put(co_await body);
-    }
-  } catch (const cancelled&) {
-    error = std::current_exception();
-  } catch (...) {
-    error = std::current_exception();
-    failed = true;
-  }
-  try {
-    lowlevel::children shielded(true);
-    slot<Cleanup> unused;
-    cleaner.resume = cleanup.release(unused);
-    shielded.lead(cleaner);
-    co_await shielded.join();
-    if (shielded.interrupted()) shielded.throw_interrupted();
-  } catch (...) {
-    if (!failed) throw;
-    lowlevel::log_current_exception("the clean-up of finally failed too");
-  }
-  if (error) std::rethrow_exception(error);
+  co_await children.settle();
+  if (children.has_error() || children.lead_interrupted() ||
+      (children.interrupted() && children.parent().is_cancelled()))
+    co_await fail_with(children.take_failure());
   co_return result.take();
 }
 
@@ -110,20 +68,6 @@ auto scope(quantity limit, Body body, spawn_site site = PLAIT_HERE) {
     detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a scope's limit must be positive");
   return detail::run_scope<detail::call_result<Body&, task_group&>>(static_cast<std::size_t>(limit), std::move(body),
                                                                     site);
-}
-
-/// Runs `what` out of the reach of this task's cancellation, and of shutdown's. A `timeout` inside it still works.
-template <detail::work W>
-auto shield(W&& what, spawn_site site = PLAIT_HERE) {
-  return detail::run_shielded(detail::as_task(std::forward<W>(what)), site);
-}
-
-/// Runs `what`, and then `cleanup`, shielded, however `what` ended. If both fail, the first error is thrown and the
-/// second logged.
-template <detail::work W, detail::work Cleanup>
-auto finally(W&& what, Cleanup&& cleanup, spawn_site site = PLAIT_HERE) {
-  return detail::run_finally(detail::as_task(std::forward<W>(what)), detail::as_task(std::forward<Cleanup>(cleanup)),
-                             site);
 }
 
 }  // namespace plait

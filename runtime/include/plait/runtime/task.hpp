@@ -90,6 +90,7 @@ class [[gnu::packed, gnu::aligned(4)]] promise_base {
   }
 
   void called_from(call* from) noexcept { call_ = from; }
+  call* awaited_by() const noexcept { return call_; }
 
   /// For a dump of a coroutine that is suspended at an await.
   resumption caller() const noexcept { return call_ != nullptr ? call_->caller : resumption(); }
@@ -171,7 +172,7 @@ class [[nodiscard]] task {
       caller = from;
       detail::this_thread().next = callee_.release(result_, this);
     }
-    T await_resume() {
+    [[gnu::always_inline]] T await_resume() {
       if (error) [[unlikely]]
         std::rethrow_exception(std::move(error));
       return result_.take();

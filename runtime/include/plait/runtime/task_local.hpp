@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/runtime/lowlevel/children.hpp>
+#include <plait/runtime/detail/work.hpp>
 
 namespace plait {
 namespace detail {
@@ -9,18 +9,26 @@ std::uint64_t new_local_key() noexcept;
 /// The running task's value for `key`, or null.
 const void* find_local(std::uint64_t key) noexcept;
 
-/// Makes a child that has the running task's values and this one. It must then become the lead of a group.
-child_record& make_child_with_local(std::uint64_t key, std::shared_ptr<const void> value, spawn_site site);
+struct task_locals;
+
+/// Gives the running task one more value, or another for the same key, for as long as it lives.
+class local_override {
+ public:
+  local_override(std::uint64_t key, std::shared_ptr<const void> value);
+  local_override(const local_override&) = delete;
+  local_override& operator=(const local_override&) = delete;
+  ~local_override();
+
+ private:
+  task_locals* outer_;  // holds a reference
+};
 
 template <class T>
-task<T> run_with_local(std::uint64_t key, std::shared_ptr<const void> value, task<T> body, spawn_site site) {
-  lowlevel::children children;
+task<T> run_with_local(std::uint64_t key, std::shared_ptr<const void> value, task<T> body) {
+  const local_override set(key, std::move(value));
   slot<T> result;
-  child_record& child = make_child_with_local(key, std::move(value), site);
-  child.resume = body.release(result);
-  children.lead(child);
-  co_await children.join();
-  if (children.interrupted()) children.throw_interrupted();
+  std::exception_ptr error = co_await settle(std::move(body), result);
+  if (error) co_await fail_with(std::move(error));
   co_return result.take();
 }
 
@@ -38,9 +46,9 @@ class task_local {
 
   /// Awaits `what`, in which this has `value`. Cancelled: so is `what`.
   template <detail::work W>
-  auto with(T value, W&& what, spawn_site site = PLAIT_HERE) const {
+  auto with(T value, W&& what) const {
     return detail::run_with_local(key_, std::make_shared<const T>(std::move(value)),
-                                  detail::as_task(std::forward<W>(what)), site);
+                                  detail::as_task(std::forward<W>(what)));
   }
 
   /// The running task's value, which lasts at least as long as the caller; null if it has none, or outside a task.

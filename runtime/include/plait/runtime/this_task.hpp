@@ -55,7 +55,8 @@ std::string name();
 /// False outside a task.
 bool is_cancelled() noexcept;
 
-/// A token that is stopped when the task is cancelled or timed out. Outside a task, one that never is.
+/// A token that is stopped when the task is cancelled or timed out. Outside a task, or inside a `shield`, one that
+/// never is.
 std::stop_token stop_token();
 
 }  // namespace this_task

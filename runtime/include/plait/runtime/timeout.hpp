@@ -52,9 +52,10 @@ lowlevel::fallible<T> run_timed(task<T> body, sleep_operation timer, spawn_site 
   lowlevel::children children;
   slot<T> result;
   children.lead(std::move(body), result, site);
-  co_await children.join(&timer);
-  if (children.interrupted()) {
-    if (!children.timed_out() || children.parent().is_cancelled()) children.throw_interrupted();
+  co_await children.settle(&timer);
+  if (children.has_error() || children.interrupted()) {
+    if (children.has_error() || !children.timed_out() || children.parent().is_cancelled())
+      co_await fail_with(children.take_failure());
     co_return std::system_error(std::make_error_code(std::errc::timed_out), "timeout");
   }
   if constexpr (std::is_void_v<T>) {

@@ -9,15 +9,6 @@
 namespace plait {
 namespace detail {
 
-template <class T>
-value_of<T> take_value([[maybe_unused]] slot<T>& result) {
-  if constexpr (std::is_void_v<T>) {
-    return {};
-  } else {
-    return result.take();
-  }
-}
-
 template <class R>
 concept work_range = !work<R> && requires(R& range) {
   std::end(range);
@@ -47,7 +38,7 @@ task<std::tuple<value_of<T>...>> await_tuple(spawn_site site, std::index_sequenc
   };
   fork_group group = fork_branches(sizeof...(T), start, true, site);
   co_await group.run();
-  group.check();
+  if (group.failed()) co_await group.failure();
   co_return std::tuple<value_of<T>...>(take_value(std::get<Index>(results))...);
 }
 
@@ -57,7 +48,7 @@ task<std::array<value_of<T>, N>> await_array(std::array<task<T>, N> tasks, spawn
   auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
   fork_group group = fork_branches(N, start, true, site);
   co_await group.run();
-  group.check();
+  if (group.failed()) co_await group.failure();
   co_return std::apply([](auto&... each) { return std::array<value_of<T>, N>{take_value(each)...}; }, results);
 }
 
@@ -67,7 +58,7 @@ task<std::vector<value_of<T>>> await_vector(std::vector<task<T>> tasks, spawn_si
   auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
   fork_group group = fork_branches(tasks.size(), start, true, site);
   co_await group.run();
-  group.check();
+  if (group.failed()) co_await group.failure();
   std::vector<value_of<T>> values;
   values.reserve(results.size());
   for (slot<T>& each : results) values.push_back(take_value(each));

@@ -16,19 +16,9 @@ struct spawn_signature<void> {
 
 template <class T, class Completion>
 task<> run_for_asio(task<T> body, Completion done) {
-  std::exception_ptr error;
   detail::slot<T> result;
-  try {
-    if constexpr (std::is_void_v<T>) {
-      co_await body;
-    } else {
-      result.put(co_await body);
-    }
-  } catch (const cancelled&) {
-    error = std::make_exception_ptr(system_error(net::error::operation_aborted));
-  } catch (...) {
-    error = std::current_exception();
-  }
+  std::exception_ptr error = co_await detail::settle(std::move(body), result);
+  if (detail::is_cancellation(error)) error = std::make_exception_ptr(system_error(net::error::operation_aborted));
   if constexpr (std::is_void_v<T>) {
     done.dispatch(std::move(error));
   } else {

@@ -97,7 +97,9 @@ constexpr std::uint32_t bound = 1U << 11;     // a child whose group has a `bind
 constexpr int reason_shift = 12;
 constexpr std::uint32_t reason_mask = 15U << reason_shift;  // of the present wait, or else the last
 constexpr std::uint32_t sampled = 1U << 16;                 // its wait in the queue is being timed
-constexpr std::uint32_t reference = 1U << 17;               // the count fills the rest; a free record has none
+constexpr std::uint32_t shielded = 1U << 17;                // inside a `shield`, so `cancelled` is clear
+constexpr std::uint32_t withheld = 1U << 18;                // cancelled, which it learns when the shield ends
+constexpr std::uint32_t reference = 1U << 19;               // the count fills the rest; a free record has none
 
 constexpr wait_reason reason_in(std::uint32_t word) noexcept {
   return static_cast<wait_reason>((word & reason_mask) >> reason_shift);

@@ -22,12 +22,10 @@ class fork_group {
   fork_group(std::size_t count, stretch_runner run, void* context, spawn_site site) noexcept
       : count_(count), run_(run), context_(context), site_(site) {}
 
-  /// Await it once, and then call `check`.
-  lowlevel::children::join_awaiter run();
-  void check() const {
-    if (children_.interrupted()) [[unlikely]]
-      children_.throw_interrupted();
-  }
+  /// Await it once, and then look whether it has `failed`.
+  lowlevel::children::settle_awaiter run();
+  bool failed() const noexcept { return children_.has_error() || children_.interrupted(); }
+  fail_with failure() { return fail_with(children_.take_failure()); }
 
  private:
   struct runner;

@@ -46,6 +46,15 @@ class slot<void> {
   static void take() noexcept {}
 };
 
+template <class T>
+value_of<T> take_value([[maybe_unused]] slot<T>& result) {
+  if constexpr (std::is_void_v<T>) {
+    return {};
+  } else {
+    return result.take();
+  }
+}
+
 /// Fills `result` with what `f` returns, which may be nothing.
 template <class T, class F>
 void fill([[maybe_unused]] slot<T>& result, F&& f) {

@@ -2,7 +2,7 @@
 // or a plain value) into a task.
 #pragma once
 
-#include <plait/runtime/task.hpp>
+#include <plait/runtime/detail/settle.hpp>
 
 #include <type_traits>
 
@@ -32,7 +32,12 @@ concept work = awaitable<W> || std::invocable<std::decay_t<W>&>;
 /// The coroutine keeps `f` for as long as the task that `f` returns, which may refer to its captures.
 template <class F, class... Args>
 task<call_result<F&, Args...>> call_in_task(F f, Args... args) {
-  if constexpr (awaitable<std::invoke_result_t<F&, Args...>>) {
+  if constexpr (is_task<std::invoke_result_t<F&, Args...>>) {
+    slot<call_result<F&, Args...>> result;
+    std::exception_ptr error = co_await settle(f(std::forward<Args>(args)...), result);
+    if (error) co_await fail_with(std::move(error));
+    co_return result.take();
+  } else if constexpr (awaitable<std::invoke_result_t<F&, Args...>>) {
     co_return co_await f(std::forward<Args>(args)...);
   } else {
     co_return f(std::forward<Args>(args)...);

@@ -76,8 +76,7 @@ class children {
     waiter waiter_;
   };
 
-  /// The parent's cancellation does not reach `shielded` children.
-  explicit children(bool shielded = false) noexcept : parent_(*detail::this_thread().task), shielded_(shielded) {}
+  children() noexcept : parent_(*detail::this_thread().task) {}
   children(const children&) = delete;
   children& operator=(const children&) = delete;
   ~children() = default;
@@ -107,6 +106,16 @@ class children {
   /// first, or the parent is cancelled, it cancels them and still waits.
   join_awaiter join(sleep_operation* deadline = nullptr) noexcept { return join_awaiter(*this, deadline); }
 
+  /// `join`, but it leaves the exception for `take_failure`.
+  struct [[nodiscard]] settle_awaiter : join_awaiter {
+    using join_awaiter::join_awaiter;
+    void await_resume() const noexcept {}
+  };
+  settle_awaiter settle(sleep_operation* deadline = nullptr) noexcept { return settle_awaiter(*this, deadline); }
+  bool has_error() const noexcept { return static_cast<bool>(error_); }
+  /// The first exception, or else the one that `throw_interrupted` throws.
+  std::exception_ptr take_failure() { return error_ ? std::exchange(error_, nullptr) : interruption(); }
+
   /// After `join`: whether any child ended by cancellation, and whether the lead did.
   bool interrupted() const noexcept { return interrupted_; }
   bool lead_interrupted() const noexcept { return lead_interrupted_; }
@@ -114,7 +123,7 @@ class children {
   bool timed_out() const noexcept { return timed_out_; }
   /// For a result that is missing because a child was interrupted: throws `cancelled` if the parent is, and else
   /// `system_error(operation_canceled)`.
-  [[noreturn]] void throw_interrupted() const;
+  [[noreturn]] void throw_interrupted() const { std::rethrow_exception(interruption()); }
 
   /// Waits until a spawned child would start at once.
   class [[nodiscard]] vacancy_operation : public retrying_operation<vacancy_operation> {
@@ -158,6 +167,7 @@ class children {
   std::size_t pin_untold(std::span<detail::child_record*> batch) noexcept;
   detail::child_record* unlink(detail::child_record& child, wake_list& wakes) noexcept;
   bool all_ended() const noexcept { return lead_ == nullptr && active_ == 0 && offers_ == 0 && cohorts_.empty(); }
+  std::exception_ptr interruption() const;
   void note_failure(detail::child_record& child) noexcept;
 
   detail::task_record& parent_;
@@ -174,7 +184,6 @@ class children {
   std::ptrdiff_t offers_ = 0;  // those left by children that have ended, less those that have started
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;
-  bool shielded_;
   bool cancelled_ = false;
   bool stopping_ = false;  // the parent has passed on its cancellation or deadline
   bool timed_out_ = false;

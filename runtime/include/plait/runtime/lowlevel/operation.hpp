@@ -98,7 +98,7 @@ class driver<Derived, false> : public native_awaiter {
     }
   }
 
-  decltype(auto) await_resume() {
+  [[gnu::always_inline]] decltype(auto) await_resume() {
     if (!self().end_wait()) [[unlikely]]
       detail::throw_cancelled();
     return self().take();
@@ -143,7 +143,7 @@ class driver<Derived, true> : public native_awaiter, detail::awaiting_step {
     return !advance(*thread.task, defers());
   }
 
-  decltype(auto) await_resume() {
+  [[gnu::always_inline]] decltype(auto) await_resume() {
     if (!self().end_wait()) [[unlikely]]
       detail::throw_cancelled();
     return self().take();

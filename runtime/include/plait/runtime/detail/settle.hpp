@@ -1,0 +1,48 @@
+// Passing failures on without throwing them. An exception costs most of a microsecond for each coroutine that it
+// leaves, so those that the library puts between its users' coroutines take it and hand it on as a value.
+#pragma once
+
+#include <plait/runtime/task.hpp>
+
+namespace plait::detail {
+
+/// Whether `error` is a `plait::cancelled`; false if it is null.
+bool is_cancellation(const std::exception_ptr& error) noexcept;
+
+/// Awaits a task, which fills `result`, and gives its exception or else null.
+template <class T>
+class [[nodiscard]] settle : public lowlevel::native_awaiter, call {
+ public:
+  settle(task<T>&& body, slot<T>& result) noexcept : body_(std::move(body)), result_(&result) {}
+
+  bool await_ready() const noexcept { return false; }
+  void await_suspend(std::coroutine_handle<> from) {
+    caller = from;
+    this_thread().next = body_.release(*result_, this);
+  }
+  std::exception_ptr await_resume() noexcept { return std::move(error); }
+
+ private:
+  task<T> body_;
+  slot<T>* result_;
+};
+
+/// Ends the awaiting coroutine as if it had thrown `error`, except that none of its handlers runs.
+class [[nodiscard]] fail_with : public lowlevel::native_awaiter {
+ public:
+  explicit fail_with(std::exception_ptr error) noexcept : error_(std::move(error)) {}
+
+  bool await_ready() const noexcept { return false; }
+  template <class Promise>
+  void await_suspend(std::coroutine_handle<Promise> self) noexcept {
+    end(self, self.promise().awaited_by(), std::move(error_));
+  }
+  void await_resume() const noexcept {}
+
+ private:
+  static void end(std::coroutine_handle<> self, call* from, std::exception_ptr error) noexcept;
+
+  std::exception_ptr error_;
+};
+
+}  // namespace plait::detail
