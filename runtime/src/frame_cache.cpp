@@ -7,6 +7,7 @@
 #include <plait/runtime/detail/record.hpp>
 
 #include "block_pool.hpp"
+#include "large_frames.hpp"
 #include "sanitizers.hpp"
 
 #include <algorithm>
@@ -144,11 +145,12 @@ void free_block(void* block, std::size_t index) noexcept {
 }  // namespace
 
 [[gnu::noinline]] void* allocate_frame(std::size_t size) {
-  return size <= largest_frame ? allocate_block(frame_class(size)) : ::operator new(size);
+  return size <= largest_frame ? allocate_block(frame_class(size)) : allocate_large_frame(size);
 }
 
 [[gnu::noinline]] void free_frame(void* frame, std::size_t size) noexcept {
-  return size <= largest_frame ? free_block(frame, frame_class(size)) : ::operator delete(frame);
+  if (size <= largest_frame) return free_block(frame, frame_class(size));
+  return heap_is_checked() ? ::operator delete(frame) : free_large_frame(frame, size);
 }
 
 [[gnu::noinline]] void* allocate_record(std::size_t size) { return allocate_block(record_class(size)); }

@@ -5,6 +5,7 @@
 
 #include <plait/runtime/log.hpp>
 
+#include "large_frames.hpp"
 #include "scheduler.hpp"
 #include "tasks.hpp"
 #include "timer_signal.hpp"
@@ -69,6 +70,7 @@ void worker::run() noexcept {
     if (!has_processor()) [[unlikely]] {
       stop_searching();
       owner.report_if_idle();
+      drop_large_frames();
       if (!owner.hands.acquire(*this)) {
         if (owner.hands.dismissed() || owner.crew.may_retire()) break;
         continue;
@@ -348,6 +350,7 @@ void worker::sleep(processor& home) noexcept {
   owner.report_if_idle();
   const bool missed = owner.has_shared_work() || (owner.searching() == 0 && owner.needs_searcher());
   if (!sleeper && !missed) return;
+  if (!missed) drop_large_frames();
 
   lowlevel::wake_list wakes;
   waiting_room::news heard;

@@ -21,6 +21,12 @@ task<> expect_no_allocation(Step step, call_site site = call_site::current()) {
   fail("every batch allocated", site);
 }
 
+task<char> with_large_frame(std::size_t index) {
+  const std::array<char, 8192> ballast{};
+  co_await checkpoint();
+  co_return ballast.at(index);
+}
+
 TEST_CASE("the allocation counter sees new and throw") {
   const long start = allocation_count();
   const auto block = std::make_unique<int>();
@@ -49,6 +55,7 @@ TEST_CASE("sleeps, yields, ticks, blocking calls and time-outs of operations all
 TEST_CASE("calls, spawns and scopes reuse their frames") {
   on_each_size([]() -> task<> {
     co_await expect_no_allocation([] { return give(1); });
+    co_await expect_no_allocation([] { return with_large_frame(0); });
     co_await expect_no_allocation([] { return spawn(give(1)); });
     co_await expect_no_allocation([] { return timeout(1h, give(1)); });
     co_await expect_no_allocation([] { return scope([](task_group& group) { group.spawn(give(1)); }); });
