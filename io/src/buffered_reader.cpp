@@ -80,28 +80,42 @@ result<std::size_t> buffered_reader::exact_steps::attempt() {
 result<std::size_t> buffered_reader::until_steps::attempt() {
   if (const detail::io_status refusal = turn_.take(owner_->turn_); refusal.failed()) return refusal.code();
   if (delimiter.empty()) return std::make_error_code(std::errc::invalid_argument);
-  std::string_view piece;
-  for (;;) {
-    piece = owner_->buffered().substr(0, owner_->limit_);
-    if (const std::size_t at = piece.find(delimiter, searched); at != std::string_view::npos) {
-      piece = piece.substr(0, at + delimiter.size());
-      break;
-    }
-    // A delimiter may have begun in the last few bytes.
-    searched = piece.size() - std::min(piece.size(), delimiter.size() - 1);
+  while (!take_buffered()) {
     const result<std::size_t> count = owner_->read_more(owner_->limit_);
     if (!count) return count;
-    if (*count == 0) {
-      piece = owner_->buffered();
-      break;
-    }
+    if (*count != 0) continue;
+    if (!owner_->bytes_.empty()) take(owner_->buffered());
+    break;
   }
+  return 0U;
+}
+
+bool buffered_reader::until_steps::at_once() noexcept {
+  try {
+    return !delimiter.empty() && !turn_.take(owner_->turn_).failed() && take_buffered();
+  } catch (const std::bad_alloc&) {
+    return false;  // the attempt that follows reports it
+  }
+}
+
+bool buffered_reader::until_steps::take_buffered() {
+  const std::string_view held = owner_->buffered().substr(0, owner_->limit_);
+  const std::size_t at =
+      delimiter.size() == 1 ? held.find(delimiter.front(), searched) : held.find(delimiter, searched);
+  if (at == std::string_view::npos) {
+    // A delimiter may have begun in the last few bytes.
+    searched = held.size() - std::min(held.size(), delimiter.size() - 1);
+    return false;
+  }
+  take(held.substr(0, at + delimiter.size()));
+  return true;
+}
+
+void buffered_reader::until_steps::take(std::string_view piece) {
   const std::size_t taken = piece.size();
-  if (taken == 0) return taken;
   if (is_line && piece.ends_with('\n')) piece.remove_suffix(piece.ends_with("\r\n") ? 2 : 1);
   found.emplace(piece);
   owner_->bytes_.consume(taken);
-  return taken;
 }
 
 }  // namespace plait

@@ -40,6 +40,10 @@ class buffered_reader {
 
   struct exact_steps : steps {
     result<std::size_t> attempt();
+    bool at_once() noexcept {
+      return !turn_.take(owner_->turn_).failed() && owner_->bytes_.size() >= room.size() &&
+             owner_->bytes_.take(room) != 0;
+    }
     static void value(std::size_t /*count*/) noexcept {}
     mutable_buffer room;
   };
@@ -47,6 +51,10 @@ class buffered_reader {
   struct until_steps : steps {
     bool defer() { return !delimiter.empty() && defer_first_read(); }
     result<std::size_t> attempt();
+    bool at_once() noexcept;
+    /// False if no whole piece is buffered.
+    bool take_buffered();
+    void take(std::string_view piece);
     std::optional<std::string> value(std::size_t /*count*/) noexcept { return std::move(found); }
     std::string delimiter;
     bool is_line = false;

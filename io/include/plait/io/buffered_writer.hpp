@@ -16,6 +16,13 @@ class buffered_writer {
         : owner_(&owner), bytes_(bytes), flushes_(flushes) {}
     result<std::size_t> attempt();
     bool defer();
+    bool at_once() noexcept {
+      if (flushes_ || turn_.take(owner_->turn_).failed() || owner_->bytes_.empty() ||
+          !owner_->bytes_.fits(bytes_.size()) || owner_->size() + bytes_.size() > owner_->capacity_)
+        return false;
+      owner_->append(bytes_);
+      return true;
+    }
     std::unique_ptr<detail::stream_wait> watch() const { return owner_->stream_.watch(detail::direction::out); }
     void finish() noexcept { turn_.release(); }
     [[noreturn]] void fail(std::error_code cause) const;

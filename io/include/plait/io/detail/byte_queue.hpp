@@ -15,9 +15,12 @@ class byte_queue {
   std::size_t size() const noexcept { return end_ - begin_; }
   std::string_view view() const noexcept { return {storage_.get() + begin_, size()}; }
 
+  /// Whether that many more need no allocation.
+  bool fits(std::size_t count) const noexcept { return capacity_ - end_ >= count; }
+
   /// All the room at the back, which is made at least `least`. `commit` adds what was put there.
   mutable_buffer room(std::size_t least) {
-    if (capacity_ - end_ < least) make_room(least);
+    if (!fits(least)) make_room(least);
     return {storage_.get() + end_, capacity_ - end_};
   }
   void commit(std::size_t count) noexcept { end_ += count; }

@@ -178,6 +178,8 @@ class turn {
 ///   [[noreturn]] void fail(std::error_code);   throws
 ///   T value(std::size_t);                      the result, from that of the last attempt
 ///   bool defer();                              optional: starts a `batched_call`, which the next attempt finishes
+///   bool at_once();                            optional: does it, with a count of 0, if that needs no use of the
+///   stream
 template <class Steps>
 class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<Steps>, true> {
  public:
@@ -185,6 +187,18 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
   static constexpr int cost = 16;
 
   explicit layer_operation(Steps steps) noexcept : steps_(std::move(steps)) {}
+
+  bool await_ready() {
+    if constexpr (requires { steps_.at_once(); }) {
+      thread_context& thread = this_thread();
+      --thread.budget;
+      if (!thread.must_pause() && steps_.at_once()) {
+        steps_.finish();
+        return over_ = true;
+      }
+    }
+    return layer_operation::driver::await_ready();
+  }
 
   bool try_complete() noexcept {
     if (!error_) {
