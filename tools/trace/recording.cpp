@@ -78,7 +78,7 @@ recording::recording(const std::string& path) {
   const format::file_header header = read_header(file, path);
   process = header.process;
   begin_ = end_ = header.begin;
-  constexpr std::size_t step = 1 << 20;
+  constexpr std::size_t step = 1 << 16;
   std::error_code sizeless;
   if (const auto size = std::filesystem::file_size(path, sizeless); !sizeless) bytes_.reserve(size + step);
   while (file.append_to(bytes_, step)) {
