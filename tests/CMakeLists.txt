@@ -22,7 +22,7 @@ add_custom_target(test_certificates ALL DEPENDS "${certificates}/done")
 
 plait_program_needs(asio plait::asio Asio::Asio)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
-plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT models packaging sanitizers tools)
+plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT faults fuzz models packaging sanitizers tools)
 
 # Never built here: this only puts the packaging tests' sources where clang-tidy finds them.
 add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.cpp packaging/consumer/secure.cpp)
@@ -51,3 +51,10 @@ add_subdirectory(models)
 add_subdirectory(samples)
 add_subdirectory(sanitizers)
 add_subdirectory(tools)
+
+# These have the linker stand between the libraries and the system, so the libraries must be static. The sweep knows the
+# imports of one compiler, and replaces operator new, which ThreadSanitizer does not allow.
+if(NOT BUILD_SHARED_LIBS AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND NOT PLAIT_SANITIZE MATCHES "thread")
+  add_subdirectory(faults)
+  add_subdirectory(fuzz)
+endif()

@@ -1,0 +1,128 @@
+// Decides which calls fail, and stands in front of the allocators.
+#include <cstddef>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "faults/faults.hpp"
+
+namespace plait::faults {
+namespace {
+
+using std::chrono::steady_clock;
+
+struct injector {
+  trial planned;
+  std::size_t position = 0;
+  steady_clock::time_point armed_at;
+  std::atomic<bool> armed{false};
+  std::atomic<long> strikes{0};
+  std::atomic<steady_clock::time_point> heals_at{};
+  std::array<std::atomic<long>, all_faults.size()> calls{};
+};
+constinit injector state;
+constinit thread_local bool spare_next = false;
+constinit thread_local bool inside_pool = false;
+
+void* try_allocate(std::size_t size, std::align_val_t alignment = std::align_val_t(alignof(std::max_align_t))) {
+  void* block = nullptr;
+  if (!inside_pool && strike("operator new") != 0) return nullptr;
+  if (::posix_memalign(&block, std::max(static_cast<std::size_t>(alignment), sizeof block), size) != 0) std::abort();
+  ++held.heap_blocks;
+  return block;
+}
+
+void* or_throw(void* block) { return block != nullptr ? block : throw std::bad_alloc(); }
+
+void deallocate(void* block) noexcept {
+  if (block != nullptr) --held.heap_blocks;
+  std::free(block);
+}
+
+void* allocate_from_pool(void* (*allocate)(std::size_t), std::size_t size) {
+  if (strike("frame or record") != 0) throw std::bad_alloc();
+  // Under AddressSanitizer the pool passes frames on to the heap, where they should not be failed a second time.
+  const struct marker {
+    bool before = std::exchange(inside_pool, true);
+    ~marker() { inside_pool = before; }
+  } inside;
+  void* block = allocate(size);
+  ++held.pool_blocks;
+  return block;
+}
+
+}  // namespace
+
+constinit holdings held{};
+
+void prepare(const trial& next) noexcept {
+  state.planned = next;
+  state.position = next.what != nullptr ? position_of(next.what->call) : all_faults.size();
+  state.strikes = 0;
+  state.heals_at = steady_clock::time_point::max();
+  for (std::atomic<long>& count : state.calls) count = 0;
+}
+
+void arm() noexcept {
+  state.armed_at = steady_clock::now();
+  state.armed = true;
+}
+
+tally disarm() noexcept {
+  state.armed = false;
+  tally counted{.calls = {}, .strikes = state.strikes, .took = steady_clock::now() - state.armed_at};
+  std::ranges::copy(state.calls, counted.calls.begin());
+  return counted;
+}
+
+int strike(call_name call) noexcept {
+  if (!state.armed) return 0;
+  const long number = ++state.calls[call.position];
+  const trial& planned = state.planned;
+  if (call.position != state.position || number < planned.nth) return 0;
+  if (number == planned.nth) {
+    if (planned.heals) state.heals_at = steady_clock::now() + std::chrono::milliseconds(3);
+  } else if (!planned.persists || std::exchange(spare_next, false) || steady_clock::now() > state.heals_at.load()) {
+    return 0;
+  }
+  spare_next = planned.what->allows == effect::passing;
+  ++state.strikes;
+  if (planned.what->error > 0) errno = planned.what->error;
+  return planned.what->error;
+}
+
+}  // namespace plait::faults
+
+// NOLINTBEGIN(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
+using plait::faults::deallocate;
+using plait::faults::or_throw;
+using plait::faults::try_allocate;
+
+// AddressSanitizer has its own version of each of these, so none can be left to its default.
+void* operator new(std::size_t size) { return or_throw(try_allocate(size)); }
+void* operator new[](std::size_t size) { return or_throw(try_allocate(size)); }
+void* operator new(std::size_t size, std::align_val_t to) { return or_throw(try_allocate(size, to)); }
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept { return try_allocate(size); }
+void* operator new(std::size_t size, std::align_val_t to, const std::nothrow_t&) noexcept {
+  return try_allocate(size, to);
+}
+void operator delete(void* block) noexcept { deallocate(block); }
+void operator delete[](void* block) noexcept { deallocate(block); }
+void operator delete(void* block, std::size_t) noexcept { deallocate(block); }
+void operator delete[](void* block, std::size_t) noexcept { deallocate(block); }
+void operator delete(void* block, std::align_val_t) noexcept { deallocate(block); }
+void operator delete(void* block, std::size_t, std::align_val_t) noexcept { deallocate(block); }
+
+#define PLAIT_WRAP_POOL(allocate, release)                             \
+  extern "C" void* __real_##allocate(std::size_t size);                \
+  extern "C" void __real_##release(void* block, std::size_t size);     \
+  extern "C" void* __wrap_##allocate(std::size_t size) {               \
+    return plait::faults::allocate_from_pool(__real_##allocate, size); \
+  }                                                                    \
+  extern "C" void __wrap_##release(void* block, std::size_t size) {    \
+    --plait::faults::held.pool_blocks;                                 \
+    __real_##release(block, size);                                     \
+  }
+PLAIT_WRAP_POOL(_ZN5plait6detail14allocate_frameEm, _ZN5plait6detail10free_frameEPvm)
+PLAIT_WRAP_POOL(_ZN5plait6detail15allocate_recordEm, _ZN5plait6detail11free_recordEPvm)
+// NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
