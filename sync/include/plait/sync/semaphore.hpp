@@ -1,7 +1,8 @@
 #pragma once
 
+#include <plait/runtime/lowlevel/biased_lock.hpp>
+#include <plait/runtime/lowlevel/operation.hpp>
 #include <plait/runtime/options.hpp>
-#include <plait/sync/detail/gate.hpp>
 
 namespace plait {
 
@@ -63,6 +64,10 @@ class semaphore {
 
   /// Throws `std::system_error(invalid_argument)` unless `permits` is from 0 to `most`.
   explicit semaphore(quantity permits);
+  semaphore(const semaphore&) = delete;
+  semaphore& operator=(const semaphore&) = delete;
+  /// A holder that has just handed its permits over may still be leaving.
+  ~semaphore() { const lowlevel::biased_guard last_visitor(lock_); }
 
   /// Waits for `count` permits, and gives them as one `permit`. Throws `std::system_error(invalid_argument)` if that is
   /// negative or more than the semaphore has in all. Cancelled: none were taken, and those behind move up.
@@ -78,44 +83,49 @@ class semaphore {
   permit blocking_acquire(quantity count = 1) { return lowlevel::wait_blocking(acquire(count)); }
 
   /// The permits that nobody held at some recent moment.
-  std::int64_t available() const noexcept { return state_.load(std::memory_order_relaxed) & ~queued; }
+  std::int64_t available() const noexcept {
+    const lowlevel::biased_guard hold(lock_);
+    return free_;
+  }
 
  private:
-  static constexpr std::int64_t queued = most * 2;  // while this is set, the state changes only under the lobby's lock
-
   std::int64_t checked(std::int64_t count) const {
     if (count < 0 || count > total_) [[unlikely]]
       refuse(count);
     return count;
   }
 
+  /// Needs the lock.
+  bool can_grant(std::int64_t count) const noexcept { return (count <= free_ && waiters_.empty()) || count == 0; }
+
   bool grab(std::int64_t count) noexcept {
-    std::int64_t seen = state_.load(std::memory_order_relaxed);
-    do {
-      if (seen < count || seen >= queued) return count == 0;
-    } while (!state_.compare_exchange_weak(seen, seen - count, std::memory_order_acquire, std::memory_order_relaxed));
+    const lowlevel::biased_guard hold(lock_);
+    if (!can_grant(count)) return false;
+    free_ -= count;
     return true;
   }
 
   void give_back(std::int64_t count) noexcept {
-    std::int64_t seen = state_.load(std::memory_order_relaxed);
-    do {
-      if (seen >= queued) [[unlikely]] {
-        give_to_waiters(count);
+    {
+      const lowlevel::biased_guard hold(lock_);
+      if (waiters_.empty()) [[likely]] {
+        free_ += count;
         return;
       }
-    } while (!state_.compare_exchange_weak(seen, seen + count, std::memory_order_release, std::memory_order_relaxed));
+    }
+    give_to_waiters(count);
   }
 
   [[noreturn]] void refuse(std::int64_t count) const;
   bool enlist(request& who) noexcept;
   void delist(request& who) noexcept;
   void give_to_waiters(std::int64_t count) noexcept;
-  void grant(std::int64_t returned, lowlevel::wake_list& wakes) noexcept;
+  void grant(lowlevel::wake_list& wakes) noexcept;
 
-  std::atomic<std::int64_t> state_;  // the free permits, and `queued`
   std::int64_t total_;
-  detail::lobby<request> lobby_;
+  mutable lowlevel::biased_lock lock_;  // guards the rest
+  lowlevel::wait_list<request> waiters_;
+  std::int64_t free_;
 };
 
 }  // namespace plait
