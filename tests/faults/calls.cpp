@@ -252,6 +252,9 @@ PLAIT_WRAP(writev, ssize_t, (int fd, const iovec* parts, int count)) {
                         [&](iovec* some, size_t used) { return __real_writev(fd, some, static_cast<int>(used)); });
 }
 PLAIT_WRAP(read, ssize_t, (int fd, void* to, size_t size)) {
+  struct stat facts{};
+  if (__real_fstat(fd, &facts) == 0 && !S_ISREG(facts.st_mode))
+    return __real_read(fd, to, size);  // a timer's cannot fail
   return transfer("read", size, [&](size_t most) { return __real_read(fd, to, most); });
 }
 PLAIT_WRAP(write, ssize_t, (int fd, const void* from, size_t size)) {

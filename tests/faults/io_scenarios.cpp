@@ -127,7 +127,7 @@ task<> pipes_and_signals() {
   co_await when_all(receive_lines(ends.reader), send_lines(ends.writer));
   require(standard_error().is_open());
   signal_set caught{SIGUSR2};
-  require(std::get<0>(co_await when_all(caught.wait(), [] { ::kill(::getpid(), SIGUSR2); })) == SIGUSR2);
+  require(std::get<0>(co_await when_all(caught.wait(), [] { ::raise(SIGUSR2); })) == SIGUSR2);
 }
 
 task<> files() {
