@@ -1,6 +1,7 @@
-// What is built on the claim: groups of children, locks, strands, and the end of a runtime.
+// What is built on the claim: groups of children, shields, locks, strands, and the end of a runtime.
 #include <plait/runtime/placement.hpp>
 #include <plait/runtime/scope.hpp>
+#include <plait/runtime/shield.hpp>
 #include <plait/runtime/this_task.hpp>
 #include <plait/sync/event.hpp>
 #include <plait/sync/mutex.hpp>
@@ -38,6 +39,33 @@ const definition scope("scope", [] {
   parent.cancel();
   world.core().wait_idle();
   ended.require_each_once();
+});
+
+/// A cancellation comes at any moment of a shielded wait. It does not end that one, and does end the next.
+const definition shield("shield", [] {
+  plait::event opened;
+  const plait::event never;
+  bool got_through = false;
+  latch started;
+  const runtime world(1);
+  const auto waiter = world.spawn([&]() -> plait::task<> {
+    started.count_down();
+    co_await plait::shield(opened.wait());
+    got_through = true;
+    co_await never.wait();
+  });
+  started.wait();
+  together(
+      [&] {
+        dawdle();
+        waiter.cancel();
+      },
+      [&] {
+        dawdle();
+        opened.set();
+      });
+  world.core().wait_idle();
+  require(got_through, "a shielded wait was cancelled");
 });
 
 /// Three tasks take a lock twice, and one is cancelled, perhaps just as it is told to try again.
