@@ -91,7 +91,8 @@ def main() -> int:
 
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    setting = f"{table.machine()}. Peers: {', '.join(versions) or 'none'}."
+    built = time.strftime("%Y-%m-%d %H:%M", time.localtime(programs[OURS].stat().st_mtime))
+    setting = f"{table.machine()}; plait built {built}. Peers: {', '.join(versions) or 'none'}."
     bench = Bench(programs, arguments.programs.absolute(), setting, arguments.runs, arguments.time_limit,
                   arguments.thorough)
     print(setting, table.HOW_TO_READ, flush=True)

@@ -22,7 +22,7 @@ CAPTIONS = {
     "parked": "Memory for a waiting task",
     "file": "Reading a cached file",
     "echo, 64 × 64 B": "TCP echo, where the kernel is the cost",
-    "exceptions": "Throwing an exception",
+    "cancel": "Cancelling a task, which throws in C++",
 }
 SHADES = {1: "#1f6fb2", 2: "#8dbbe3"}  # By the number of processors.
 MUTED = "#57606a"

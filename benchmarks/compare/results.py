@@ -19,7 +19,7 @@ class Row:
     """One case, on every program. Its runs were all made turn about, in one invocation."""
 
     case: Case
-    setting: str  # The machine and the peers' versions.
+    setting: str  # The machine, when plait was built, and the peers' versions.
     samples: dict[str, list[Readings]] = field(default_factory=dict)
     left_out: dict[str, str] = field(default_factory=dict)  # Why a program that has the workload has no figure.
     peak_bytes: dict[str, int] = field(default_factory=dict)
@@ -38,8 +38,8 @@ class Row:
     def best(self, bare: bool = False) -> str | None:
         """The best peer, or else the best of the loops with no runtime. A library that runs on plait is no peer."""
         figures = self.figures
-        return min((who for who in figures if OURS not in who and who.startswith(BARE) == bare),
-                   key=figures.__getitem__, default=None)
+        rivals = [who for who in figures if OURS not in who and who.startswith(BARE) == bare]
+        return min(rivals, key=lambda who: figures[who]) if rivals else None
 
     def lead(self, bare: bool = False) -> float | None:
         """The best one's figure divided by plait's."""
