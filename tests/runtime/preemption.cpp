@@ -128,9 +128,12 @@ TEST_CASE("on one processor, four endless loops take turns on about one core") {
 TEST_CASE("a queue of short computing jobs does not turn into a crowd of threads") {
   const long before = thread_count();
   on_runtime({.procs = 2}, [&](runtime& rt) {
+    const auto start = steady_clock::now();
     for (int i = 0; i < 100; ++i) rt.spawn(compute_for, 5ms);
     rt.wait_idle();
-    CHECK(thread_count() - before <= 4 * rt.procs() + 4);
+    // The ration of threads grows with time, and a busy machine makes the jobs last. Unrationed, each would get one.
+    const long earned = std::min<long>((steady_clock::now() - start) / 100ms, 36);
+    CHECK(thread_count() - before <= 4 * rt.procs() + 4 + earned);
   });
 }
 

@@ -182,7 +182,7 @@ TEST_CASE("a name follows its task, and passes to a scope's children only") {
 
 TEST_CASE("a task that another runtime wakes runs on its own") {
   on_each_size([](runtime& rt) {
-    runtime other({.procs = 1, .max_threads = 1});
+    runtime other({.procs = 1, .max_threads = 1, .preemption = false});
     const pid_t foreign = other.block_on(::gettid);
     rt.block_on([&]() -> task<> {
       for (race_rounds rounds(200); rounds.next();) {
