@@ -21,12 +21,6 @@ task<> expect_no_allocation(Step step, call_site site = call_site::current()) {
   fail("every batch allocated", site);
 }
 
-task<char> with_large_frame(std::size_t index) {
-  const std::array<char, 8192> ballast{};
-  co_await checkpoint();
-  co_return ballast.at(index);
-}
-
 TEST_CASE("the allocation counter sees new and throw") {
   const long start = allocation_count();
   const auto block = std::make_unique<int>();
@@ -52,6 +46,12 @@ TEST_CASE("sleeps, yields, ticks, blocking calls and time-outs of operations all
 }
 
 #if !PLAIT_TEST_ASAN && !PLAIT_TEST_TSAN  // which get every frame from operator new
+task<char> with_large_frame(std::size_t index) {
+  const std::array<char, 8192> ballast{};
+  co_await checkpoint();
+  co_return ballast.at(index);
+}
+
 TEST_CASE("calls, spawns and scopes reuse their frames") {
   on_each_size([]() -> task<> {
     co_await expect_no_allocation([] { return give(1); });
