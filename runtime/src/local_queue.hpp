@@ -20,7 +20,7 @@ class local_queue {
   static bool precedes(std::uint32_t a, std::uint32_t b) noexcept { return static_cast<std::int32_t>(a - b) < 0; }
   std::uint32_t head() const noexcept { return head_.load(std::memory_order_acquire); }
   std::uint32_t tail() const noexcept { return tail_.load(std::memory_order_acquire); }
-  /// Owner only.
+  /// Exact only for the owner.
   std::uint32_t size() const noexcept {
     const std::uint32_t first = head();  // before the tail, which it never passes
     return tail() - first;

@@ -132,7 +132,10 @@ void scheduler::push_fork(processor& home, task_record& task) noexcept {
 
 void scheduler::ring_for_searcher() noexcept {
   int none = 0;
-  if (searching_.compare_exchange_strong(none, 1, std::memory_order_seq_cst)) room.ring_bell();
+  if (!searching_.compare_exchange_strong(none, 1, std::memory_order_seq_cst)) return;
+  // One worker can usually serve a stream of timers, and if it cannot, the next alarm wakes another.
+  if (hands.idle() == procs() - 1) return room.ring_bell_soon();
+  room.ring_bell();
 }
 
 void scheduler::inject(task_record& task, bool new_root) noexcept {
@@ -170,6 +173,7 @@ void scheduler::expire_timers(lowlevel::wake_list& wakes) noexcept {
     next = std::min(next, each->timers.next_deadline());
   }
   room.set_alarm_by(next);
+  if (next != never) room.expect_alarm();
 }
 
 std::pair<std::uint64_t, std::uint64_t> scheduler::root_tasks() const noexcept {

@@ -23,10 +23,7 @@ detail::simulation* simulated_world() noexcept {
 sleep_operation::sleep_operation(steady_clock::time_point until, steady_clock::time_point now) noexcept
     : due_(until <= now) {
   deadline = until;
-  // At most a 256th of the span, and 131 µs.
-  if (!due_)
-    slack = static_cast<std::uint8_t>(std::clamp<int>(
-        static_cast<int>(std::bit_width(static_cast<std::uint64_t>((until - now).count()))) - 9, 0, 17));
+  if (!due_) span_bits = static_cast<std::uint8_t>(std::bit_width(static_cast<std::uint64_t>((until - now).count())));
 }
 
 bool sleep_operation::attempt() noexcept {

@@ -3,7 +3,8 @@
 // Moving a task costs several cache misses, and so does each message to it afterwards: two cores can be far slower than
 // one. So a thief takes only work that is still waiting at a second look, and notes whether the theft kept it busy.
 // When it did not, the thief naps for longer and longer between looks. It still counts as searching then, so the busy
-// processor wakes nobody, and a nap is the longest that stranded work can wait.
+// processor wakes nobody, and a nap is the longest that stranded work can wait. It also abstains for longer and
+// longer, but only while that processor is getting briskly through a queue that has not grown.
 #include "observe/hooks.hpp"
 #include "scheduler.hpp"
 
@@ -18,6 +19,8 @@ constexpr nanos second_look = 3 * microsecond;
 constexpr nanos worthwhile = 30 * microsecond;      // how long stolen tasks must keep the thief busy
 constexpr nanos worthwhile_fork = 2 * microsecond;  // offers share nothing with their maker's other tasks
 constexpr nanos clash_cost = microsecond;           // time spent fighting over a lock, by both sides, is no gain
+constexpr nanos brisk_switch = 20 * microsecond;
+constexpr nanos longest_abstinence = 20 * millisecond;
 constexpr nanos shortest_rest = 25 * microsecond;
 constexpr nanos longest_rest = 400 * microsecond;
 
@@ -29,8 +32,19 @@ void judge_last_theft(theft_history& thefts, nanos now) noexcept {
   const nanos pays_after = std::exchange(thefts.pays_after, 0);
   if (pays_after == 0) return;
   thefts.eager = now >= pays_after + current.clashes * clash_cost;
-  if (!thefts.eager) return lengthen_rest(thefts);
-  thefts.rest = 0;
+  if (thefts.eager) {
+    thefts.rest = thefts.abstinence = 0;
+    return;
+  }
+  lengthen_rest(thefts);
+  const nanos lost = std::min<nanos>(current.clashes * clash_cost, now - thefts.stole_at);
+  thefts.abstinence = std::min(std::max({2 * thefts.abstinence, 64 * lost, shortest_rest}), longest_abstinence);
+}
+
+/// Whether to leave the `queued` tasks of the last victim, which has made so many `switches` during one nap.
+bool abstains(const theft_history& thefts, std::uint32_t switches, std::uint32_t queued) noexcept {
+  return thefts.rest > 0 && switches * brisk_switch > thefts.rest && queued <= 2 * thefts.queue_seen + 128 &&
+         monotonic_now() < thefts.stole_at + thefts.abstinence;
 }
 
 std::uint32_t total_ticks(std::span<processor* const> processors) noexcept {
@@ -87,10 +101,13 @@ class random_order {
 
 bool worker::steal_from(processor& victim, processor& home) noexcept {
   const std::uint32_t tick = victim.tick.load(std::memory_order_relaxed);
+  const std::uint32_t waiting = victim.ring.size();
   const std::uint32_t ring_end = victim.ring.tail();
   const std::int64_t forks_end = victim.forks.bottom();
   const bool same_victim = std::exchange(thefts_.last_victim, &victim) == &victim;
-  const bool still_stuck = std::exchange(thefts_.last_victim_tick, tick) == tick && same_victim && thefts_.rest > 0;
+  const std::uint32_t switches = tick - std::exchange(thefts_.last_victim_tick, tick);
+  const bool still_stuck = switches == 0 && same_victim && thefts_.rest > 0;
+  if (same_victim && victim.forks.empty() && abstains(thefts_, switches, waiting)) return false;
   if (thefts_.rest > 0 || victim.forks.empty()) spin_until(monotonic_now() + second_look);
 
   const bool old_fork = !victim.forks.empty() && victim.forks.top() < forks_end;
@@ -104,7 +121,9 @@ bool worker::steal_from(processor& victim, processor& home) noexcept {
       if (task == nullptr) return false;
       home.ring.push(task);
       note_steal(victim, home);
-      thefts_.pays_after = monotonic_now() + pays_in;
+      thefts_.queue_seen = waiting;
+      thefts_.stole_at = monotonic_now();
+      thefts_.pays_after = thefts_.stole_at + pays_in;
       current.clashes = 0;
       return true;
     };

@@ -6,6 +6,8 @@
 namespace plait::detail {
 namespace {
 
+constexpr std::size_t crowd = 1024;
+
 /// Half an address is enough for a hint.
 std::uint32_t place_of(const timer_waiter& timer) noexcept {
   return static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(&timer) / alignof(timer_waiter));
@@ -22,7 +24,7 @@ const void* forerunner_of(const timer_waiter& timer) noexcept {
 
 std::uint64_t timer_wheel::tick_of(const timer_waiter& timer) const noexcept {
   const auto deadline = static_cast<std::uint64_t>(timer.deadline.time_since_epoch().count());
-  const std::uint64_t grain = (std::uint64_t{1} << std::max<int>(timer.slack, tick_shift)) - 1;
+  const std::uint64_t grain = (std::uint64_t{1} << timer.slack) - 1;
   const std::uint64_t rounded = std::min<std::uint64_t>((deadline + grain) & ~grain, never);
   return std::max(rounded >> tick_shift, elapsed_);
 }
@@ -35,10 +37,11 @@ void timer_wheel::file(timer_waiter& timer, std::uint64_t tick, bool at_front) n
   to.earliest = to.timers.empty() ? tick : std::min(to.earliest, tick);
   at_front ? to.timers.push_front(timer) : to.timers.push_back(timer);
   if (level > 0) {
-    trail& latest = trails_[digit];
+    trail& latest = trails_[timer.slot % trails_.size()];
     timer.forerunner = std::exchange(latest.places[latest.turn++ % latest.places.size()], place_of(timer));
-    latest.at_front = at_front;
+    filled_at_front_[timer.slot] = at_front;
   }
+  ++count_;
   occupied_[level] |= std::uint64_t{1} << digit;
   occupied_levels_ |= 1U << level;
 }
@@ -46,6 +49,7 @@ void timer_wheel::file(timer_waiter& timer, std::uint64_t tick, bool at_front) n
 bool timer_wheel::unfile(timer_waiter& timer) noexcept {
   slot& from = slots_[timer.slot];
   from.timers.remove(timer);
+  --count_;
   if (!from.timers.empty()) return false;
   const std::size_t level = timer.slot / slots_per_level;
   occupied_[level] &= ~(std::uint64_t{1} << timer.slot % slots_per_level);
@@ -71,6 +75,9 @@ void timer_wheel::publish_next_deadline() noexcept {
 
 nanos timer_wheel::add(timer_waiter& timer) noexcept {
   const lowlevel::spin_guard guard(lock_);
+  // A 256th of the span, up to 131 µs. In a crowd, whose wake-ups would add up, a 64th and 262 µs.
+  timer.slack = static_cast<std::uint8_t>(count_ < crowd ? std::clamp(timer.span_bits - 9, tick_shift, 17)
+                                                         : std::clamp(timer.span_bits - 7, tick_shift, 18));
   const std::uint64_t tick = tick_of(timer);
   file(timer, tick, false);
   timer.mark(lowlevel::waiter::state::listed);
@@ -90,7 +97,7 @@ void timer_wheel::remove(timer_waiter& timer) noexcept {
 
 int timer_wheel::refile(std::size_t index, int most) noexcept {
   const lowlevel::intrusive_list<timer_waiter>& timers = slots_[index].timers;
-  const bool from_front = trails_[index % slots_per_level].at_front;
+  const bool from_front = filled_at_front_[index];
   int count = 0;
   for (; count < most && !timers.empty(); ++count) {
     timer_waiter& timer = *(from_front ? timers.front() : timers.back());

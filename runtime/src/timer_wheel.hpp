@@ -43,11 +43,10 @@ class alignas(cache_line) timer_wheel {
     std::uint64_t earliest = 0;  // a lower bound, as removal leaves it
   };
 
-  /// The timers that were last filed under one digit.
+  /// The timers that were last filed under one digit, at an odd level or an even one.
   struct trail {
     std::array<std::uint32_t, 8> places{};
-    std::uint8_t turn = 0;
-    bool at_front = false;
+    std::uint32_t turn = 0;
   };
 
   std::uint64_t tick_of(const timer_waiter& timer) const noexcept;
@@ -62,10 +61,12 @@ class alignas(cache_line) timer_wheel {
   lowlevel::spin_lock lock_;
   std::atomic<nanos> next_deadline_{never};
   std::uint64_t elapsed_ = 0;
+  std::size_t count_ = 0;
   std::uint32_t occupied_levels_ = 0;
   std::array<std::uint64_t, levels> occupied_{};
   std::array<slot, no_slot> slots_{};
-  std::array<trail, slots_per_level> trails_{};
+  std::array<bool, no_slot> filled_at_front_{};
+  std::array<trail, 2 * slots_per_level> trails_{};
 };
 
 }  // namespace plait::detail

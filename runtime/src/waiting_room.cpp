@@ -15,6 +15,7 @@ namespace {
 constexpr std::uint64_t bell_token = 0;
 constexpr std::uint64_t alarm_token = 1;
 constexpr std::uint64_t first_set_token = 2;
+constexpr nanos near = 300 * microsecond;
 constexpr int procs_per_set = 8;
 constexpr int most_sets = 16;
 constexpr std::size_t most_events = 128;
@@ -74,6 +75,8 @@ waiting_room::news waiting_room::wait(bool block, std::size_t most, lowlevel::wa
       heard.alarm = true;
       const lowlevel::spin_guard guard(alarm_lock_);
       alarm_time_.store(never, std::memory_order_seq_cst);
+      alarm_is_near_ = false;
+      if (std::exchange(bell_waits_, false)) heard.bell = true;
     } else {
       poller()->on_event(event.data.u64, event.events, wakes);
     }
@@ -86,6 +89,20 @@ bool waiting_room::has_events(nanos span, int other_fd) const noexcept {
 }
 
 void waiting_room::ring_bell() const noexcept { eventfd_write(bell_.get(), 1); }
+
+void waiting_room::ring_bell_soon() noexcept {
+  {
+    const lowlevel::spin_guard guard(alarm_lock_);
+    bell_waits_ = alarm_is_near_;
+    if (bell_waits_) return;
+  }
+  ring_bell();
+}
+
+void waiting_room::expect_alarm() noexcept {
+  const lowlevel::spin_guard guard(alarm_lock_);
+  alarm_is_near_ = alarm_time() <= monotonic_now() + near;
+}
 
 void waiting_room::move_alarm(nanos deadline) noexcept {
   const lowlevel::spin_guard guard(alarm_lock_);

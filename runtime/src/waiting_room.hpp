@@ -39,6 +39,11 @@ class alignas(cache_line) waiting_room {
   /// Makes one call of `wait` report the bell.
   void ring_bell() const noexcept;
 
+  /// The same, but if the alarm is known to be near, the bell comes with it, which spares a wake-up.
+  void ring_bell_soon() noexcept;
+  /// For whoever has heard the alarm and set it again: notes whether it is near.
+  void expect_alarm() noexcept;
+
   /// Brings the alarm forward to `deadline`, if it is set for later.
   void set_alarm_by(nanos deadline) noexcept {
     if (deadline < alarm_time()) move_alarm(deadline);
@@ -62,6 +67,8 @@ class alignas(cache_line) waiting_room {
   std::atomic<lowlevel::poller*> poller_{nullptr};
   std::atomic<nanos> alarm_time_{never};
   lowlevel::spin_lock alarm_lock_;
+  bool alarm_is_near_ = false;
+  bool bell_waits_ = false;
 };
 
 }  // namespace plait::detail

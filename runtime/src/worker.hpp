@@ -28,7 +28,10 @@ enum class grip_state : std::uint8_t { held, asked, taken };
 struct theft_history {
   nanos rest = 0;        // how long it naps before it looks for work again
   nanos pays_after = 0;  // when its last theft will have been worth the trouble; zero if that has been judged
-  bool eager = true;     // spinning has lately found work
+  nanos stole_at = 0;
+  std::uint32_t queue_seen = 0;  // how many tasks the victim had then
+  nanos abstinence = 0;          // how long after that it leaves a busy processor's tasks alone
+  bool eager = true;             // spinning has lately found work
   const processor* last_victim = nullptr;
   std::uint32_t last_victim_tick = 0;
 };

@@ -13,7 +13,8 @@ struct timer_waiter : lowlevel::waiter {
   std::uint32_t forerunner = 0;  // where an earlier timer of its slot was, for prefetching
   std::uint16_t processor = 0;   // whose wheel lists it
   std::uint16_t slot = 0;
-  std::uint8_t slack = 0;  // it may fire up to 2^slack ns late, so that neighbours share a wake-up
+  std::uint8_t span_bits = 0;  // its span is below 2^span_bits ns
+  std::uint8_t slack = 0;      // it may fire up to 2^slack ns late, so that neighbours share a wake-up
 };
 
 }  // namespace detail
@@ -30,7 +31,7 @@ class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation
   /// Leaves `other` with its deadline, so that a named sleep can bound a whole loop of selects.
   sleep_operation(sleep_operation&& other) noexcept : due_(other.due_), fresh_(std::exchange(other.fresh_, false)) {
     deadline = other.deadline;
-    slack = other.slack;
+    span_bits = other.span_bits;
   }
 
   bool attempt() noexcept;
