@@ -84,7 +84,7 @@ class scheduler {
 
   /// Queues a task from a thread with no processor here, and keeps the runtime alive meanwhile. It counts a `new_root`.
   void inject(task_record& task, bool new_root) noexcept;
-  /// Moves the work of a processor that has no holder to the shared queues.
+  /// Moves the work of a processor that has no holder, or that the caller holds, to the shared queues.
   void share_out(processor& from) noexcept;
   bool needs_searcher() const noexcept { return std::ranges::any_of(processors(), &processor::needs_searcher); }
   bool has_shared_work() const noexcept {

@@ -19,6 +19,7 @@ constexpr nanos second_look = 3 * microsecond;
 constexpr nanos worthwhile = 30 * microsecond;      // how long stolen tasks must keep the thief busy
 constexpr nanos worthwhile_fork = 2 * microsecond;  // offers share nothing with their maker's other tasks
 constexpr nanos clash_cost = microsecond;           // time spent fighting over a lock, by both sides, is no gain
+constexpr nanos least_clash_cost = 250;
 constexpr nanos brisk_switch = 20 * microsecond;
 constexpr nanos longest_abstinence = 20 * millisecond;
 constexpr nanos shortest_rest = 25 * microsecond;
@@ -176,6 +177,19 @@ bool worker::nap(processor& home) noexcept {
   lowlevel::wake_list wakes;
   poll(wakes);
   return queue_woken(&home, wakes);
+}
+
+/// Gives stolen tasks back if they spend their time fighting over locks with those that stayed. True if it has.
+bool worker::retreat(processor& home) noexcept {
+  const nanos now = monotonic_now();
+  if (now < thefts_.pays_after || current.clashes * least_clash_cost < now - thefts_.stole_at ||
+      !start_searching(false))
+    return false;
+  judge_last_theft(thefts_, now);
+  home.gate.open();
+  owner.share_out(home);
+  nap(home);  // it takes whatever nobody else has by then
+  return true;
 }
 
 /// False if the worker should sleep, and true if it should look at its own and the shared queues again.

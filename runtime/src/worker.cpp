@@ -138,6 +138,7 @@ inline task_record* worker::next_task(processor& home) noexcept {
   task_record* task = nullptr;
   if (--home.until_chores <= 0 || home.nudged.load(std::memory_order_relaxed)) [[unlikely]] {
     if (owner.hands.retire_if_surplus(*this, home)) return nullptr;
+    if (thefts_.pays_after != 0 && current.clashes != 0 && retreat(home)) return nullptr;
     task = do_chores(home);
     if (task != nullptr && home.has_tasks()) owner.notify(home);
     if (task == nullptr && (!home.calls.empty() || !owner.stray_calls.empty())) {

@@ -151,6 +151,7 @@ class alignas(cache_line) worker : public lowlevel::list_links {
   bool steal_from_any(processor& home, bool& declined) noexcept;
   bool steal_from(processor& victim, processor& home) noexcept;
   bool nap(processor& home) noexcept;
+  bool retreat(processor& home) noexcept;
 
   std::atomic<processor*> held_{nullptr};
   nanos backlog_taken_at_ = 0;  // zero once that task has been judged
