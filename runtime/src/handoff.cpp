@@ -41,7 +41,12 @@ void handoff::give(processor& what, worker& to) noexcept {
   what.holder.store(&to, std::memory_order_release);
   note_gain(to, what);
   to.receive(what);
-  if (std::exchange(monitor_asleep_, false)) owner_.watchman.wake();
+  call_monitor();
+}
+
+void handoff::call_monitor() noexcept {
+  monitor_alarm& alarm = owner_.watchman.alarm;
+  if (alarm.monitor_sleeps() && !dismissed()) alarm.note_work(idle() > 0 && sleepers() > 0);
 }
 
 void handoff::detach(worker& self, processor& home) noexcept {
@@ -226,6 +231,8 @@ bool handoff::go_idle(worker& self, processor& home) noexcept {
     return false;
   }
   make_idle(home);
+  monitor_alarm& alarm = owner_.watchman.alarm;
+  if (alarm.monitor_sleeps() && !dismissed() && !any_is_held()) alarm.note_rest();
   if (sleepers() >= idle()) return false;
   add_unshared(sleepers_, 1);
   return true;
@@ -395,12 +402,23 @@ void handoff::let_debt_age(nanos now) noexcept {
   debt_changed_ = now;
 }
 
+bool handoff::any_is_held() const noexcept {
+  return idle() < owner_.procs() ||
+         std::ranges::any_of(
+             owner_.processors(),
+             [](const processor* each) { return each->holder.load(std::memory_order_relaxed) != nullptr; });
+}
+
 bool handoff::monitor_may_sleep() noexcept {
   const section locked(*this);
-  for (const processor* each : owner_.processors()) {
-    if (each->holder.load(std::memory_order_relaxed) != nullptr) return false;
-  }
-  return monitor_asleep_ = true;
+  if (any_is_held()) return false;
+  owner_.watchman.alarm.note_sleep();
+  return true;
+}
+
+void handoff::note_monitor_awake() noexcept {
+  const section locked(*this);
+  owner_.watchman.alarm.note_waking();
 }
 
 void handoff::resize() noexcept {
@@ -418,6 +436,7 @@ void handoff::resize() noexcept {
       each->nudged.store(true, std::memory_order_relaxed);
     }
   }
+  if (any_is_held()) call_monitor();
 }
 
 void handoff::dismiss_workers() noexcept {

@@ -5,7 +5,7 @@
 //  - A processor is held by one worker, or idle, or dead.
 //  - No processor is idle while a preempted thread is in line for one.
 //  - Each idle processor has a sleeper in the waiting room, or a thread has been asked for.
-//  - The monitor is awake, or has been told to wake, unless every processor is idle.
+//  - The monitor is awake, or its alarm is near, unless every processor is idle or an idle one has a sleeper.
 //
 // Preempting a task costs a thread, so it is rationed. Each task that is preempted in a hurry adds to a *debt*, which
 // is repaid when the task gives its thread back, or else slowly with time. Its spawn site is marked as heavy, and
@@ -94,6 +94,7 @@ class handoff {
   void jog_kernel() noexcept;
   /// True if the monitor may sleep until it is woken.
   bool monitor_may_sleep() noexcept;
+  void note_monitor_awake() noexcept;
 
   // For the scheduler.
 
@@ -120,6 +121,8 @@ class handoff {
   void line_up(worker& self) noexcept;
   void wait_in_line(worker& self) noexcept;
   void update_contested() noexcept;
+  void call_monitor() noexcept;
+  bool any_is_held() const noexcept;
 
   scheduler& owner_;
 
@@ -138,7 +141,7 @@ class handoff {
   nanos debt_changed_ = 0;
   worker* to_wake_ = nullptr;
   bool any_heavy_ = false;
-  bool monitor_asleep_ = false;
+
   lowlevel::intrusive_list<processor> idle_;  // the last to fall idle first
   lowlevel::intrusive_list<worker> spares_;   // likewise, so that the others retire
   lowlevel::intrusive_list<worker> line_;

@@ -1,6 +1,5 @@
 #include "monitor.hpp"
 
-#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include "scheduler.hpp"
@@ -12,7 +11,7 @@
 namespace plait::detail {
 namespace {
 
-constexpr nanos usual_interval = millisecond;
+constexpr nanos usual_interval = monitor_alarm::interval;
 constexpr nanos wary_interval = 250 * microsecond;  // while tasks have lately been preempted
 constexpr nanos quick_interval = 40 * microsecond;  // to confirm that a thread is blocked
 constexpr nanos memory_span = 50 * millisecond;     // how long "lately" is
@@ -24,12 +23,7 @@ constexpr int debt_per_processor = 32;
 
 }  // namespace
 
-monitor::monitor(scheduler& owner)
-    : owner_(owner),
-      timer_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "starting the runtime: timerfd_create"),
-      sightings_(max_procs) {
-  suspects_.reserve(max_procs);
-}
+monitor::monitor(scheduler& owner) : owner_(owner), sightings_(max_procs) { suspects_.reserve(max_procs); }
 
 void monitor::start() {
   thread_ = start_service_thread([](void* self) { static_cast<monitor*>(self)->run(); }, this);
@@ -37,15 +31,13 @@ void monitor::start() {
 
 void monitor::stop() noexcept {
   stopping_.store(true, std::memory_order_seq_cst);
-  set_timer(timer_.get(), 0);
+  alarm.ring();
   if (thread_.joinable()) thread_.join();
 }
 
-void monitor::wake() const noexcept { set_timer(timer_.get(), monotonic_now() + usual_interval); }
-
 void monitor::sleep(nanos span) const noexcept {
   std::uint64_t expirations = 0;
-  if (await_readable(timer_.get(), -1, span)) std::ignore = read(timer_.get(), &expirations, sizeof expirations);
+  if (await_readable(alarm.fd(), -1, span)) std::ignore = read(alarm.fd(), &expirations, sizeof expirations);
 }
 
 void monitor::run() noexcept {
@@ -67,8 +59,9 @@ void monitor::run() noexcept {
       if (slabs_need_trimming()) owner_.crew.tidy_up(second / 2);
       owner_.watch.deadlock.suspect();
       sleep(never);
+      owner_.hands.note_monitor_awake();
     } else if (state.watch_events) {
-      events = owner_.room.has_events(span, timer_.get());
+      events = owner_.room.has_events(span, alarm.fd());
     } else {
       sleep(span);
     }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "handoff.hpp"
+#include "monitor_alarm.hpp"
 #include "settings.hpp"
 
 #include <thread>
@@ -21,8 +22,7 @@ class monitor {
   void start();
   void stop() noexcept;
 
-  /// Ends the sleep of an idle runtime: the next look comes after the usual interval. Async-signal-safe.
-  void wake() const noexcept;
+  monitor_alarm alarm;
 
  private:
   /// What is known of the task that a processor was running at the last look.
@@ -72,7 +72,7 @@ class monitor {
   void sleep(nanos span) const noexcept;
 
   scheduler& owner_;
-  owned_fd timer_;
+
   std::atomic<bool> stopping_{false};
   std::vector<sighting> sightings_;
   std::vector<std::pair<processor*, bool>> suspects_;  // with whether each is stuck
