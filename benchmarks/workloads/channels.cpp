@@ -30,6 +30,8 @@ plait::task<double> pingpong(long n) {
   co_return nanoseconds_per_item(start, n);
 }
 
+plait::task<double> pinned_pingpong(long n) { return plait::pinned(pingpong<false>(n)); }
+
 plait::task<> send_ones(numbers out, long count) {
   for (long i = 0; i < count; ++i) co_await out.send(1);
 }
@@ -94,6 +96,7 @@ plait::task<double> backlog(long n) {
 }
 
 const workload timed_pingpong_workload("timed-pingpong", 500'000, "ns/round", pingpong<true>);
+const workload pinned_workload("pinned", 10'000, "ns/round", pinned_pingpong);
 const workload large_messages_workload("large-messages", 300'000, "ns/message", large_messages);
 const workload unbounded_workload("unbounded", 4'000'000, "ns/message", backlog);
 const workload pingpong_workload("pingpong", 1'000'000, "ns/round", pingpong<false>);

@@ -66,6 +66,14 @@ plait::task<double> promises(long n) {
   co_return nanoseconds_per_item(start, n);
 }
 
+plait::task<double> initialised_once(long n) {
+  plait::once first;
+  long runs = 0;
+  co_return co_await rounds_in_100_tasks(n, [&](long rounds) -> plait::task<> {
+    for (long i = 0; i < rounds; ++i) co_await first.call([&] { check(++runs == 1); });
+  });
+}
+
 plait::task<> read_bursts(plait::subscription<long> in, long burst, plait::channel<long> acknowledgements) {
   for (long expected = 0;;) {
     for (long i = 0; i < burst; ++i) check(co_await in.recv() == expected++);
@@ -102,6 +110,7 @@ const workload semaphore_workload("semaphore", 1'000'000, "ns/permit", permits);
 const workload shared_mutex_workload("shared-mutex", 4'000'000, "ns/lock", mostly_read);
 const workload barrier_workload("barrier", 1'000'000, "ns/arrival", meetings);
 const workload condition_workload("condition", 1'000'000, "ns/turn", take_turns);
+const workload once_workload("once", 20'000'000, "ns/call", initialised_once);
 const workload promise_workload("promise", 500'000, "ns/value", promises);
 const workload broadcast_workload("broadcast", 4'000'000, "ns/delivery", broadcasts);
 const workload watch_workload("watch", 1'000'000, "ns/delivery", watched);

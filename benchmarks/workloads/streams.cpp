@@ -1,4 +1,4 @@
-// What is built on top of streams: buffering and child processes.
+// What is built on top of streams: buffering, copying and child processes.
 #include <plait/io.hpp>
 
 #include "workloads/workload.hpp"
@@ -24,6 +24,21 @@ plait::task<double> lines(long n) {
   co_return nanoseconds_per_item(start, n);
 }
 
+plait::task<double> relay(long n) {
+  auto [source, in] = plait::unix_stream::pair();
+  auto [out, sink] = plait::unix_stream::pair();
+  const auto start = steady_clock::now();
+  plait::spawn([n, stream = std::move(source)]() mutable -> plait::task<> {
+    const std::vector<char> chunk(65536);
+    for (long i = 0; i < n; ++i) co_await stream.write_all(chunk);
+  });
+  plait::spawn(
+      [from = std::move(in), to = std::move(out)]() mutable -> plait::task<> { co_await plait::copy(from, to); });
+  std::vector<char> chunk(65536);
+  for (long i = 0; i < n; ++i) co_await sink.read_exact(chunk);
+  co_return nanoseconds_per_item(start, n);
+}
+
 plait::task<double> child_processes(long n) {
   const std::vector<std::string> command{"/bin/true"};
   const auto start = steady_clock::now();
@@ -35,6 +50,7 @@ plait::task<double> child_processes(long n) {
 }
 
 const workload lines_workload("lines", 2'000'000, "ns/line", lines);
+const workload copy_workload("copy", 10'000, "ns/chunk", relay);
 const workload processes_workload("processes", 200, "us/process", child_processes);
 
 }  // namespace

@@ -4,6 +4,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -41,6 +42,9 @@ func init() {
 		"watch":           {1_000_000, "ns/delivery", func(n int) float64 { return deliveries(n, 1) }},
 		"trickle":         {100, "cpu-ns/wake", trickle},
 		"blocking":        {200_000, "ns/call", shortBlockingCalls},
+		"once":            {20_000_000, "ns/call", initialisedOnce},
+		"pinned":          {10_000, "ns/round", func(n int) float64 { runtime.LockOSThread(); return pingpong(n) }},
+		"copy":            {10_000, "ns/chunk", relay},
 		"lines":           {2_000_000, "ns/line", lines},
 		"processes":       {200, "us/process", childProcesses},
 	} {
@@ -298,6 +302,18 @@ func takeTurns(n int) float64 {
 	})
 }
 
+func initialisedOnce(n int) float64 {
+	var first sync.Once
+	runs := 0
+	return perItem(n, func() {
+		each(100, func(int) {
+			for i := 0; i < n/100; i++ {
+				first.Do(func() { runs++; check(runs == 1) })
+			}
+		})
+	})
+}
+
 // deliveries gives each of 16 subscribers a channel, since Go has no broadcast.
 func deliveries(n, burst int) float64 {
 	var subscribers [16]chan int
@@ -347,10 +363,27 @@ func connection(descriptor int) net.Conn {
 	return conn
 }
 
-func lines(n int) float64 {
+func socketPair() (near, far net.Conn) {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM, 0)
 	check(err == nil)
-	in, out := bufio.NewReaderSize(connection(pair[0]), 65536), bufio.NewWriterSize(connection(pair[1]), 16384)
+	return connection(pair[0]), connection(pair[1])
+}
+
+func relay(n int) float64 {
+	source, in := socketPair()
+	out, sink := socketPair()
+	sent, chunk := make([]byte, 65536), make([]byte, 65536)
+	go inTurn(n, func(int) { source.Write(sent) })
+	go io.Copy(out, in)
+	return inTurn(n, func(int) {
+		_, err := io.ReadFull(sink, chunk)
+		check(err == nil)
+	})
+}
+
+func lines(n int) float64 {
+	near, far := socketPair()
+	in, out := bufio.NewReaderSize(near, 65536), bufio.NewWriterSize(far, 16384)
 	go func() {
 		line := strings.Repeat("x", 63) + "\n"
 		inTurn(n, func(int) { out.WriteString(line) })

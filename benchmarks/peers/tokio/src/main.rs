@@ -341,6 +341,8 @@ fn main() {
         "watch" => (run!(wide::watched(size(1_000_000))), "ns/delivery"),
         "trickle" => (run!(wide::trickle(size(100))), "cpu-ns/wake"),
         "blocking" => (run!(wide::short_blocking_calls(size(200_000))), "ns/call"),
+        "once" => (run!(wide::initialised_once(size(20_000_000))), "ns/call"),
+        "copy" => (run!(wide::relay(size(10_000))), "ns/chunk"),
         "lines" => (run!(wide::lines(size(2_000_000))), "ns/line"),
         "processes" => (run!(wide::child_processes(size(200))), "us/process"),
         "timed-pingpong" => (run!(pingpong::<true>(size(500_000))), "ns/round"),

@@ -4,8 +4,8 @@ use std::future::{pending, Future};
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, BufWriter};
-use tokio::sync::{broadcast, mpsc, oneshot, watch, Barrier, Notify, RwLock, Semaphore};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
+use tokio::sync::{broadcast, mpsc, oneshot, watch, Barrier, Notify, OnceCell, RwLock, Semaphore};
 use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
@@ -176,6 +176,11 @@ pub async fn take_turns(n: usize) -> f64 {
     per_item(start, n)
 }
 
+pub async fn initialised_once(n: usize) -> f64 {
+    let first = leak(OnceCell::new());
+    rounds_in_100_tasks!(n, |i| assert_eq!(*first.get_or_init(|| async { i }).await, 0))
+}
+
 pub async fn promises(n: usize) -> f64 {
     in_turn!(n, |i| {
         let (promised, answer) = oneshot::channel();
@@ -264,6 +269,15 @@ pub async fn lines(n: usize) -> f64 {
     });
     let mut lines = BufReader::with_capacity(65536, near).lines();
     in_turn!(n, |_| assert_eq!(lines.next_line().await.unwrap().unwrap().len(), 63))
+}
+
+pub async fn relay(n: usize) -> f64 {
+    let [(mut source, from), (mut to, mut sink)] = [(); 2].map(|()| tokio::net::UnixStream::pair().unwrap());
+    let mut chunk = vec![0; 65536];
+    let sent = chunk.clone();
+    tokio::spawn(async move { in_turn!(n, |_| source.write_all(&sent).await.unwrap()) });
+    tokio::spawn(async move { tokio::io::copy_buf(&mut BufReader::with_capacity(65536, from), &mut to).await });
+    in_turn!(n, |_| sink.read_exact(&mut chunk).await.unwrap())
 }
 
 pub async fn child_processes(n: usize) -> f64 {

@@ -8,11 +8,39 @@ namespace plait {
 /// Runs an initialisation, which may await, to its end exactly once.
 class once {
  public:
+  /// Makes no coroutine once the work is done.
+  template <class W>
+  class [[nodiscard]] call_awaiter : public lowlevel::native_awaiter {
+   public:
+    call_awaiter(once& owner, W&& what) : owner_(&owner), what_(std::move(what)) {}
+
+    bool await_ready() const noexcept { return owner_->done(); }
+    void await_suspend(std::coroutine_handle<> from) {
+      running_.emplace(owner_->take_turn(std::move(what_))).await_suspend(from);
+    }
+    void await_resume() {
+      if (running_) running_->await_resume();
+    }
+
+   private:
+    once* owner_;
+    W what_;
+    std::optional<task<>::awaiter> running_;
+  };
+
   /// Runs `what`, a task or a callable, unless an earlier one has succeeded; waits while another is running. If `what`
   /// throws or is cancelled, this caller gets the exception and the next one runs its own.
   template <detail::work W>
-  task<> call(W what) {
-    if (done()) co_return;
+  call_awaiter<W> call(W what) {
+    return {*this, std::move(what)};
+  }
+
+  /// Threads: any.
+  bool done() const noexcept { return done_.load(std::memory_order_acquire); }
+
+ private:
+  template <class W>
+  task<> take_turn(W what) {
     const mutex::guard turn = co_await mutex_.lock();
     if (done()) co_return;
     static_cast<void>(co_await detail::as_task(std::move(what)));
@@ -20,10 +48,6 @@ class once {
     done_.store(true, std::memory_order_release);
   }
 
-  /// Threads: any.
-  bool done() const noexcept { return done_.load(std::memory_order_acquire); }
-
- private:
   std::atomic<bool> done_{false};
   mutex mutex_;
 };
