@@ -64,7 +64,11 @@ std::variant<address, host_name, address_fault> parse_endpoint(std::string_view 
 
   address numeric;
   if (socket_address::parse_host(host, numeric)) return numeric.with_port(port);
-  if (is_bracketed(host)) return address_fault{"the host is not an IPv6 address"};
+  if (is_bracketed(host)) {
+    const bool has_zone = host.find('%') != std::string_view::npos;
+    return address_fault{has_zone ? "the host is not an IPv6 address, or its zone could not be looked up"
+                                  : "the host is not an IPv6 address"};
+  }
   if (const char* reason = fault_in_name(host)) return address_fault{reason};
   return host_name{std::string(host), port};
 }

@@ -226,6 +226,18 @@ task<> reports() {
   require(to_prometheus(this_runtime::stats()).ends_with("\n"));
 }
 
+/// Each look takes a quarter of a second, so only the reading of /proc is failed.
+void deadlock() {
+  event never_set;
+  arm();
+  try {
+    run({.procs = 1}, never_set.wait());
+    require(false);
+  } catch (const std::system_error& error) {
+    require(error.code() == std::errc::resource_deadlock_would_occur);
+  }
+}
+
 constexpr std::array runtime_list{
     scenario{.name = "start", .run = start_up, .cold = true, .with_background = true},
     scenario{.name = "full", .run = fill_memory, .only = "mmap,", .cold = true},
@@ -237,6 +249,7 @@ constexpr std::array runtime_list{
     scenario{.name = "pinned", .run = pinned_work, .with_background = true},
     scenario{.name = "hand-off", .run = hand_off, .waits_out = "pthread_create,operator new,", .with_background = true},
     scenario{"simulation", simulated},
+    scenario{.name = "deadlock", .run = deadlock, .waits_out = "fopen,", .only = "fopen,"},
     scenario{"traces", traces},
     scenario{"reports", armed<reports>},
 };
