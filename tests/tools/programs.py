@@ -9,6 +9,8 @@ from pathlib import Path
 
 SUBJECT, DIAGNOSE, TOOL = (os.environ[name] for name in ("SUBJECT", "DIAGNOSE", "TOOL"))
 PATIENCE = 100
+# Of `diagnose --slow-ms 30` on an idle machine, in format 1, which must always open.
+RECORDED = Path(__file__).with_name("diagnose.trace")
 ODD_NAMES = ["</script><img src=x onerror=\"document.title='broken'\"><!--",
              "line\nbreak \x1b[31m \x9b \" \\ /* data */", "café \ufffd", "x" + "y" * 495]
 

@@ -6,7 +6,7 @@ import re
 import unittest
 from typing import Any
 
-from programs import DIAGNOSE, ODD_NAMES, SUBJECT, TOOL, ProgramTest, run
+from programs import ODD_NAMES, RECORDED, SUBJECT, TOOL, ProgramTest, run
 
 # Runs after the page's own script, uses the page as a person would, and leaves what it saw in the document.
 PROBE = """<script>
@@ -28,7 +28,7 @@ seen.names = rows.map((row) => row.cells[0].textContent);
 look("whole");
 const overThumbnail = Array.from({length: plot.clientWidth / 8}, (_, step) => 8 * step).filter((x) => {
   plot.dispatchEvent(new PointerEvent("pointermove", at(x, 62)));
-  return document.getElementById("tip").textContent.includes("GET /thumbnail");
+  return document.getElementById("tip").textContent.includes("in region resize image");
 });
 seen.tips = overThumbnail.length;
 plot.dispatchEvent(new WheelEvent("wheel", {deltaY: -2500, ...at(overThumbnail[seen.tips >> 1] ?? 0, 30)}));
@@ -58,11 +58,11 @@ class PageTest(ProgramTest):
         return dict(json.loads(html.unescape(body[1])))
 
     def test_the_page_shows_the_table_and_a_timeline_that_zooms(self) -> None:
-        self.record(DIAGNOSE, "--slow-ms", 50)
+        self.trace = RECORDED
         seen = self.browse()
         self.assertEqual(seen["names"], list(self.tables()[0]))
         self.assertEqual(len(seen["whole"]["causes"]), 8)
-        self.assertIn(seen["tips"], range(1, 75))
+        self.assertIn(seen["tips"], range(10, 25))
         self.assertNotEqual(seen["wheel"]["range"], seen["whole"]["range"])
         self.assertNotIn("network wait", seen["wheel"]["causes"])
         self.assertEqual(seen["all"], seen["whole"])

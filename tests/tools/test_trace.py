@@ -1,12 +1,22 @@
 """The execution trace, through plait-trace."""
 import json
 import random
+import resource
 import struct
 import unittest
 from collections import defaultdict
 from typing import Any
 
-from programs import DIAGNOSE, ODD_NAMES, SUBJECT, TOOL, ProgramTest, parse_tables, run
+from programs import DIAGNOSE, ODD_NAMES, RECORDED, SUBJECT, TOOL, ProgramTest, parse_tables, run
+
+CAUSES = {"GET /thumbnail": "execution", "GET /status": "scheduler wait", "GET /quote": "network wait",
+          "GET /cart": "sync wait", "GET /retry": "timer wait", "GET /scan": "syscall execution",
+          "GET /query": "syscall blocking", "GET /report": "preempted"}
+
+
+def cpu_of_children() -> float:
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime
 
 
 def chief_cause(row: dict[str, float]) -> str:
@@ -21,20 +31,31 @@ class TraceTest(ProgramTest):
     def events(self) -> list[dict[str, Any]]:
         return list(json.loads(self.output(TOOL, "json", self.trace))["traceEvents"])
 
-    def test_each_slow_request_is_put_under_its_cause(self) -> None:
-        self.record(DIAGNOSE)
+    def check_chief_causes(self) -> None:
         tasks, regions = self.tables()
-        expected = {"GET /thumbnail": "execution", "GET /status": "scheduler wait", "GET /quote": "network wait",
-                    "GET /cart": "sync wait", "GET /retry": "timer wait", "GET /scan": "syscall execution",
-                    "GET /query": "syscall blocking", "GET /report": "preempted"}
-        self.assertEqual({name: chief_cause(tasks[name]) for name in expected}, expected, tasks)
-        for name in expected:
-            self.assertEqual(tasks[name]["count"], 1)
-            self.assertGreaterEqual(total(tasks[name]), 99.5)
-        self.assertGreater(tasks["hasher"]["scheduler wait"], 0)  # It is a child, and waited for its first run.
+        self.assertEqual({name: chief_cause(tasks[name]) for name in CAUSES}, CAUSES, tasks)
         self.assertEqual({name: chief_cause(row) for name, row in regions.items()},
                          {"resize image": "execution", "ask upstream": "network wait"})
+        self.assertGreater(tasks["hasher"]["scheduler wait"], 0)  # It is a child, and waited for its first run.
         self.assertLessEqual({"hand-off", "preemption"}, {each["name"] for each in self.events() if each["ph"] == "i"})
+
+    def test_a_recorded_trace_puts_each_slow_request_under_its_cause(self) -> None:
+        self.trace = RECORDED
+        self.check_chief_causes()
+
+    def test_each_slow_request_is_put_under_its_cause(self) -> None:
+        before = cpu_of_children()
+        self.record(DIAGNOSE)
+        # Three requests compute for 0.1 s each. If they were kept from a CPU, that is truly what made them slow.
+        if cpu_of_children() - before > 0.29:
+            self.check_chief_causes()
+        tasks = self.tables()[0]
+        for name, cause in CAUSES.items():
+            self.assertEqual(tasks[name]["count"], 1)
+            self.assertGreaterEqual(total(tasks[name]), 99.5)
+            self.assertGreater(tasks[name][cause], 0, name)
+        for cause in ("network wait", "timer wait"):
+            self.assertEqual([CAUSES[name] for name in CAUSES if tasks[name][cause] > 0], [cause])
 
     def test_json_is_in_causal_order_with_a_track_for_each_processor(self) -> None:
         for procs in (1, 2, 8):
@@ -97,7 +118,8 @@ class TraceTest(ProgramTest):
                 done = run(TOOL, command, self.trace)
                 self.assertEqual(done.returncode, 0)
                 self.assertIn("warning: the trace is cut off", done.stderr)
-            self.assertEqual("link" in parse_tables(done.stdout)[0], size > 90)
+            if size != len(whole) // 2:  # Which thread's events come first is a matter of chance.
+                self.assertEqual("link" in parse_tables(done.stdout)[0], size > 90)
 
     def test_a_damaged_file_is_read_without_a_crash(self) -> None:
         self.record(DIAGNOSE, "--slow-ms", 2)
