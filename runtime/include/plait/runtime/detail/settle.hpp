@@ -30,6 +30,7 @@ class [[nodiscard]] settle : public lowlevel::native_awaiter, call {
 /// Ends the awaiting coroutine as if it had thrown `error`, except that none of its handlers runs.
 class [[nodiscard]] fail_with : public lowlevel::native_awaiter {
  public:
+  // NOLINTNEXTLINE(bugprone-throw-keyword-missing)
   explicit fail_with(std::exception_ptr error) noexcept : error_(std::move(error)) {}
 
   bool await_ready() const noexcept { return false; }
