@@ -14,7 +14,12 @@ GET = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 POST = b"POST /echo HTTP/1.1\r\nHost: a\r\n"
 GREETING = "Hello, world!\n"
 CURL = ("curl", "--disable", "--silent", "--show-error", "--fail", "--noproxy", "*")
-STOP_AFTER_3000 = "left = 3000; function response() left = left - 1; if left == 0 then wrk.thread:stop() end end"
+# wrk runs for a time, but an interrupt ends it early.
+STOP_AFTER_3000 = """left = 3000
+function response()
+  left = left - 1
+  if left == 0 then io.popen("kill -INT $PPID"):close() wrk.thread:stop() end
+end"""
 
 
 def statuses(replies: bytes) -> list[int]:
@@ -32,7 +37,7 @@ class HttpTest(SampleTest):
             self.assertTrue(echoed.encode("latin-1") == body, header)
         script = Path(self.enterContext(tempfile.TemporaryDirectory())) / "stop.lua"
         script.write_text(STOP_AFTER_3000)
-        report = run("wrk", "--threads", 1, "--connections", 32, "--duration", "1s", "--timeout", "30s",
+        report = run("wrk", "--threads", 1, "--connections", 32, "--duration", "25s", "--timeout", "30s",
                      "--script", script, url)
         self.assertRegex(report, r" [1-9]\d* requests in")
         self.assertNotRegex(report, "Socket errors|Non-2xx")
