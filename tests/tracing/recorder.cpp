@@ -1,4 +1,8 @@
 // Starting and stopping traces. What they hold is tested through plait-trace, in tests/tools.
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
 #include <plait/io/pipe.hpp>
 #include <thread>
 
@@ -31,6 +35,14 @@ TEST_CASE("a trace that cannot start says why, and leaves none running") {
     CHECK(is_tracing());
     stop_trace();
   });
+}
+
+TEST_CASE("a trace may go to a device that another program is tracing to") {
+  const int other = ::open("/dev/null", O_WRONLY | O_CLOEXEC);
+  CHECK(::flock(other, LOCK_SH) == 0);
+  CHECK_NOTHROW(start_trace("/dev/null"));
+  stop_trace();
+  ::close(other);
 }
 
 TEST_CASE("a trace into a pipe whose reader has gone fails, and raises no SIGPIPE") {

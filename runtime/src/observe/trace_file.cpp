@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <plait/runtime/lowlevel/sigpipe.hpp>
 
@@ -67,7 +68,10 @@ trace_census take_census(std::uint64_t time) {
 }
 
 trace_file::trace_file(const std::string& path) : path_(path), file_(open_trace_file(path), "") {
-  if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) fail(EBUSY);
+  // A device, such as /dev/null, is there for everybody at once.
+  struct stat facts{};
+  const bool is_device = fstat(file_.get(), &facts) == 0 && S_ISCHR(facts.st_mode);
+  if (!is_device && flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) fail(EBUSY);
   // A pipe or a device has no length.
   if (TEMP_FAILURE_RETRY(ftruncate(file_.get(), 0)) != 0 && errno != EINVAL) fail(errno);
 }
