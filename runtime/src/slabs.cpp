@@ -141,25 +141,28 @@ void trim_slabs() noexcept {
   if (!slabs_need_trimming()) return;
   for (std::size_t index = small_arenas;; ++index) {
     // The slabs count as taken during the system calls, which are too long to make under the lock.
-    std::uint32_t stale = 0;
+    std::uint32_t empty = 0;
     {
       const lowlevel::spin_guard guard(store.lock);
       if (index >= store.arena_count) return;
-      stale = std::exchange(store.arenas[index].stale, 0);
-      store.arenas[index].empty &= ~stale;
+      const std::uint32_t stale = std::exchange(store.arenas[index].stale, 0);
+      if (stale == 0) continue;
+      // Not only the stale ones: a huge page has brought their neighbours into memory too.
+      empty = std::exchange(store.arenas[index].empty, 0);
       store.stale_slabs -= static_cast<std::size_t>(std::popcount(stale));
-      store.empty_slabs -= static_cast<std::size_t>(std::popcount(stale));
+      store.empty_slabs -= static_cast<std::size_t>(std::popcount(empty));
     }
-    if (stale == 0) continue;
-    for (std::uint64_t rest = stale; rest != 0;) {
+    // Around one slab that stays in use, the kernel would in time fill a whole huge page again.
+    madvise(store.arenas[index].base, arena_size, empty == ~0U ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    for (std::uint64_t rest = empty; rest != 0;) {
       const auto first = static_cast<std::size_t>(std::countr_zero(rest));
       const auto run = static_cast<std::size_t>(std::countr_one(rest >> first));
       madvise(store.arenas[index].base + first * slab_size, run * slab_size, MADV_DONTNEED);
       rest &= ~std::uint64_t{0} << (first + run);
     }
     const lowlevel::spin_guard guard(store.lock);
-    store.arenas[index].empty |= stale;
-    store.empty_slabs += static_cast<std::size_t>(std::popcount(stale));
+    store.arenas[index].empty |= empty;
+    store.empty_slabs += static_cast<std::size_t>(std::popcount(empty));
     store.first_with_room = std::min(store.first_with_room, index);
   }
 }

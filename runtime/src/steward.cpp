@@ -145,6 +145,7 @@ void steward::join_departed() noexcept {
     each.joinable = false;
     --threads_;
   }
+  if (slabs_need_trimming()) tidy_up(second / 2);  // their caches have gone back, perhaps while the monitor sleeps
   owner_.watch.deadlock.suspect();
 }
 
