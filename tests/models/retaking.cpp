@@ -47,19 +47,26 @@ const definition retake("retake", [] {
   ran.require_each_once();
 });
 
-/// The real monitor, which may have gone to sleep, must pass on the only processor from a task that has blocked.
+/// Tasks block on every processor until one more has run. The real monitor, which may have gone to sleep and had its
+/// alarm put off, must pass a processor on.
 const definition monitor("monitor", [] {
   with_monitor = true;
   const bool preemption = choose(2) == 0;
-  const runtime world(1, preemption);
+  const int procs = between(1, 2);
+  const runtime world(procs, preemption);
   for (int round = 0; round < 2; ++round) {
-    latch child_ran;
-    dawdle();
-    world.spawn([&] {
-      plait::spawn([&] { child_ran.count_down(); });
+    const int tasks = between(1, procs + 1);
+    latch all_started(tasks);
+    const auto meet = [&] {
       std::optional<plait::blocking_region> region;
       if (!preemption || choose(2) == 0) region.emplace();
-      child_ran.wait();
+      all_started.count_down();
+      all_started.wait();
+    };
+    if (choose(2) == 0) plait::detail::sleep_for(between(1, 3000) * plait::detail::microsecond);
+    world.spawn([&] {
+      for (int i = 1; i < tasks; ++i) plait::spawn(meet);
+      meet();
     });
     world.core().wait_idle();
   }

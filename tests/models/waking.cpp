@@ -33,10 +33,13 @@ const definition waking("waking", [] {
   world.core().wait_idle();
 });
 
-/// Timers are added while another worker is hearing the alarm.
+/// Timers are added while another worker is hearing the alarm. In the end each task needs a worker of its own.
 const definition alarms("alarms", [] {
-  const auto sleeper = []() -> plait::task<> {
+  latch both_woke(2);
+  const auto sleeper = [&]() -> plait::task<> {
     for (int round = 0; round < 2; ++round) co_await plait::sleep(std::chrono::microseconds(between(20, 200)));
+    both_woke.count_down();
+    if (choose(2) == 0) both_woke.wait();
   };
   const runtime world(2);
   world.spawn(sleeper);
