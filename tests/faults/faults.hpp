@@ -5,7 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cerrno>
-#include <chrono>
+#include <cstdint>
 #include <string_view>
 
 namespace plait::faults {
@@ -176,7 +176,7 @@ extern holdings held;
 struct tally {
   std::array<long, all_faults.size()> calls;  // by `position_of`
   long strikes;
-  std::chrono::nanoseconds took;
+  bool spun;  // a thread met a lasting fault many times, and never slept
 };
 
 void prepare(const trial& next) noexcept;

@@ -1,4 +1,7 @@
 // Decides which calls fail, and stands in front of the allocators.
+#include <sys/resource.h>
+
+#include <chrono>
 #include <cstddef>
 #include <cstdlib>
 #include <new>
@@ -14,8 +17,8 @@ using std::chrono::steady_clock;
 struct injector {
   trial planned;
   std::size_t position = 0;
-  steady_clock::time_point armed_at;
   std::atomic<bool> armed{false};
+  std::atomic<bool> spun{false};
   std::atomic<long> strikes{0};
   std::atomic<steady_clock::time_point> heals_at{};
   std::array<std::atomic<long>, all_faults.size()> calls{};
@@ -23,6 +26,16 @@ struct injector {
 constinit injector state;
 constinit thread_local bool spare_next = false;
 constinit thread_local bool inside_pool = false;
+constinit thread_local long strikes_here = 0;
+constinit thread_local long sleeps_here = 0;
+
+/// It counts sleeps and not time, which would depend on the machine's load.
+void look_for_spin() noexcept {
+  if (strikes_here++ % 100 != 0) return;
+  rusage used{};
+  ::getrusage(RUSAGE_THREAD, &used);
+  if (std::exchange(sleeps_here, used.ru_nvcsw) == used.ru_nvcsw && strikes_here > 1) state.spun = true;
+}
 
 void* try_allocate(std::size_t size, std::align_val_t alignment = std::align_val_t(alignof(std::max_align_t))) {
   void* block = nullptr;
@@ -59,18 +72,17 @@ void prepare(const trial& next) noexcept {
   state.planned = next;
   state.position = next.what != nullptr ? position_of(next.what->call) : all_faults.size();
   state.strikes = 0;
+  state.spun = false;
+  strikes_here = 0;
   state.heals_at = steady_clock::time_point::max();
   for (std::atomic<long>& count : state.calls) count = 0;
 }
 
-void arm() noexcept {
-  state.armed_at = steady_clock::now();
-  state.armed = true;
-}
+void arm() noexcept { state.armed = true; }
 
 tally disarm() noexcept {
   state.armed = false;
-  tally counted{.calls = {}, .strikes = state.strikes, .took = steady_clock::now() - state.armed_at};
+  tally counted{.calls = {}, .strikes = state.strikes, .spun = state.spun};
   std::ranges::copy(state.calls, counted.calls.begin());
   return counted;
 }
@@ -86,6 +98,7 @@ int strike(call_name call) noexcept {
     return 0;
   }
   spare_next = planned.what->allows == effect::passing;
+  if (!spare_next) look_for_spin();
   ++state.strikes;
   if (planned.what->error > 0) errno = planned.what->error;
   return planned.what->error;

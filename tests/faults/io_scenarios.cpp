@@ -47,7 +47,11 @@ task<> tcp() {
   auto [server, client] = co_await when_all(listener.accept(), tcp_stream::connect(listener.local_address()));
   client.set_keep_alive(0s);
   require(server.option(SOL_SOCKET, SO_TYPE) == SOCK_STREAM);
-  co_await when_all(receive_lines(server), receive_lines(client), send_lines(client), send_lines(server));
+  const std::array ends{&server, &client};
+  co_await scope([&](task_group& group) {
+    for (tcp_stream* end : ends) group.spawn(receive_lines(*end));
+    for (tcp_stream* end : ends) group.spawn(send_lines(*end));
+  });
 }
 
 void tcp_with_rings() {
@@ -56,7 +60,9 @@ void tcp_with_rings() {
     return true;
   }();
   require(noted);
-  armed<tcp, 1>();
+  runtime own({.procs = 1, .preemption = false});  // a hand-off would break up the batches
+  arm();
+  own.block_on(tcp());
 }
 
 task<> server() {

@@ -183,7 +183,7 @@ class sweep {
     if (const std::source_location site = broken_requirement.exchange({}); site.line() != 0)
       complain(std::string("a wrong result at ") + site.file_name() + ':' + std::to_string(site.line()));
     const effect allowed = counted.strikes != 0 ? done.what->allows : effect::refusal;
-    if (allowed != effect::passing && counted.strikes > 1000 + counted.took / 5us) complain("it spins");
+    if (counted.spun) complain("it spins");
     const bool may_fail = allowed == effect::shortage || allowed == effect::must_report;
     const int cause = may_fail ? done.what->error : 0;
     try {
