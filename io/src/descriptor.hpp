@@ -26,6 +26,7 @@ struct descriptor_side {
   std::uint32_t events = 0;  // how many have come
   readiness state = readiness::unknown;
   bool taken = false;   // by an exclusive operation
+  bool bulky = false;   // see `descriptor_waiter`
   bool broken = false;  // one of those stopped half-way
 };
 

@@ -3,6 +3,8 @@
 #include <plait/runtime/blocking.hpp>
 #include <plait/runtime/lowlevel/sigpipe.hpp>
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -10,6 +12,7 @@
 
 #include <array>
 #include <climits>
+#include <cstring>
 
 #include "descriptor.hpp"
 #include "netpoller.hpp"
@@ -19,7 +22,7 @@ namespace plait::detail {
 namespace {
 
 /// Beyond this the copying dwarfs what a batch saves, and is quicker while the bytes are still in the cache.
-constexpr std::size_t longest_deferred_send = 8192;
+constexpr std::size_t longest_deferred = 8192;
 
 template <class Call>
 std::int64_t write_quietly(std::size_t wanted, Call call) noexcept {
@@ -43,6 +46,23 @@ std::int64_t transfer_parts(const descriptor& record, direction way, std::span<i
   return write_quietly(wanted, [&] { return ::writev(record.fd, parts.data(), count); });
 }
 
+/// Receives from a TCP socket. True if the kernel says that nothing is left, which spares a call to find that out.
+bool receive_and_ask(socket_call& call) noexcept {
+  iovec part{call.data, std::min(call.size, longest_transfer)};
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  call.result = static_cast<int>(system_call([&] { return ::recvmsg(call.fd, &message, MSG_DONTWAIT); }));
+  if (call.result <= 0) return false;
+  int left = 1;
+  const cmsghdr* answer = CMSG_FIRSTHDR(&message);
+  if (answer == nullptr) {
+    ::setsockopt(call.fd, IPPROTO_TCP, TCP_INQ, &left, sizeof left);  // for the next time
+  } else if (answer->cmsg_level == IPPROTO_TCP && answer->cmsg_type == TCP_CM_INQ) {
+    std::memcpy(&left, CMSG_DATA(answer), sizeof left);
+  }
+  return left == 0;
+}
+
 /// A large transfer spends the task's budget by its size, so that it yields as soon as many small ones would. Writing
 /// costs more than reading: what a writer piles up ahead of a reader on the same processor falls out of the cache.
 void charge_for(std::uint64_t bytes, direction way) noexcept {
@@ -52,7 +72,7 @@ void charge_for(std::uint64_t bytes, direction way) noexcept {
 
 }  // namespace
 
-bool counting_waiter::count(std::int64_t result, std::uint64_t wanted) noexcept {
+bool counting_waiter::count(std::int64_t result, std::uint64_t wanted, bool drained) noexcept {
   if (result == -EAGAIN) {
     end_call(outlook::exhausted, false);
     return false;
@@ -60,11 +80,12 @@ bool counting_waiter::count(std::int64_t result, std::uint64_t wanted) noexcept 
   const auto moved = static_cast<std::uint64_t>(std::max<std::int64_t>(result, 0));
   status_ = whole_ && result == 0 && wanted != 0 ? io_errc::unexpected_end : status_of(result);
   done_ += moved;
+  bulky_ = moved > longest_deferred;
   charge_for(moved, way_);
   const bool finished = !whole_ || moved == wanted;
   half_done_ = !finished && done_ != 0;
   const bool short_read =
-      way_ == direction::in && moved != 0 && moved < std::min<std::uint64_t>(wanted, longest_transfer);
+      way_ == direction::in && moved != 0 && (drained || moved < std::min<std::uint64_t>(wanted, longest_transfer));
   const bool over = finished || status_.failed();
   end_call(short_read ? outlook::short_read : outlook::open, over);
   return over;
@@ -76,7 +97,12 @@ bool transfer_waiter::collect() noexcept {
     call_.data += call_.result;
     call_.size -= static_cast<std::size_t>(call_.result);
   }
-  return count(call_.result, wanted);
+  return count(call_.result, wanted, std::exchange(drained_, false));
+}
+
+void transfer_waiter::call_socket() noexcept {
+  if (call_.sends || !bulky_ || target_.record->kind != descriptor_kind::tcp) return perform_plainly(call_);
+  drained_ = receive_and_ask(call_);
 }
 
 bool transfer_waiter::attempt() noexcept {
@@ -87,7 +113,7 @@ bool transfer_waiter::attempt() noexcept {
     if (call_.size == 0) {
       call_.result = 0;
     } else if (target_.is_socket != 0) [[likely]] {
-      perform_plainly(call_);
+      call_socket();
     } else {
       iovec part{call_.data, std::min(call_.size, longest_transfer)};
       call_.result = static_cast<int>(transfer_parts(record, way_, {&part, 1}));
@@ -105,17 +131,17 @@ result<std::size_t> transfer_waiter::try_once() noexcept {
 }
 
 bool transfer_waiter::defer() noexcept {
-  const bool large_send = call_.sends && call_.size > longest_deferred_send;
+  const bool large_send = call_.sends && call_.size > longest_deferred;
   if (target_.is_socket == 0 || call_.size == 0 || large_send || !worth_deferring() || !begin_call()) return false;
   call_.fd = target_.record->fd;
   called_ = true;
   // A reader that no event has woken is working off a backlog, which one call a round would never shrink.
-  if (call_.sends || announced_) {
+  if (call_.sends || (announced_ && !bulky_)) {
     mark(state::prodded);
     if (defer_call(call_)) return true;
     mark(state::idle);
   }
-  perform_plainly(call_);
+  call_socket();
   return false;
 }
 

@@ -38,6 +38,7 @@ bool descriptor_waiter::begin_call(bool regardless) noexcept {
   // With nobody watching, what an earlier operation found may be long out of date.
   if (side.state == readiness::exhausted && (trusted || found_exhausted_) && !regardless) return false;
   announced_ = side.state == readiness::announced && trusted;
+  bulky_ = side.bulky;
   events_seen_ = side.events;
   ++record.pins;
   return true;
@@ -54,6 +55,7 @@ void descriptor_waiter::end_call(outlook seen, bool over) noexcept {
       // nothing.
       side.state = found_exhausted_ ? readiness::exhausted : readiness::unknown;
     }
+    side.bulky = bulky_;
     if (over) end_turn();
     if (!unpin(record)) return;
   }

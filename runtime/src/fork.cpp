@@ -15,14 +15,13 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
   static void advance(step& woken) noexcept {
     auto& self = static_cast<runner&>(woken);
     if (!std::exchange(self.begun, true)) self.begin();
-    if (self.error) [[unlikely]] {
-      fail_running_task(std::exchange(self.error, nullptr));
-      current.ended = true;
-      return;
-    }
     try {
-      if (self.group.start_ != nullptr ? self.start_branch() : self.run_stretches()) return;
-      if (self.offering) self.group.children_.retract(self);
+      if (self.group.start_ != nullptr ? self.run_branches() : self.run_stretches()) return;
+      if (self.error) [[unlikely]] {
+        fail_running_task(std::exchange(self.error, nullptr));
+      } else if (self.offering) {
+        self.group.children_.retract(self);
+      }
     } catch (...) {
       fail_running_task();
     }
@@ -49,15 +48,12 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
     return true;
   }
 
-  void offer_spare() { group.children_.fork(*this, create_record<runner>(group.site_, group)); }
+  [[gnu::noinline]] void offer_spare() { group.children_.fork(*this, create_record<runner>(group.site_, group)); }
 
-  std::size_t claim_index() noexcept {
+  [[gnu::always_inline]] std::size_t claim_index(worker& self) noexcept {
     // While the only other runner is an offer that no thief can reach, the claim needs no atomic instruction.
-    const bracket open(*current.self);
-    processor* home = open.get();
-    const task_record* offer = home != nullptr && home->gate.alone() ? home->forks.newest() : nullptr;
-    if ((!offering || (offer != nullptr && offer->link == link)) &&
-        group.runners_.load(std::memory_order_relaxed) == 1) {
+    const bracket open(self);
+    if ((!offering || holds_offer(open.get())) && group.runners_.load(std::memory_order_relaxed) == 1) [[likely]] {
       const std::size_t index = group.next_.load(std::memory_order_relaxed);
       group.next_.store(index + 1, std::memory_order_relaxed);
       return index;
@@ -65,15 +61,27 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
     return group.next_.fetch_add(1, std::memory_order_relaxed);
   }
 
-  /// False if there is none left.
-  bool start_branch() {
-    if (must_stop() || group.next_.load(std::memory_order_relaxed) >= group.count_) return false;
-    if (pause_if_asked()) return true;
-    const std::size_t index = claim_index();
-    if (index >= group.count_) return false;
-    if (!offering && index + 1 < group.count_) offer_spare();
-    current.next = group.start_(group.context_, index, *this);
-    return true;
+  [[gnu::always_inline]] bool holds_offer(processor* home) const noexcept {
+    const task_record* offer = home != nullptr && home->gate.alone() ? home->forks.newest() : nullptr;
+    return offer != nullptr && offer->link == link;
+  }
+
+  /// False if there is none left, or one has failed. After true, the runner may be another thread's.
+  bool run_branches() {
+    worker& self = *current.self;
+    const std::size_t count = group.count_;
+    for (const step* const here = this; !error;) {
+      if (must_stop() || group.next_.load(std::memory_order_relaxed) >= count) break;
+      if (pause_if_asked()) return true;
+      const std::size_t index = claim_index(self);
+      if (index >= count) break;
+      if (!offering && index + 1 < count) offer_spare();
+      group.start_(group.context_, index, *this)();
+      // A branch that awaits anything goes on from the worker's loop, which keeps the stack flat.
+      if (current.next.as_step() != here) return true;
+      current.next = {};
+    }
+    return false;
   }
 
   /// False if there is none left.

@@ -22,7 +22,7 @@ constexpr std::size_t classes_per_use = largest_frame / size_step + 1;
 constexpr std::size_t class_count = 2 * classes_per_use;  // frames, then records
 constexpr std::size_t most_cached_blocks = 256;
 constexpr std::size_t most_cached_bytes = std::size_t{32} << 10;
-constexpr std::size_t prefetch_distance = 8;
+constexpr std::ptrdiff_t prefetch_distance = 8;
 
 constexpr std::size_t frame_class(std::size_t size) noexcept { return (size + size_step - 1) / size_step; }
 constexpr std::size_t record_class(std::size_t size) noexcept { return classes_per_use + frame_class(size); }
@@ -41,14 +41,13 @@ block_pool& nearest_pool(std::size_t index) noexcept {
 /// Valid when all zero. It is mapped rather than allocated, so that only the stacks in use take memory.
 struct frame_cache {
   struct level {
-    std::uint32_t count;
-    std::uint32_t limit;  // zero until the class is used
+    void** top;
+    void** floor;    // the blocks below it are as the pool gave them, and have not been prefetched
+    void** ceiling;  // null until the class is used
+    void** bottom;
   };
   std::array<level, class_count> levels;
-  std::array<std::uint32_t, class_count> untried;  // how many blocks, from the bottom, are as the pool gave them
   std::array<std::array<void*, most_cached_blocks>, class_count> stacks;
-
-  void** blocks(std::size_t index) noexcept { return stacks[index].data(); }
 };
 
 /// Stands in before a thread has a cache, and after. It is always both empty and full.
@@ -65,37 +64,51 @@ struct cache_owner {
   ~cache_owner() {
     frame_cache* cache = std::exchange(this_cache, &no_cache);
     if (cache == &no_cache) return;
-    for (std::size_t i = 0; i < class_count; ++i) {
-      if (cache->levels[i].count != 0) block_pool::give({cache->blocks(i), cache->levels[i].count});
-    }
+    for (const frame_cache::level& each : cache->levels) block_pool::give({each.bottom, each.top});
     munmap(cache, sizeof(frame_cache));
   }
 };
 
 /// Null if the thread has none.
-frame_cache* cache_ready_for(std::size_t index) noexcept {
+frame_cache::level* level_ready_for(std::size_t index) noexcept {
   if (memory_is_checked()) return nullptr;  // every record goes through the quarantine
   static thread_local const cache_owner owner;
   if (this_cache == &no_cache) return nullptr;
-  this_cache->levels[index].limit =
-      static_cast<std::uint32_t>(std::min(most_cached_blocks, most_cached_bytes / size_of_class(index)));
-  return this_cache;
+  frame_cache::level& level = this_cache->levels[index];
+  if (level.bottom == nullptr) {
+    level.top = level.floor = level.bottom = this_cache->stacks[index].data();
+    level.ceiling = level.bottom + std::min(most_cached_blocks, most_cached_bytes / size_of_class(index));
+  }
+  return &level;
+}
+
+/// Fills `room` from its start, with the lowest address last, and gives the number.
+std::size_t take_blocks(std::span<void*> room, std::size_t index) {
+  const std::size_t count = nearest_pool(index).take(room, size_of_class(index),
+                                                     index < classes_per_use ? block_use::frames : block_use::records);
+  if (count == 0) throw std::bad_alloc();
+  std::shift_left(room.begin(), room.end(), static_cast<std::ptrdiff_t>(room.size() - count));
+  return count;
 }
 
 bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_use && heap_is_checked(); }
 
 [[gnu::noinline]] void* refill_and_allocate(std::size_t index) {
   if (comes_from_heap(index)) return ::operator new(size_of_class(index));
-  frame_cache* cache = cache_ready_for(index);
-  void* single = nullptr;
-  const auto room =
-      cache != nullptr ? std::span(cache->blocks(index), cache->levels[index].limit / 2) : std::span(&single, 1);
-  const std::size_t count = nearest_pool(index).take(room, size_of_class(index),
-                                                     index < classes_per_use ? block_use::frames : block_use::records);
-  if (count == 0) throw std::bad_alloc();
-  std::shift_left(room.begin(), room.end(), static_cast<std::ptrdiff_t>(room.size() - count));
-  if (cache != nullptr) cache->untried[index] = cache->levels[index].count = static_cast<std::uint32_t>(count - 1);
-  return room[count - 1];
+  frame_cache::level* level = level_ready_for(index);
+  if (level == nullptr) {
+    void* single = nullptr;
+    take_blocks({&single, 1}, index);
+    return single;
+  }
+  auto& [top, floor, ceiling, bottom] = *level;
+  if (top == bottom) top += take_blocks({bottom, bottom + (ceiling - bottom) / 2}, index);
+  // Another core may have used the blocks last. Once only: on a page that was never touched, a prefetch misses every
+  // time, and costs as much as ten allocations.
+  floor = top - std::min(top - bottom, prefetch_distance);
+  for (const void* block : std::span(floor - std::min(floor - bottom, prefetch_distance), floor))
+    prefetch_to_write(block);
+  return *--top;
 }
 
 [[gnu::noinline]] void flush_and_free(void* block, std::size_t index) noexcept {
@@ -105,41 +118,34 @@ bool comes_from_heap(std::size_t index) noexcept { return index < classes_per_us
     if (released.block != nullptr) block_pool::give({&released.block, 1});
     return;
   }
-  frame_cache* cache = cache_ready_for(index);
-  if (cache == nullptr) return block_pool::give({&block, 1});
-  auto& [count, limit] = cache->levels[index];
-  void** blocks = cache->blocks(index);
-  if (count == limit) {
-    const std::uint32_t oldest = limit / 2;
-    block_pool::give({blocks, oldest});
-    std::shift_left(blocks, blocks + count, oldest);
-    count -= oldest;
-    cache->untried[index] = 0;
+  frame_cache::level* level = level_ready_for(index);
+  if (level == nullptr) return block_pool::give({&block, 1});
+  auto& [top, floor, ceiling, bottom] = *level;
+  if (top == ceiling) {
+    const std::ptrdiff_t oldest = (ceiling - bottom) / 2;
+    block_pool::give({bottom, bottom + oldest});
+    top = std::shift_left(bottom, top, oldest);
+    floor = bottom;
   }
-  blocks[count++] = block;
+  *top++ = block;
 }
 
 void* allocate_block(std::size_t index) {
-  frame_cache& cache = *this_cache;
-  std::uint32_t& count = cache.levels[index].count;
-  if (count == 0) [[unlikely]]
+  frame_cache::level& level = this_cache->levels[index];
+  if (level.top == level.floor) [[unlikely]]
     return refill_and_allocate(index);
-  void** top = cache.blocks(index) + --count;
-  if (count < cache.untried[index]) {
-    // Another core may have used the blocks last. Once only: on a page that was never touched, a prefetch misses every
-    // time, and costs as much as ten allocations.
-    cache.untried[index] = count;
-    if (count >= prefetch_distance) prefetch_to_write(*(top - prefetch_distance));
-  }
-  return *top;
+  return *--level.top;
 }
 
 void free_block(void* block, std::size_t index) noexcept {
-  frame_cache& cache = *this_cache;
-  auto& [count, limit] = cache.levels[index];
-  if (count == limit) [[unlikely]]
+  frame_cache::level& level = this_cache->levels[index];
+  if (level.top == level.ceiling) [[unlikely]]
     return flush_and_free(block, index);
-  cache.blocks(index)[count++] = block;
+  *level.top++ = block;
+}
+
+[[gnu::noinline]] void free_other_frame(void* frame, std::size_t size) noexcept {
+  return heap_is_checked() ? ::operator delete(frame) : free_large_frame(frame, size);
 }
 
 }  // namespace
@@ -149,8 +155,7 @@ void free_block(void* block, std::size_t index) noexcept {
 }
 
 [[gnu::noinline]] void free_frame(void* frame, std::size_t size) noexcept {
-  if (size <= largest_frame) return free_block(frame, frame_class(size));
-  return heap_is_checked() ? ::operator delete(frame) : free_large_frame(frame, size);
+  return size <= largest_frame ? free_block(frame, frame_class(size)) : free_other_frame(frame, size);
 }
 
 [[gnu::noinline]] void* allocate_record(std::size_t size) { return allocate_block(record_class(size)); }

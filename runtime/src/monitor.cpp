@@ -18,6 +18,7 @@ constexpr nanos memory_span = 50 * millisecond;     // how long "lately" is
 
 constexpr nanos urgent_slice = 400 * microsecond;  // what a task may run while a timer or socket waits
 constexpr nanos ordinary_slice = 2 * millisecond;  // and while other tasks are queued
+constexpr nanos brisk_task = 25 * microsecond;
 constexpr nanos time_to_answer = 100 * microsecond;
 constexpr int debt_per_processor = 32;
 
@@ -86,6 +87,9 @@ void monitor::look(round& state) noexcept {
   if (owner_.chosen.preemption && hands.threads_in_line() && state.now - 2 * millisecond > owner_.crew.creating_since())
     hands.release_stopped_threads();
 
+  // A processor is healthy if it switches as often as this, which is by the rate: one early look must not beget others.
+  const nanos since_last_look = std::min(state.now - std::exchange(last_look_, state.now), usual_interval);
+  const auto enough_switches = static_cast<std::uint32_t>(std::max<nanos>(since_last_look / brisk_task, 4));
   suspects_.clear();
   for (processor* each : owner_.processors()) {
     const worker* holder = each->holder.load(std::memory_order_acquire);
@@ -100,7 +104,7 @@ void monitor::look(round& state) noexcept {
       seen = {.tick = tick, .since = state.now, .timed = seen.timed, .timed_at = seen.timed_at, .cpu = seen.cpu};
       state.any_moving = state.any_moving || !preempted;
     }
-    if (switches >= processor::chore_interval && !preempted) continue;
+    if (switches >= enough_switches && !preempted) continue;
     each->nudged.store(true, std::memory_order_relaxed);
     if (!between_tasks) suspects_.emplace_back(each, switches == 0);
   }

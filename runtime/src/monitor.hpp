@@ -76,8 +76,9 @@ class monitor {
   std::atomic<bool> stopping_{false};
   std::vector<sighting> sightings_;
   std::vector<std::pair<processor*, bool>> suspects_;  // with whether each is stuck
-  nanos last_blocked_ = 0;                             // when a processor was last taken from a sleeping thread
-  nanos last_preempted_ = 0;                           // and from a computing one
+  nanos last_look_ = 0;
+  nanos last_blocked_ = 0;    // when a processor was last taken from a sleeping thread
+  nanos last_preempted_ = 0;  // and from a computing one
   int blocked_streak_ = 0;
   std::thread thread_;
 };

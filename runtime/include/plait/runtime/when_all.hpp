@@ -43,7 +43,7 @@ task<std::tuple<value_of<T>...>> await_tuple(spawn_site site, std::index_sequenc
 }
 
 template <class T, std::size_t N>
-task<std::array<value_of<T>, N>> await_array(std::array<task<T>, N> tasks, spawn_site site) {
+task<std::array<value_of<T>, N>> await_range(std::array<task<T>, N> tasks, spawn_site site) {
   std::array<slot<T>, N> results;
   auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
   fork_group group = fork_branches(N, start, true, site);
@@ -53,7 +53,7 @@ task<std::array<value_of<T>, N>> await_array(std::array<task<T>, N> tasks, spawn
 }
 
 template <class T>
-task<std::vector<value_of<T>>> await_vector(std::vector<task<T>> tasks, spawn_site site) {
+task<std::vector<value_of<T>>> await_range(std::vector<task<T>> tasks, spawn_site site) {
   std::vector<slot<T>> results(tasks.size());
   auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
   fork_group group = fork_branches(tasks.size(), start, true, site);
@@ -86,18 +86,19 @@ template <detail::work_range Range>
 auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
   using container = std::remove_cvref_t<Range>;
   using one = decltype(detail::element_as_task<Range>(*std::begin(range)));
-  if constexpr (detail::is_array<container>) {
+  if constexpr (std::same_as<container, std::vector<one>> ||
+                (detail::is_array<container> && detail::is_task<std::remove_cvref_t<decltype(*std::begin(range))>>)) {
+    for (const one& each : range) each.require_valid();
+    return detail::await_range(std::move(range), site);  // NOLINT(bugprone-move-forwarding-reference)
+  } else if constexpr (detail::is_array<container>) {
     constexpr std::size_t count = std::tuple_size_v<container>;
     const auto convert = [](auto&... each) { return std::array<one, count>{detail::element_as_task<Range>(each)...}; };
-    return detail::await_array(std::apply(convert, range), site);
-  } else if constexpr (std::same_as<container, std::vector<one>>) {
-    for (const one& each : range) each.require_valid();
-    return detail::await_vector(std::move(range), site);  // NOLINT(bugprone-move-forwarding-reference)
+    return detail::await_range(std::apply(convert, range), site);
   } else {
     std::vector<one> tasks;
     if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
     for (auto&& each : range) tasks.push_back(detail::element_as_task<Range>(std::forward<decltype(each)>(each)));
-    return detail::await_vector(std::move(tasks), site);
+    return detail::await_range(std::move(tasks), site);
   }
 }
 

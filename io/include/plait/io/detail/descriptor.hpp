@@ -114,6 +114,7 @@ class descriptor_waiter : public lowlevel::waiter {
   direction way_ = direction::in;
   bool half_done_ = false;  // ending now would leave the stream in the middle of a message
   bool announced_ = false;  // at `begin_call`, an event had come that no call had answered
+  bool bulky_ = false;      // the last transfer this way was too long to gain by a batch; `end_call` stores it
 
  private:
   bool watch() noexcept;

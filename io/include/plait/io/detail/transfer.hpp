@@ -23,7 +23,7 @@ class counting_waiter : public descriptor_waiter {
 
  protected:
   /// Ends a call that was asked for the `wanted` bytes that were left. True if the operation is over.
-  bool count(std::int64_t result, std::uint64_t wanted) noexcept;
+  bool count(std::int64_t result, std::uint64_t wanted, bool drained = false) noexcept;
 
   bool whole_ = false;  // it goes on until every byte has moved
   std::uint64_t done_ = 0;
@@ -47,10 +47,12 @@ class transfer_waiter : public counting_waiter {
   }
 
  private:
+  void call_socket() noexcept;
   bool collect() noexcept;
 
   socket_call call_;
-  bool called_ = false;  // `defer` has pinned the descriptor and seen to the call, whose result `attempt` collects
+  bool drained_ = false;  // the call is known to have left nothing to read
+  bool called_ = false;   // `defer` has pinned the descriptor and seen to the call, whose result `attempt` collects
 };
 
 class gather_waiter : public counting_waiter {
