@@ -161,7 +161,7 @@ std::pair<nanos, handoff::cause> monitor::verdict(const processor& subject, cons
   // A task that the kernel keeps waiting is no long one, and another thread would fare no better.
   const nanos began = now - std::max(seen.ran, (now - seen.since) / (waiting == demand::urgent ? 2 : 4));
   if (hands.debt() < debt_per_processor * owner_.procs()) {
-    if (waiting == demand::urgent) consider(began + urgent_slice, hurry);
+    if (waiting == demand::urgent) consider(began + (has_record(holder) ? time_to_answer : urgent_slice), hurry);
     if (waiting == demand::queued) consider(began + ordinary_slice, hurry);
   }
   if (waiting != demand::none) consider(began + hands.patience(), patience);
@@ -199,7 +199,11 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
   const demand waiting = state.any_moving && tied_up ? local : std::max(local, shared);
   const auto [due, why] = verdict(subject, holder, seen, waiting, state.now);
   if (due > state.now) return state.look_again_by(due);
-  if (preempted || has_ignored_request(subject, seen, state)) preempt(subject, seen, due, why, state);
+  if (preempted || (waiting == demand::urgent && has_record(holder)) || has_ignored_request(subject, seen, state)) preempt(subject, seen, due, why, state);
+}
+
+bool monitor::has_record(const worker& holder) const noexcept {
+  return owner_.hands.is_heavy(holder.site.load(std::memory_order_relaxed));
 }
 
 bool monitor::time_thread(const worker& holder, sighting& seen, bool stuck, nanos now) noexcept {

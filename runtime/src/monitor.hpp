@@ -56,6 +56,8 @@ class monitor {
   void run() noexcept;
   void look(round& state) noexcept;
   void examine(processor& subject, worker& holder, sighting& seen, bool stuck, round& state) noexcept;
+  /// Whether a task from the same spawn site has lately had to be preempted.
+  bool has_record(const worker& holder) const noexcept;
   /// Notes the holder's CPU time. True unless it is known to have used most of the time since the last look.
   static bool time_thread(const worker& holder, sighting& seen, bool stuck, nanos now) noexcept;
   bool is_blocked(const worker& holder, bool stuck, bool sluggish, round& state) const noexcept;
