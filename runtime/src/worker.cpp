@@ -21,9 +21,10 @@ constexpr nanos theft_memory = 500 * microsecond;  // how long it stays open aft
 constexpr std::size_t least_intake = 16;  // from the poller and from the global queue, however full the ring is
 constexpr nanos fork_patience = 10 * millisecond;  // before the oldest offer is started out of turn
 
-bool is_unstarted(task_record& task) noexcept {
-  return (task.status().load(std::memory_order_relaxed) & status::plain) != 0 || (task.traits & traits::started) == 0;
+bool is_plain(task_record& task) noexcept {
+  return (task.status().load(std::memory_order_relaxed) & status::plain) != 0;
 }
+bool is_unstarted(task_record& task) noexcept { return is_plain(task) || (task.traits & traits::started) == 0; }
 
 task_record* take_local(processor& home) noexcept {
   const bool alone = home.gate.alone();
@@ -39,7 +40,10 @@ task_record* take_local(processor& home) noexcept {
   if (task == nullptr) return home.forks.pop(alone);
   // Another core may have made the tasks behind it, or have fetched their lines along with those of its own.
   prefetch_to_write(home.ring.peek(11));
-  if (alone && home.ring.size() > 4) prefetch_to_write(home.ring.peek(4)->resume.address());
+  if (alone && home.ring.size() > 4) {
+    task_record& later = *home.ring.peek(4);
+    if (!is_plain(later)) prefetch_to_write(later.resume.address());  // get() may be running a plain job elsewhere
+  }
   return task;
 }
 
