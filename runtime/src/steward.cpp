@@ -13,7 +13,7 @@
 namespace plait::detail {
 namespace {
 
-constexpr nanos jog_interval = 400 * microsecond;
+constexpr nanos jog_interval = 800 * microsecond;
 
 /// Threads inherit the signal mask of their maker.
 class signal_mask_guard {

@@ -138,6 +138,30 @@ TEST_CASE("many connections at once each get their own bytes back") {
   });
 }
 
+TEST_CASE("a large runtime, with several epoll sets, serves all its connections") {
+  on_runtime({.procs = 24, .poller = GENERATE(ring_poller(), poller_kind::epoll)}, []() -> task<> {
+    echo_crowd crowd;
+    co_await crowd.start(150);
+    co_await crowd.exchange(5);
+  });
+}
+
+TEST_CASE("large reads that exactly fill their buffer miss neither the next bytes nor the end") {
+  on_each_poller([]() -> task<> {
+    constexpr std::size_t size = 12'000;
+    auto [client, server] = co_await connected();
+    const std::string sent = noise(3 * size);
+    for (const std::size_t messages : {1U, 1U, 1U, 3U, 1U, 2U}) {
+      co_await client.write_all(std::string_view(sent).substr(0, messages * size));
+      if (messages == 2) client.shutdown_write();
+      for (std::size_t i = 0; i < messages; ++i)
+        expect(co_await read_text(server, size) == sent.substr(i * size, size));
+      if (messages != 2) expect((co_await ending_of(timeout(100us, read_to_end(server)))).code == std::errc::timed_out);
+    }
+    expect_eq(co_await read_to_end(server), "");
+  });
+}
+
 TEST_CASE("reads and writes allocate nothing, and a request is one receive") {
   for (const poller_kind poller : {ring_poller(), poller_kind::epoll}) {
     on_runtime({.procs = 1, .poller = poller}, []() -> task<> {

@@ -14,7 +14,8 @@ int fibonacci_by_jobs(int n) {
 }
 
 TEST_CASE("many threads submit jobs and get their results") {
-  on_each_size([](runtime& rt) {
+  // The last has several lanes in its global queue.
+  on_runtime({.procs = GENERATE(1, 2, 8, 32)}, [](runtime& rt) {
     std::vector<std::jthread> submitters(4);
     for (std::jthread& submitter : submitters) {
       submitter = std::jthread([&] {

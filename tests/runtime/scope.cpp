@@ -96,6 +96,40 @@ TEST_CASE("cancelling a group ends its children, present and future, spares the 
   });
 }
 
+TEST_CASE("a failure reaches every child of a crowded scope, while others end and two tasks add more") {
+  on_each_size([]() -> task<> {
+    const int each = scaled(3000);
+    counter unwound{0};
+    const ending end = co_await ending_of(scope([&](task_group& group) {
+      const auto add = [&](bool failing) {
+        for (int i = 0; i < each; ++i) {
+          group.spawn(wait_until_cancelled(unwound));
+          group.spawn(give(i));
+          if (failing && i == each / 2) group.spawn(throw_text("child"));
+        }
+      };
+      group.spawn(add, true);
+      group.spawn(add, false);
+    }));
+    expect_eq(end.what, "child");
+    expect_eq(unwound.load(), 2 * each);
+  });
+}
+
+TEST_CASE("a cancelled scope is interrupted if one child among a crowd is") {
+  on_each_size([](runtime& rt) {
+    flag all_spawned{false};
+    auto parent = rt.spawn(scope([&](task_group& group) {
+      group.spawn(sleep_for_ever());
+      for (int i = 0; i < 1000; ++i) group.spawn(give(i));
+      all_spawned = true;
+    }));
+    REQUIRE(eventually([&] { return all_spawned.load(); }));
+    parent.cancel();
+    CHECK(ending_of_call([&] { parent.get(); }).code == std::errc::operation_canceled);
+  });
+}
+
 TEST_CASE("a cancelled scope still waits for its children") {
   on_each_size([]() -> task<> {
     counter unwound{0};

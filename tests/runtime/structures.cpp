@@ -1,12 +1,16 @@
-// The scheduler's queues and timer wheel by themselves: the queues with 4 slots, and the wheel on a made-up clock.
+// The scheduler's structures by themselves: the queues with 4 slots, and the wheel on a made-up clock.
+#include <sys/eventfd.h>
+
 #include <array>
 #include <memory>
 #include <vector>
 
 #include "common.hpp"
+#include "runtime/src/block_pool.hpp"
 #include "runtime/src/fork_deque.hpp"
 #include "runtime/src/local_queue.hpp"
 #include "runtime/src/timer_wheel.hpp"
+#include "runtime/src/waiting_room.hpp"
 
 namespace plait::test {
 namespace {
@@ -74,6 +78,11 @@ TEST_CASE("a fork deque under theft gives each item out once") {
   });
 }
 
+struct test_timer {
+  detail::task_record record;
+  detail::timer_waiter waiter;
+};
+
 /// A wheel, and a plain list of what it must do.
 class wheel_model {
  public:
@@ -81,7 +90,7 @@ class wheel_model {
 
   /// Arms a timer, or moves one that is armed.
   void arm(std::size_t index, detail::nanos span) {
-    timer& chosen = timers_[index % timers_.size()];
+    test_timer& chosen = timers_[index % timers_.size()];
     wheel_->remove(chosen.waiter);
     chosen.record.status_word = 0;
     chosen.waiter.bind(lowlevel::ticket(chosen.record));
@@ -94,7 +103,7 @@ class wheel_model {
     now_ += span;
     lowlevel::wake_list wakes;
     while (wheel_->next_deadline() <= now_) wheel_->expire(now_, wakes);
-    for (const timer& each : timers_) {
+    for (const test_timer& each : timers_) {
       const detail::nanos deadline = each.waiter.deadline.time_since_epoch().count();
       if (each.waiter.current() == lowlevel::waiter::state::completed) expect_at_most(deadline, now_);
       if (each.waiter.current() == lowlevel::waiter::state::listed)
@@ -105,13 +114,8 @@ class wheel_model {
   bool empty() const noexcept { return wheel_->next_deadline() == detail::never; }
 
  private:
-  struct timer {
-    detail::task_record record;
-    detail::timer_waiter waiter;
-  };
-
   std::unique_ptr<detail::timer_wheel> wheel_ = std::make_unique<detail::timer_wheel>();
-  std::vector<timer> timers_;
+  std::vector<test_timer> timers_;
   detail::nanos now_ = 0;
 };
 
@@ -137,6 +141,62 @@ TEST_CASE("a crowd of timers in one slot all fire, though each pass over the whe
   CHECK(!model.empty());
   model.advance(detail::millisecond);
   CHECK(model.empty());
+}
+
+TEST_CASE("timers with one deadline fire in the order of their arming, however often they are refiled") {
+  const detail::nanos deadline = GENERATE(100'000, 5 * detail::millisecond, detail::second, 1000 * detail::second);
+  const auto wheel = std::make_unique<detail::timer_wheel>();
+  std::vector<test_timer> timers(500);
+  for (test_timer& each : timers) {
+    each.record.status_word = detail::status::parked;
+    each.waiter.bind(lowlevel::ticket(each.record));
+    // An earlier one has the slot refiled before the rest are due.
+    each.waiter.deadline =
+        steady_clock::time_point(std::chrono::nanoseconds(deadline - (&each == timers.data() ? deadline / 200 : 0)));
+    wheel->add(each.waiter);
+  }
+  lowlevel::wake_list wakes;
+  while (wheel->next_deadline() != detail::never) wheel->expire(wheel->next_deadline(), wakes);
+  CHECK(std::ranges::count_if(timers, [&](test_timer& each) { return wakes.pop() == &each.record; }) == 500);
+}
+
+TEST_CASE("blocks go back to the pools that they came from") {
+  // Static, because an empty slab remembers its last pool.
+  static std::array<detail::block_pool, 2> pools;
+  std::array<std::array<void*, 2>, 2> taken{};
+  for (const std::size_t i : {0U, 1U}) REQUIRE(pools[i].take(taken[i], 64, detail::block_use::frames) == 2);
+  detail::block_pool::give(std::array{taken[1][0], taken[0][0]});
+  for (const std::size_t i : {0U, 1U}) {
+    void* again = nullptr;
+    REQUIRE(pools[i].take({&again, 1}, 64, detail::block_use::frames) == 1);
+    CHECK(again == taken[i][0]);
+    detail::block_pool::give(taken[i]);
+  }
+}
+
+// NOLINTNEXTLINE(*-virtual-class-destructor): it is never destroyed through its base
+struct event_tally final : lowlevel::poller {
+  static constexpr std::uint64_t first_token = 256;
+  void on_event(std::uint64_t token, std::uint32_t /*events*/, lowlevel::wake_list& /*wakes*/) noexcept override {
+    ++heard[token - first_token];
+  }
+  void perform(lowlevel::deferred_call* /*calls*/) noexcept override {}
+  std::array<int, 100> heard{};
+};
+
+TEST_CASE("a waiting room reports each event once, from one set or from several, however few are asked for") {
+  detail::waiting_room room(GENERATE(8, 24));
+  event_tally tally;
+  std::deque<detail::owned_fd> ready;
+  for (std::uint64_t i = 0; i < tally.heard.size(); ++i) {
+    const int fd = ready.emplace_back(eventfd(1, 0), "eventfd").get();
+    REQUIRE(!room.watch(tally, fd, EPOLLIN | EPOLLET, event_tally::first_token + i));
+  }
+  room.ring_bell();
+  int bells = 0;
+  for (lowlevel::wake_list wakes; room.has_events();) bells += room.wait(false, 3, wakes).bell ? 1 : 0;
+  CHECK(bells == 1);
+  CHECK(std::ranges::count(tally.heard, 1) == 100);
 }
 
 }  // namespace

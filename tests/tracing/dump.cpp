@@ -70,6 +70,16 @@ TEST_CASE("a dump groups like tasks, and follows their awaits through a time-out
   });
 }
 
+TEST_CASE("a dump has every child of a crowded scope") {
+  on_each_size([](runtime& rt) {
+    const channel<int> inbox(0);
+    rt.spawn(scope([inbox](task_group& group) {
+      for (int i = 0; i < 300; ++i) group.spawn(innermost(inbox));
+    }));
+    dump_comes_to_have(rt, "\n300 tasks spawned at ");
+  });
+}
+
 TEST_CASE("a dump tells what each task does, children included") {
   on_runtime({.procs = 3}, [](runtime& rt) {
     std::atomic<bool> done = false;
