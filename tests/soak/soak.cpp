@@ -102,6 +102,7 @@ class stint {
       runtime_->block_on(give_later(1));
       return thread_count() <= most_threads && memory_in_use() <= most_memory;
     }));
+    std::this_thread::sleep_for(1s);  // for the last of them to have its slabs trimmed
     const footprint held;
     runtime_->set_procs(procs_);
     return held;
@@ -181,7 +182,7 @@ void soak(const options& shape, std::chrono::duration<double> length) {
   const bool resting = length >= shortest_with_rests;
   const moment start = steady_clock::now();
   for (int part = 1; part <= parts; ++part) {
-    const auto end = start + length * part / parts - (resting ? 2s : 0s);
+    const auto end = start + length * part / parts - (resting ? 3s : 0s);
     do {
       checked([&] { run.round(); });
       ++rounds;
