@@ -5,6 +5,7 @@
 
 #include "fork_deque.hpp"
 #include "local_queue.hpp"
+#include "observe/meters.hpp"
 #include "thief_gate.hpp"
 #include "timer_wheel.hpp"
 
@@ -113,6 +114,7 @@ struct alignas(cache_line) processor : lowlevel::list_links {
   task_ring ring;
   fork_deque<task_record, 256> forks;
   timer_wheel timers;
+  processor_meters counted;
 };
 
 }  // namespace plait::detail

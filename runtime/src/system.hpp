@@ -48,6 +48,13 @@ inline void prefetch_to_write(const void* address) noexcept {
 #endif
 }
 
+/// The same for an object that may lie across two cache lines.
+inline void prefetch_to_write(const void* address, std::size_t last_byte) noexcept {
+  prefetch_to_write(address);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  prefetch_to_write(reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(address) + last_byte));
+}
+
 /// Orders earlier stores before later loads.
 inline void full_fence() noexcept {
 #if defined(__x86_64__)

@@ -101,7 +101,7 @@ int timer_wheel::refile(std::size_t index, int most) noexcept {
   int count = 0;
   for (; count < most && !timers.empty(); ++count) {
     timer_waiter& timer = *(from_front ? timers.front() : timers.back());
-    prefetch_to_write(forerunner_of(timer));
+    prefetch_to_write(forerunner_of(timer), sizeof timer - 1);
     unfile(timer);
     file(timer, tick_of(timer), !from_front);
     if (timer.slot < slots_per_level) prefetch_to_write(&timer.wait().task());

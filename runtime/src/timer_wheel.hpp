@@ -45,7 +45,7 @@ class alignas(cache_line) timer_wheel {
 
   /// The timers that were last filed under one digit, at an odd level or an even one.
   struct trail {
-    std::array<std::uint32_t, 8> places{};
+    std::array<std::uint32_t, 16> places{};
     std::uint32_t turn = 0;
   };
 

@@ -39,10 +39,10 @@ task_record* take_local(processor& home) noexcept {
   task_record* task = home.ring.pop(alone);
   if (task == nullptr) return home.forks.pop(alone);
   // Another core may have made the tasks behind it, or have fetched their lines along with those of its own.
-  prefetch_to_write(home.ring.peek(11));
+  prefetch_to_write(home.ring.peek(11), 64);
   if (alone && home.ring.size() > 4) {
     task_record& later = *home.ring.peek(4);
-    if (!is_plain(later)) prefetch_to_write(later.resume.address());  // get() may be running a plain job elsewhere
+    if (!is_plain(later)) prefetch_to_write(later.resume.address(), 64);  // get() may be running a plain job elsewhere
   }
   return task;
 }

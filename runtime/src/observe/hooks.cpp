@@ -132,7 +132,7 @@ void note_transfer() noexcept {
 
 void note_steal(const processor& victim, const processor& home) noexcept {
   note_transfer();
-  current.self->owner.watch.meters.steals.fetch_add(1, std::memory_order_relaxed);
+  current.self->last_processor()->counted.steals.fetch_add(1, std::memory_order_relaxed);
   if (tracing())
     recorder::record({event_kind::steal, 0, static_cast<unsigned>(home.index), static_cast<unsigned>(victim.index)});
 }

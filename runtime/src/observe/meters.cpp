@@ -57,7 +57,7 @@ void end_sample(task_record& task) noexcept {
   const std::uint64_t weight = sample.weight;
   sample.task.store(nullptr, std::memory_order_release);
 
-  meters& counted = current.self->owner.watch.meters;
+  processor_meters& counted = current.self->last_processor()->counted;
   const auto bucket = std::ranges::lower_bound(wait_histogram::bounds, seconds) - wait_histogram::bounds.begin();
   counted.waits[static_cast<std::size_t>(bucket)].fetch_add(weight, std::memory_order_relaxed);
   counted.waited_seconds.fetch_add(seconds * static_cast<double>(weight), std::memory_order_relaxed);
@@ -68,7 +68,7 @@ runtime_stats read_stats(const scheduler& owner, bool count_tasks) {
   const auto [spawned, finished] = owner.root_tasks();
   runtime_stats stats{.tasks_spawned = spawned,
                       .tasks_finished = finished,
-                      .steals = counted.steals,
+
                       .handoffs = counted.handoffs,
                       .preemptions = counted.preemptions,
                       .procs = owner.procs(),
@@ -77,9 +77,13 @@ runtime_stats read_stats(const scheduler& owner, bool count_tasks) {
                       .spinning_threads = std::max(owner.searching(), 0),
                       .idle_threads = owner.hands.sleepers() + owner.hands.spares(),
                       .global_queue = owner.global.size() + owner.backlog.size()};
-  for (const processor* each : owner.processors()) stats.local_queues += each->queue_length();
-  std::ranges::copy(counted.waits, stats.scheduler_wait.counts.begin());
-  stats.scheduler_wait.total_seconds = counted.waited_seconds;
+  for (const processor* each : owner.processors()) {
+    stats.local_queues += each->queue_length();
+    stats.steals += each->counted.steals;
+    auto& counts = stats.scheduler_wait.counts;
+    std::ranges::transform(counts, each->counted.waits, counts.begin(), std::plus());
+    stats.scheduler_wait.total_seconds += each->counted.waited_seconds;
+  }
   if (!count_tasks) return stats;
   for_each_task_status(owner.id(), [&](std::uint32_t seen) {
     ++((seen & status::parked) != 0 ? stats.waiting_tasks.at(static_cast<std::size_t>(status::reason_in(seen)))

@@ -11,10 +11,15 @@
 
 namespace plait::detail {
 
+/// Written under the lock of `handoff`.
 struct alignas(cache_line) meters {
-  std::atomic<std::uint64_t> steals{0};
-  std::atomic<std::uint64_t> handoffs{0};  // these two under the lock of `handoff`
+  std::atomic<std::uint64_t> handoffs{0};
   std::atomic<std::uint64_t> preemptions{0};
+};
+
+/// Written by the holder of one processor, and by a worker that has just lost it.
+struct processor_meters {
+  std::atomic<std::uint64_t> steals{0};
   std::array<std::atomic<std::uint64_t>, wait_histogram::bounds.size() + 1> waits{};
   std::atomic<double> waited_seconds{0};
 };
