@@ -2,10 +2,11 @@
 #pragma once
 
 #include <plait/runtime/lowlevel/poller.hpp>
+#include <plait/runtime/stats.hpp>
 
 #include "fork_deque.hpp"
 #include "local_queue.hpp"
-#include "observe/meters.hpp"
+
 #include "thief_gate.hpp"
 #include "timer_wheel.hpp"
 
@@ -34,6 +35,13 @@ class call_batch {
 
  private:
   std::atomic<lowlevel::deferred_call*> newest_{nullptr};
+};
+
+/// Written by the holder of one processor, and by a worker that has just lost it.
+struct processor_meters {
+  std::atomic<std::uint64_t> steals{0};
+  std::array<std::atomic<std::uint64_t>, wait_histogram::bounds.size() + 1> waits{};
+  std::atomic<double> waited_seconds{0};
 };
 
 // Large, because tasks that pass through the global queue end up on other cores than their neighbours in memory.

@@ -19,8 +19,11 @@ namespace {
 constexpr std::size_t slabs_per_arena = 32;
 constexpr std::size_t arena_size = slabs_per_arena * slab_size;  // one huge page
 constexpr std::size_t most_arenas = std::size_t{1} << 17;        // 256 GiB
-// A small program should not pay for huge pages, nor give its pages back and fault them in again.
+// A small program should not give its pages back and fault them in again.
 constexpr std::size_t small_arenas = 2;
+
+/// Huge pages begin where a partly used one would add no more than a quarter.
+int page_advice(std::size_t arena_index) noexcept { return arena_index < 4 ? MADV_NOHUGEPAGE : MADV_HUGEPAGE; }
 
 /// The masks have a bit for each slab.
 struct arena {
@@ -59,7 +62,7 @@ struct slab_store {
     std::byte* base = static_cast<std::byte*>(mapped) + before;
     munmap(mapped, before);
     if (before != arena_size) munmap(base + arena_size, arena_size - before);
-    madvise(base, arena_size, arena_count < small_arenas ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+    madvise(base, arena_size, page_advice(arena_count));
     show_to_leak_checker(base, arena_size);
 
     auto* const position = position_of(base);
@@ -153,7 +156,7 @@ void trim_slabs() noexcept {
       store.empty_slabs -= static_cast<std::size_t>(std::popcount(empty));
     }
     // Around one slab that stays in use, the kernel would in time fill a whole huge page again.
-    madvise(store.arenas[index].base, arena_size, empty == ~0U ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+    madvise(store.arenas[index].base, arena_size, empty == ~0U ? page_advice(index) : MADV_NOHUGEPAGE);
     for (std::uint64_t rest = empty; rest != 0;) {
       const auto first = static_cast<std::size_t>(std::countr_zero(rest));
       const auto run = static_cast<std::size_t>(std::countr_one(rest >> first));

@@ -308,19 +308,26 @@ template <class Source>
 bool worker::queue_urgent(processor* home, Source next) noexcept {
   task_record* task = next();
   if (task == nullptr) return false;
-  if (home == nullptr) {
-    owner.global_is_urgent.store(true, std::memory_order_relaxed);
-    for (; task != nullptr; task = next()) owner.global.push(task);
+  const bool contested = owner.hands.contested();
+  bool shared = false;
+  for (bool first = true; task != nullptr; task = next()) {
+    // Each task of a heavy site may have to be preempted, so the others pass them.
+    if (home == nullptr || (contested && owner.hands.is_heavy(site_of(*task)))) [[unlikely]] {
+      if (!std::exchange(shared, true)) owner.global_is_urgent.store(true, std::memory_order_relaxed);
+      owner.global.push(task);
+    } else if (std::exchange(first, false)) {
+      owner.push_next(*home, *task);
+      home->urgent_next.store(true, std::memory_order_relaxed);
+    } else {
+      owner.push(*home, *task);
+      home->urgent_until.store(home->ring.tail(), std::memory_order_relaxed);
+    }
+  }
+  if (shared) {
     owner.wake_searcher();
-    return true;
+  } else if (!home->ring.empty()) {
+    owner.notify(*home);
   }
-  owner.push_next(*home, *task);
-  home->urgent_next.store(true, std::memory_order_relaxed);
-  while ((task = next()) != nullptr) {
-    owner.push(*home, *task);
-    home->urgent_until.store(home->ring.tail(), std::memory_order_relaxed);
-  }
-  if (!home->ring.empty()) owner.notify(*home);
   return true;
 }
 

@@ -17,13 +17,6 @@ struct alignas(cache_line) meters {
   std::atomic<std::uint64_t> preemptions{0};
 };
 
-/// Written by the holder of one processor, and by a worker that has just lost it.
-struct processor_meters {
-  std::atomic<std::uint64_t> steals{0};
-  std::array<std::atomic<std::uint64_t>, wait_histogram::bounds.size() + 1> waits{};
-  std::atomic<double> waited_seconds{0};
-};
-
 /// For a task that is about to be queued, by a thread whose countdown has run out.
 void begin_sample(task_record& task) noexcept;
 
