@@ -6,7 +6,6 @@
 
 #include "fork_deque.hpp"
 #include "local_queue.hpp"
-
 #include "thief_gate.hpp"
 #include "timer_wheel.hpp"
 
