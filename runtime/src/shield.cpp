@@ -40,7 +40,7 @@ std::exception_ptr shielded_failure(std::exception_ptr error) {
       std::system_error(std::make_error_code(std::errc::operation_canceled), "shielded work was cancelled"));
 }
 
-std::exception_ptr failure_of_finally(std::exception_ptr earlier, std::exception_ptr of_cleanup) {
+[[gnu::noinline]] std::exception_ptr failure_of_finally(std::exception_ptr earlier, std::exception_ptr of_cleanup) {
   if (!earlier || is_cancellation(earlier)) return of_cleanup;
   log_lost_exception(current.task, of_cleanup, "the clean-up of finally failed too");
   return earlier;
