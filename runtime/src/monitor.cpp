@@ -199,7 +199,9 @@ void monitor::examine(processor& subject, worker& holder, sighting& seen, bool s
   const demand waiting = state.any_moving && tied_up ? local : std::max(local, shared);
   const auto [due, why] = verdict(subject, holder, seen, waiting, state.now);
   if (due > state.now) return state.look_again_by(due);
-  if (preempted || (waiting == demand::urgent && has_record(holder)) || has_ignored_request(subject, seen, state)) preempt(subject, seen, due, why, state);
+  // With no thread to take over, asking is the only way.
+  const bool unasked = waiting == demand::urgent && has_record(holder) && hands.spares() > 0;
+  if (preempted || unasked || has_ignored_request(subject, seen, state)) preempt(subject, seen, due, why, state);
 }
 
 bool monitor::has_record(const worker& holder) const noexcept {

@@ -243,5 +243,38 @@ TEST_CASE("nothing stalls if the loops themselves block SIGURG") {
   });
 }
 
+TEST_CASE("with no thread to spare, a task is asked to yield even if its spawn site has just been preempted") {
+  const log_capture log;
+  flag hog_runs{false};
+  flag displaced{false};
+  flag second_runs{false};
+  flag done{false};
+  runtime rt({.procs = 1, .max_threads = 2});
+  const auto start = [&](bool first) {
+    return rt.spawn([&, first]() -> task<> {
+      if (first) {
+        hog_runs = true;
+        spin_until(displaced);
+        done.wait(false);
+      }
+      second_runs = true;
+      while (!done) co_await checkpoint();
+    });
+  };
+  auto hog = start(true);
+  expect(eventually([&] { return hog_runs.load(); }));
+  auto sleeper = rt.spawn([&]() -> task<> {
+    displaced = true;
+    while (!second_runs) co_await sleep(1ms);
+    done = true;
+    done.notify_all();
+  });
+  expect(eventually([&] { return displaced.load(); }));
+  start(false).get();
+  sleeper.get();
+  hog.get();
+  CHECK(rt.stats().preemptions > 0);
+}
+
 }  // namespace
 }  // namespace plait::test
