@@ -28,6 +28,12 @@ void monitor_alarm::note_sleep() noexcept {
   rest_began_ = std::max(rest_began_, monotonic_now() - interval);
 }
 
+void monitor_alarm::note_waking() noexcept {
+  state_ = state::awake;
+  // A worker may have set it again since it rang. A monitor that watches for events does not read it, and would spin.
+  set(never);
+}
+
 void monitor_alarm::note_work(bool covered) noexcept {
   const bool rested = std::exchange(state_, state::working) == state::resting;
   if (covered && !rested) return;

@@ -22,7 +22,7 @@ class monitor_alarm {
 
   bool monitor_sleeps() const noexcept { return state_ != state::awake; }
   void note_sleep() noexcept;
-  void note_waking() noexcept { state_ = state::awake; }
+  void note_waking() noexcept;
 
   // While the monitor sleeps.
 

@@ -9,6 +9,7 @@
 #include "runtime/src/block_pool.hpp"
 #include "runtime/src/fork_deque.hpp"
 #include "runtime/src/local_queue.hpp"
+#include "runtime/src/monitor_alarm.hpp"
 #include "runtime/src/timer_wheel.hpp"
 #include "runtime/src/waiting_room.hpp"
 
@@ -197,6 +198,14 @@ TEST_CASE("a waiting room reports each event once, from one set or from several,
   for (lowlevel::wake_list wakes; room.has_events();) bells += room.wait(false, 3, wakes).bell ? 1 : 0;
   CHECK(bells == 1);
   CHECK(std::ranges::count(tally.heard, 1) == 100);
+}
+
+TEST_CASE("an alarm that was set while the monitor was waking does not ring once it is awake") {
+  detail::monitor_alarm alarm;
+  alarm.note_sleep();
+  alarm.note_work(false);
+  alarm.note_waking();
+  CHECK(!detail::await_readable(alarm.fd(), -1, 3 * detail::monitor_alarm::interval));
 }
 
 }  // namespace
