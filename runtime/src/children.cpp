@@ -151,7 +151,8 @@ std::size_t children::pin_untold(std::span<child_record*> batch) noexcept {
 
 void children::cancel(bool lead_too) noexcept {
   // Cancelling runs users' stop callbacks, so it happens outside the lock, on children that a reference keeps. The
-  // group may end as soon as the lock is left, so between two batches the caller counts as a child.
+  // group may end as soon as the lock is left, so between two batches the caller counts as an offer: as a child, it
+  // would fill a place below the limit.
   std::array<child_record*, cohort::size + 1> batch{};
   bool more = false;
   do {
@@ -163,8 +164,8 @@ void children::cancel(bool lead_too) noexcept {
       if (lead_too && lead_ != nullptr && !std::exchange(lead_->told, true)) batch[count++] = pin(*lead_);
       count += pin_untold(std::span(batch).subspan(count));
       const bool counted = std::exchange(more, has_untold(cohorts_) || has_untold(running_));
-      if (more && !counted) ++active_;
-      if (!more && counted && --active_ == 0 && all_ended()) joiner_.wake_one(wakes);
+      if (more && !counted) ++offers_;
+      if (!more && counted && --offers_ == 0 && all_ended()) joiner_.wake_one(wakes);
     }
     for (child_record* child : std::span(batch).first(count)) {
       detail::cancel(*child);

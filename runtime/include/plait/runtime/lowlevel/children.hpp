@@ -180,8 +180,9 @@ class children {
   wait_list<> joiner_;
   wait_list<> vacancies_;
   std::exception_ptr error_;
-  std::size_t active_ = 0;     // in `running_`, and cancellers between two batches
-  std::ptrdiff_t offers_ = 0;  // those left by children that have ended, less those that have started
+  std::size_t active_ = 0;  // in `running_`
+  std::ptrdiff_t offers_ =
+      0;  // those left by children that have ended, less those that have started; see also cancel()
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;
   bool cancelled_ = false;
