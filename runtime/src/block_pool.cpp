@@ -51,20 +51,18 @@ std::size_t block_pool::take(std::span<void*> blocks, std::size_t block_size, bl
     {
       const lowlevel::spin_guard guard(lock_);
       if (fresh != nullptr) with_room_.push_front(*fresh);
-      if (slab* from = with_room_.front()) {
-        const std::size_t count = std::min<std::size_t>(blocks.size(), from->free_count);
-        auto out = blocks.rbegin();
-        for (std::size_t word = 0, left = count; left > 0; ++word) {
+      auto out = blocks.rbegin();
+      for (slab* from = with_room_.front(); from != nullptr && out != blocks.rend(); from = with_room_.front()) {
+        for (std::size_t word = 0; from->free_count > 0 && out != blocks.rend(); ++word) {
           std::uint64_t bits = from->free_bits[word];
-          for (; bits != 0 && left > 0; bits &= bits - 1, --left) {
+          for (; bits != 0 && out != blocks.rend(); bits &= bits - 1, --from->free_count) {
             *out++ = from->block(word * 64 + static_cast<std::size_t>(std::countr_zero(bits)));
           }
           from->free_bits[word] = bits;
         }
-        from->free_count -= static_cast<std::uint32_t>(count);
         if (from->free_count == 0) with_room_.remove(*from);
-        return count;
       }
+      if (out != blocks.rbegin()) return static_cast<std::size_t>(out - blocks.rbegin());
     }
     fresh = make_slab(block_size, use);
     if (fresh == nullptr) return 0;

@@ -30,8 +30,8 @@ class alignas(cache_line) block_pool {
  public:
   static constexpr std::size_t smallest = 32;
 
-  /// Fills `blocks` from its end, in ascending order of address, as far as one slab goes. Gives the number, which is
-  /// zero only if the system has no memory. Every call on one pool passes the same size and use.
+  /// Fills `blocks` from its end, slab by slab in ascending order of address, as far as the free ones go. Gives the
+  /// number, which is zero only if the system has no memory. Every call on one pool passes the same size and use.
   std::size_t take(std::span<void*> blocks, std::size_t block_size, block_use use) noexcept;
   /// Each block goes back to the pool that it came from.
   static void give(std::span<void* const> blocks) noexcept;
