@@ -237,6 +237,16 @@ PLAIT_WRAP(sendfile64, ssize_t, (int fd, int source, off64_t* offset, size_t siz
   const auto send = [&](size_t most) { return __real_sendfile64(fd, source, offset, most); };
   return transfer("sendfile64", size, send, fd);
 }
+PLAIT_WRAP(recvmsg, ssize_t, (int fd, msghdr* message, int flags)) {
+  return transfer_parts("recvmsg", fd, message->msg_iov, message->msg_iovlen, [&](iovec* parts, size_t count) {
+    msghdr cut = *message;
+    cut.msg_iov = parts;
+    cut.msg_iovlen = count;
+    const ssize_t moved = __real_recvmsg(fd, &cut, flags);
+    message->msg_controllen = cut.msg_controllen;
+    return moved;
+  });
+}
 PLAIT_WRAP(sendmsg, ssize_t, (int fd, const msghdr* message, int flags)) {
   return transfer_parts("sendmsg", fd, message->msg_iov, message->msg_iovlen, [&](iovec* parts, size_t count) {
     const msghdr cut{.msg_iov = parts, .msg_iovlen = count};

@@ -54,6 +54,18 @@ task<> tcp() {
   });
 }
 
+task<> large_reads() {
+  auto listener = tcp_listener::bind("127.0.0.1:0");
+  auto [server, client] = co_await when_all(listener.accept(), tcp_stream::connect(listener.local_address()));
+  std::string received(10'000, ' ');
+  for (const char letter : {'a', 'b', 'c', 'd'}) {
+    const std::string sent(received.size(), letter);
+    co_await client.write_all(sent);
+    co_await server.read_exact(received);
+    require(received == sent);
+  }
+}
+
 void tcp_with_rings() {
   static const bool noted = [] {
     if (run(active_poller) == poller_kind::epoll) std::ofstream(scratch("poller")) << "epoll";
@@ -225,6 +237,7 @@ task<> tls() {
 
 constexpr std::array io_list{
     scenario{.name = "tcp", .run = tcp_with_rings, .with_background = true},
+    scenario{.name = "large", .run = armed<large_reads, 1>, .only = "recvmsg,setsockopt,"},
     scenario{"serve", armed<server, 2, poller_kind::epoll>, "accept4,epoll_ctl,"},
     scenario{"unix", armed<unix_sockets, 2, poller_kind::epoll>},
     scenario{"datagrams", armed<datagrams, 1>},
