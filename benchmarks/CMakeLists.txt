@@ -1,5 +1,10 @@
 # The programs of docs/benchmarks.md. scripts/bench builds the Go and Tokio peers.
 
+if(NOT TARGET plait::tls)
+  message(STATUS "Leaving out the benchmarks, which need plait::tls")
+  return()
+endif()
+
 find_package(Asio REQUIRED)
 find_package(Beast REQUIRED)
 find_package(benchmark REQUIRED)
