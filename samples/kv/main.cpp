@@ -87,7 +87,8 @@ class connection {
 int main(int argc, char** argv) {
   samples::endpoint where{.port = 6380};
   double timeout = 10;
-  samples::command_line flags("Serves GET, SET, INCR, DEL, PING, ECHO, PUBLISH and SUBSCRIBE to Redis's clients.");
+  samples::command_line flags(
+      "Serves GET, SET, INCR, DEL, PING, ECHO, PUBLISH, SUBSCRIBE and UNSUBSCRIBE to Redis's clients.");
   flags.endpoint(where);
   flags.option("--request-timeout", &timeout, "Seconds to send a command, or take a reply").within(0, 86400);
   return flags.run(argc, argv, [&] {
