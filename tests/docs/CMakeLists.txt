@@ -24,4 +24,3 @@ target_compile_options(docs_blocks PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobje
 # The lock lets several copies of the tests share a build folder.
 add_test(NAME docs COMMAND flock "${CMAKE_CURRENT_BINARY_DIR}"
   "${CMAKE_COMMAND}" --build "${PROJECT_BINARY_DIR}" --target docs_blocks)
-set_tests_properties(docs PROPERTIES RUN_SERIAL ON)
