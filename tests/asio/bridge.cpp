@@ -154,11 +154,16 @@ TEST_CASE("cancellation reaches an Asio operation, whenever it comes") {
 
 TEST_CASE("an operation that completes in spite of cancellation gives its result") {
   on_each_size([]() -> task<> {
-    const auto stubborn = [](auto handler) {
+    std::atomic<bool> started{false};
+    const auto stubborn = [&started](auto handler) {
       auto slot = handler.get_cancellation_slot();
       slot.assign([handler = std::move(handler)](net::cancellation_type) mutable { handler(7); });
+      started = true;
     };
-    expect_eq(co_await timeout(1ms, custom_operation<void(int)>(stubborn)), 7);
+    auto waiting = spawn([&]() -> task<int> { co_return co_await custom_operation<void(int)>(stubborn); });
+    while (!started) co_await yield();
+    waiting.cancel();
+    expect_eq(co_await waiting, 7);
   });
 }
 

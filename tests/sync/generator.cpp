@@ -50,16 +50,19 @@ TEST_CASE("a generator runs only when asked, and dropping it destroys its locals
 }
 
 TEST_CASE("a generator that failed or was timed out never passes for a whole sequence") {
-  in_order([]() -> task<> {
-    const channel<int> source(1);
-    auto failing = drain(source);
-    co_await source.send(-1);
-    expect_eq((co_await ending_of(failing.next())).what, "negative");
-    expect((co_await ending_of(failing.next())).code == std::errc::operation_canceled);
-    auto slow = drain(source);
-    expect((co_await as_result(timeout(1ms, slow.next()))).error() == std::errc::timed_out);
-    expect((co_await ending_of(slow.next())).code == std::errc::operation_canceled);
-    expect((co_await as_result(slow.next())).error() == std::errc::operation_canceled);
+  // A real deadline may pass before the generator has started, which leaves it whole.
+  checked([] {
+    testing::simulate({.seed = 1}, []() -> task<> {
+      const channel<int> source(1);
+      auto failing = drain(source);
+      co_await source.send(-1);
+      expect_eq((co_await ending_of(failing.next())).what, "negative");
+      expect((co_await ending_of(failing.next())).code == std::errc::operation_canceled);
+      auto slow = drain(source);
+      expect((co_await as_result(timeout(1h, slow.next()))).error() == std::errc::timed_out);
+      expect((co_await ending_of(slow.next())).code == std::errc::operation_canceled);
+      expect((co_await as_result(slow.next())).error() == std::errc::operation_canceled);
+    });
   });
 }
 
