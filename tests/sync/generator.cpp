@@ -1,3 +1,5 @@
+#include <plait/testing.hpp>
+
 #include "support/process.hpp"
 #include "sync/helpers.hpp"
 
