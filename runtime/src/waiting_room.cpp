@@ -66,9 +66,9 @@ waiting_room::news waiting_room::wait(bool block, std::size_t most, lowlevel::wa
     const std::uint64_t token = events[0].data.u64;
     const int set = inner_sets_[token - first_set_token].get();
     count = epoll_wait(set, events.data(), room, 0);
-    // What is left there makes no new edge. This has the kernel look again, and put the set behind the others.
-    // Changing an entry allocates nothing, and so cannot fail.
-    if (count < 0 || count == room) std::ignore = control(epoll_, EPOLL_CTL_MOD, set, on_edge, token);
+    // What is left there makes no new edge, and without a time-out the kernel's first look is only a glance. This has
+    // it look again, and put the set behind the others. Changing an entry allocates nothing, and so cannot fail.
+    if (count <= 0 || count == room) std::ignore = control(epoll_, EPOLL_CTL_MOD, set, on_edge, token);
   }
   news heard;
   for (const epoll_event& event : std::span(events).first(count > 0 ? static_cast<std::size_t>(count) : 0)) {
