@@ -227,9 +227,6 @@ task<> loops(commons& shared) {
 }
 
 task<> echo(tcp_stream client) {
-  // The kernel can lose a reset that overtakes the handshake, and the socket then stays silent. A probe finds that out.
-  // It hides no lost wake-up: a socket that has been reset sends none, and a live peer's answer makes no event.
-  client.set_keep_alive(1s);
   std::array<char, 4096> buffer{};
   while (const std::size_t count = co_await client.read(buffer)) co_await client.write_all({buffer.data(), count});
 }
