@@ -2,6 +2,7 @@
 
 #include <plait/io/listener.hpp>
 #include <plait/runtime/log.hpp>
+#include <plait/runtime/lowlevel/poller.hpp>
 
 #include <unistd.h>
 
@@ -29,9 +30,20 @@ void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept {
   record.close_waiters.wake_all(wakes);
 }
 
-io_status close_now(int fd) noexcept {
+/// The number must still be open.
+void leave_epoll_sets(descriptor& record) noexcept {
+  std::uint64_t watchers = 0;
+  {
+    const lowlevel::spin_guard guard(record.lock);
+    watchers = std::exchange(record.watchers, 0);
+  }
+  if (watchers != 0) lowlevel::unwatch(record.fd, watchers);
+}
+
+io_status close_now(descriptor& record) noexcept {
+  leave_epoll_sets(record);
   // Linux frees the number even if it reports EINTR.
-  return ::close(fd) == 0 || errno == EINTR ? io_status() : last_status();
+  return ::close(record.fd) == 0 || errno == EINTR ? io_status() : last_status();
 }
 
 }  // namespace
@@ -106,7 +118,7 @@ io_status descriptor_handle::close() const noexcept {
     record.closing = record.pins != 0;
     if (record.closing) return {};
   }
-  return close_now(record.fd);
+  return close_now(record);
 }
 
 void descriptor_handle::discard() const noexcept {
@@ -118,10 +130,12 @@ int descriptor_handle::release() const {
   if (!empty()) {
     descriptor& record = *ref_.record;
     lowlevel::wake_list wakes;
-    const lowlevel::spin_guard guard(record.lock);
+    std::optional<lowlevel::spin_guard> guard(std::in_place, record.lock);
     if (record.generation == ref_.generation) {
       if (record.pins == 0) {
         next_generation(record, wakes);
+        guard.reset();
+        leave_epoll_sets(record);
         return record.fd;
       }
       obstacle = io_errc::busy;
@@ -138,7 +152,7 @@ void close_number(descriptor& record) noexcept {
     if (record.kind == descriptor_kind::disk) label.swap(record.label);
   }
   try {
-    if (const io_status status = close_now(record.fd); status.failed())
+    if (const io_status status = close_now(record); status.failed())
       lowlevel::log(lowlevel::log_level::error, io_error(status, "close", label).what());
   } catch (const std::bad_alloc&) {
     lowlevel::log(lowlevel::log_level::error, "closing a file failed");

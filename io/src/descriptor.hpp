@@ -48,6 +48,7 @@ struct alignas(64) descriptor {
   descriptor_side out;
 
   // No read or write touches this second cache line. The names are constant while pinned.
+  std::uint64_t watchers = 0;  // the serial of the runtime whose set may have the number, or `any_runtime`
   lowlevel::wait_list<> close_waiters;
   address where;
   std::string label;

@@ -109,6 +109,7 @@ bool descriptor_waiter::watch() noexcept {
         return true;
       }
       with_output = record.wants_output;
+      record.watchers = record.watchers == 0 || record.watchers == runtime ? runtime : lowlevel::any_runtime;
     }
     status_ = watch_descriptor(target_, *with_output);
     if (status_.failed()) return false;

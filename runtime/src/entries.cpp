@@ -124,6 +124,11 @@ void wake_list::schedule_all() noexcept {
   return current.self->owner.room.watch(owner, fd, events, token);
 }
 
+[[gnu::noinline]] void unwatch(int fd, std::uint64_t runtime) noexcept {
+  if (current.self != nullptr && current.self->owner.serial() == runtime) return current.self->owner.room.unwatch(fd);
+  detail::waiting_room::unwatch_everywhere(fd);
+}
+
 [[gnu::noinline]] std::uint64_t runtime_serial() noexcept {
   return current.self != nullptr ? current.self->owner.serial() : UINT64_MAX;
 }

@@ -8,6 +8,7 @@
 
 #include <array>
 #include <cerrno>
+#include <mutex>
 #include <span>
 #include <tuple>
 
@@ -24,6 +25,9 @@ constexpr std::size_t most_events = 128;
 
 // So that each ring, expiry or arrival wakes one worker, and no descriptor need ever be read.
 constexpr std::uint32_t on_edge = EPOLLIN | EPOLLET;
+
+constinit std::mutex rooms_mutex;
+constinit lowlevel::intrusive_list<waiting_room> rooms;
 
 std::error_code control(const owned_fd& set, int action, int fd, std::uint32_t events, std::uint64_t token) noexcept {
   epoll_event event{events, {.u64 = token}};
@@ -48,12 +52,33 @@ waiting_room::waiting_room(int procs)
     add(inner_sets_.emplace_back(epoll_create1(EPOLL_CLOEXEC), "starting the runtime: epoll_create1"),
         first_set_token + static_cast<std::uint64_t>(i));
   }
+  const std::scoped_lock guard(rooms_mutex);
+  rooms.push_back(*this);
+}
+
+waiting_room::~waiting_room() {
+  const std::scoped_lock guard(rooms_mutex);
+  rooms.remove(*this);
+}
+
+const owned_fd& waiting_room::set_of(int fd) const noexcept {
+  return inner_sets_.empty() ? epoll_ : inner_sets_[static_cast<std::size_t>(fd) % inner_sets_.size()];
+}
+
+void waiting_room::unwatch(int fd) const noexcept {
+  if (poller() != nullptr) std::ignore = control(set_of(fd), EPOLL_CTL_DEL, fd, 0, 0);  // it may not be there
+}
+
+void waiting_room::unwatch_everywhere(int fd) noexcept {
+  const std::scoped_lock guard(rooms_mutex);
+  for (const waiting_room* each = rooms.front(); each != nullptr; each = decltype(rooms)::after(*each))
+    each->unwatch(fd);
 }
 
 std::error_code waiting_room::watch(lowlevel::poller& owner, int fd, std::uint32_t events,
                                     std::uint64_t token) noexcept {
   attach(owner);
-  const owned_fd& set = inner_sets_.empty() ? epoll_ : inner_sets_[static_cast<std::size_t>(fd) % inner_sets_.size()];
+  const owned_fd& set = set_of(fd);
   const std::error_code error = control(set, EPOLL_CTL_ADD, fd, events, token);
   return error == std::errc::file_exists ? control(set, EPOLL_CTL_MOD, fd, events, token) : error;
 }

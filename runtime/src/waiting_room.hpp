@@ -19,7 +19,7 @@
 
 namespace plait::detail {
 
-class alignas(cache_line) waiting_room {
+class alignas(cache_line) waiting_room : public lowlevel::list_links {
  public:
   struct news {
     bool bell = false;
@@ -27,6 +27,9 @@ class alignas(cache_line) waiting_room {
   };
 
   explicit waiting_room(int procs);
+  waiting_room(const waiting_room&) = delete;
+  waiting_room& operator=(const waiting_room&) = delete;
+  ~waiting_room();
 
   int socket_sets() const noexcept { return std::max(static_cast<int>(inner_sets_.size()), 1); }
 
@@ -51,6 +54,8 @@ class alignas(cache_line) waiting_room {
   nanos alarm_time() const noexcept { return alarm_time_.load(std::memory_order_seq_cst); }
 
   std::error_code watch(lowlevel::poller& owner, int fd, std::uint32_t events, std::uint64_t token) noexcept;
+  void unwatch(int fd) const noexcept;
+  static void unwatch_everywhere(int fd) noexcept;
   void attach(lowlevel::poller& owner) noexcept {
     if (poller() == nullptr) poller_.store(&owner, std::memory_order_release);
   }
@@ -58,6 +63,7 @@ class alignas(cache_line) waiting_room {
   lowlevel::poller* poller() const noexcept { return poller_.load(std::memory_order_acquire); }
 
  private:
+  const owned_fd& set_of(int fd) const noexcept;
   void move_alarm(nanos deadline) noexcept;
 
   owned_fd epoll_;

@@ -33,6 +33,14 @@ class poller {
   ~poller() = default;
 };
 
+/// Stands for every runtime.
+constexpr std::uint64_t any_runtime = UINT64_MAX;
+
+/// Takes `fd` out of the epoll set of the runtime with that serial. Call it before closing: the kernel holds on to a
+/// file while it polls it, and if that turns out to be the last hold, it closes the file only when the worker next
+/// wakes. Threads: any.
+void unwatch(int fd, std::uint64_t runtime) noexcept;
+
 // The rest is for the running task, and concerns its runtime.
 
 /// Adds `fd` to the epoll set, or changes its events and token if it is there already. `events` has `EPOLLET`,
