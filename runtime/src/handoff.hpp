@@ -141,7 +141,6 @@ class handoff {
   nanos debt_changed_ = 0;
   worker* to_wake_ = nullptr;
   bool any_heavy_ = false;
-
   lowlevel::intrusive_list<processor> idle_;  // the last to fall idle first
   lowlevel::intrusive_list<worker> spares_;   // likewise, so that the others retire
   lowlevel::intrusive_list<worker> line_;

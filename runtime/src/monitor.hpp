@@ -74,7 +74,6 @@ class monitor {
   void sleep(nanos span) const noexcept;
 
   scheduler& owner_;
-
   std::atomic<bool> stopping_{false};
   std::vector<sighting> sightings_;
   std::vector<std::pair<processor*, bool>> suspects_;  // with whether each is stuck

@@ -143,7 +143,6 @@ class scheduler {
 
   alignas(cache_line) std::atomic<int> searching_{0};  // a bell that nobody has heard yet counts as one
   alignas(cache_line) std::atomic<int> visitors_{0};
-
   alignas(cache_line) std::atomic<std::uint64_t> finished_elsewhere_{0};
   std::atomic<int> idle_waiters_{0};
   event_count became_idle_;

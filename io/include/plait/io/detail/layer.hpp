@@ -178,8 +178,7 @@ class turn {
 ///   [[noreturn]] void fail(std::error_code);   throws
 ///   T value(std::size_t);                      the result, from that of the last attempt
 ///   bool defer();                              optional: starts a `batched_call`, which the next attempt finishes
-///   bool at_once();                            optional: does it, with a count of 0, if that needs no use of the
-///   stream
+///   bool at_once();                            optional: does it, with a count of 0, if it needs no stream
 template <class Steps>
 class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<Steps>, true> {
  public:
