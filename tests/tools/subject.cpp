@@ -1,4 +1,4 @@
-// The programs that test_tools.py traces, deadlocks and debugs: subject SCENE [ARGUMENT]. They need a process of their
+// The programs that the tests here trace, deadlock and debug: subject SCENE [ARGUMENT]. They need a process of their
 // own, with no test framework's signal handlers.
 #include <sys/time.h>
 #include <unistd.h>
@@ -10,8 +10,11 @@
 #include <plait/sync.hpp>
 #include <thread>
 
-/// Where gdb stops.
-extern "C" [[gnu::noinline]] void await_input() { std::cin.get(); }
+/// Where gdb stops. Not with `std::cin`: ThreadSanitizer holds back a signal that lands on a thread inside stdio.
+extern "C" [[gnu::noinline]] void await_input() {
+  char letter = 0;
+  std::ignore = ::read(STDIN_FILENO, &letter, 1);
+}
 
 namespace {
 
