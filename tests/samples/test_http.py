@@ -5,21 +5,16 @@ import shutil
 import socket
 import subprocess
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
-from harness import CERTIFICATES, SampleTest, read_exact, read_to_end, run
+from harness import CERTIFICATES, PATIENCE, SampleTest, read_exact, read_to_end, run
 
 GET = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 POST = b"POST /echo HTTP/1.1\r\nHost: a\r\n"
 GREETING = "Hello, world!\n"
 CURL = ("curl", "--disable", "--silent", "--show-error", "--fail", "--noproxy", "*")
-# wrk runs for a time, but an interrupt ends it early.
-STOP_AFTER_3000 = """left = 3000
-function response()
-  left = left - 1
-  if left == 0 then io.popen("kill -INT $PPID"):close() wrk.thread:stop() end
-end"""
 
 
 def statuses(replies: bytes) -> list[int]:
@@ -35,12 +30,12 @@ class HttpTest(SampleTest):
             echoed = run(*CURL, *flags, "--expect100-timeout", 60, "--header", header, "--data-binary", "@-",
                          url + "echo", feed=body)
             self.assertTrue(echoed.encode("latin-1") == body, header)
-        script = Path(self.enterContext(tempfile.TemporaryDirectory())) / "stop.lua"
-        script.write_text(STOP_AFTER_3000)
-        report = run("wrk", "--threads", 1, "--connections", 32, "--duration", "25s", "--timeout", "30s",
-                     "--script", script, url)
-        self.assertRegex(report, r" [1-9]\d* requests in")
-        self.assertNotRegex(report, "Socket errors|Non-2xx")
+        answered, deadline = 0, time.monotonic() + PATIENCE
+        while answered < 100:  # wrk runs for a time, however little a loaded machine gets done in it
+            self.assertLess(time.monotonic(), deadline)
+            report = run("wrk", "--threads", 1, "--connections", 32, "--duration", "1s", "--timeout", "30s", url)
+            self.assertNotRegex(report, "Socket errors|Non-2xx")
+            answered += int(re.findall(r"(\d+) requests in", report)[0])
 
     def test_curl_and_wrk_are_served(self) -> None:
         self.start("http")
