@@ -5,7 +5,6 @@
 #include <plait/runtime/timeout.hpp>
 
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <list>
 
@@ -22,9 +21,7 @@ class connect_attempt : public descriptor_operation<connect_attempt> {
  public:
   explicit connect_attempt(const address& to) noexcept
       : peer(to), socket(open_socket(to.is_v6() ? AF_INET6 : AF_INET, SOCK_STREAM, to)) {
-    const int on = 1;
-    if (socket.empty() || ::setsockopt(socket.number(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0)
-      status_ = last_status();
+    status_ = socket.empty() ? last_status() : set_tcp_defaults(socket.number());
     aim(socket.ref(), direction::out, access::shared);
   }
 

@@ -22,6 +22,10 @@ std::int64_t read_option(int fd, int level, int name, int& value) noexcept {
   return system_call([&] { return ::getsockopt(fd, level, name, &value, &size); });
 }
 
+io_status write_option(int fd, int level, int name, int value) noexcept {
+  return ::setsockopt(fd, level, name, &value, sizeof value) == 0 ? io_status() : last_status();
+}
+
 void set_flag(const descriptor_handle& socket, int level, int name, bool on) {
   const int value = on ? 1 : 0;
   set_socket_option(socket.ref(), level, name, &value, sizeof value);
@@ -48,6 +52,24 @@ descriptor_handle open_socket(int family, int type, const address& where, std::s
   return {::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), kind_of_socket(family, type), where, label};
 }
 
+io_status set_tcp_defaults(int fd) noexcept {
+  const io_status status = write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  return status.failed() ? status : set_keep_alive(fd, std::chrono::minutes(1));
+}
+
+io_status set_keep_alive(int fd, std::chrono::seconds idle) noexcept {
+  if (idle.count() > 0) {
+    constexpr int probes = 4;
+    constexpr std::int64_t kernels_longest = 32767;
+    const auto seconds = static_cast<int>(std::min<std::int64_t>(idle.count(), kernels_longest));
+    for (const auto& [name, value] :
+         {std::pair(TCP_KEEPIDLE, seconds), {TCP_KEEPINTVL, std::max(seconds / probes, 1)}, {TCP_KEEPCNT, probes}}) {
+      if (const io_status status = write_option(fd, IPPROTO_TCP, name, value); status.failed()) return status;
+    }
+  }
+  return write_option(fd, SOL_SOCKET, SO_KEEPALIVE, idle.count() > 0 ? 1 : 0);
+}
+
 descriptor_handle bind_ip_socket(int type, const address& where, bool reuse_port, bool v6_only) {
   const socket_address name(where);
   descriptor_handle socket = open_socket(name.family(), type, where);
@@ -57,7 +79,8 @@ descriptor_handle bind_ip_socket(int type, const address& where, bool reuse_port
   }
   if (type == SOCK_STREAM) {
     set_flag(socket, SOL_SOCKET, SO_REUSEADDR, true);  // or a restart would have to wait for TIME_WAIT
-    set_flag(socket, IPPROTO_TCP, TCP_NODELAY, true);  // accepted connections inherit it
+    if (const io_status status = set_tcp_defaults(socket.number()); status.failed())
+      throw io_error(status, "bind", where.to_string());
   }
   if (reuse_port) set_flag(socket, SOL_SOCKET, SO_REUSEPORT, true);
   if (where.is_v6()) set_flag(socket, IPPROTO_IPV6, IPV6_V6ONLY, v6_only);
@@ -86,8 +109,7 @@ descriptor_handle adopt_descriptor(int fd, descriptor_kind kind, const address& 
     taken = record->owned || record->closing;
   }
   if (taken) refuse_adoption(fd, io_status(EEXIST), "(another object owns it)");
-  const int on = 1;
-  if (kind == descriptor_kind::tcp && ::setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0)
+  if (kind == descriptor_kind::tcp && write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1).failed())
     refuse_adoption(fd, last_status());
   if (::fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0 || ::fcntl(fd, F_SETFD, FD_CLOEXEC) != 0)
     refuse_adoption(fd, last_status());

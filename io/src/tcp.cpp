@@ -20,15 +20,10 @@ address tcp_stream::peer_address() const { return detail::descriptor_pin(ref(), 
 void tcp_stream::set_no_delay(bool on) { set_option(IPPROTO_TCP, TCP_NODELAY, on ? 1 : 0); }
 
 void tcp_stream::set_keep_alive(std::chrono::seconds idle) {
-  if (idle.count() > 0) {
-    constexpr int probes = 4;
-    constexpr std::int64_t kernels_longest = 32767;
-    const auto seconds = static_cast<int>(std::min<std::int64_t>(idle.count(), kernels_longest));
-    set_option(IPPROTO_TCP, TCP_KEEPIDLE, seconds);
-    set_option(IPPROTO_TCP, TCP_KEEPINTVL, std::max(seconds / probes, 1));
-    set_option(IPPROTO_TCP, TCP_KEEPCNT, probes);
-  }
-  set_option(SOL_SOCKET, SO_KEEPALIVE, idle.count() > 0 ? 1 : 0);
+  constexpr const char* operation = "set an option of";
+  const detail::descriptor_pin pin(ref(), operation);
+  if (const auto status = detail::set_keep_alive(pin->fd, idle); status.failed())
+    throw detail::io_error(status, operation, detail::name_of(ref()));
 }
 
 tcp_listener tcp_listener::bind(const address& where, const listen_options& settings) {

@@ -192,10 +192,15 @@ TEST_CASE("sockets have safe defaults and take options") {
     connection pair = co_await connect_to(listener);
     for (const tcp_stream* stream : {&pair.client, &pair.server}) {
       expect_eq(stream->option(IPPROTO_TCP, TCP_NODELAY), 1);
+      expect_eq(stream->option(SOL_SOCKET, SO_KEEPALIVE), 1);
+      expect_eq(stream->option(IPPROTO_TCP, TCP_KEEPIDLE), 60);
+      expect_eq(stream->option(IPPROTO_TCP, TCP_KEEPINTVL) * stream->option(IPPROTO_TCP, TCP_KEEPCNT), 60);
       expect_eq(fcntl(stream->native_handle(), F_GETFD), FD_CLOEXEC);
     }
     pair.client.set_no_delay(false);
     pair.client.set_keep_alive(40s);
+    pair.server.set_keep_alive(0s);
+    expect_eq(pair.server.option(SOL_SOCKET, SO_KEEPALIVE), 0);
     expect_eq(pair.client.option(IPPROTO_TCP, TCP_NODELAY), 0);
     expect_eq(pair.client.option(SOL_SOCKET, SO_KEEPALIVE), 1);
     expect_eq(pair.client.option(IPPROTO_TCP, TCP_KEEPIDLE), 40);

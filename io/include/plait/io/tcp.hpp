@@ -33,7 +33,7 @@ class tcp_stream : public detail::with_socket_options<descriptor_stream> {
 
   void set_no_delay(bool on);
   /// Probes a connection that has been silent for `idle`, and ends it if the peer stays silent about as long again.
-  /// Zero turns probing off.
+  /// Zero turns probing off. A connection starts with one minute, unless it or its listener was adopted.
   void set_keep_alive(std::chrono::seconds idle);
 };
 
