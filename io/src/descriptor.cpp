@@ -13,6 +13,7 @@
 namespace plait::detail {
 namespace {
 
+static_assert(sizeof(descriptor) == 128, "the manual gives this size");
 using descriptor_block = std::array<descriptor, 256>;
 
 /// Room for 16 million descriptors. A page of it costs memory only once it is used.
@@ -21,8 +22,8 @@ std::array<std::atomic<descriptor_block*>, 65536> descriptor_table;  // NOLINT(*
 /// Starts the next generation, which fails every operation of this one.
 void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept {
   ++record.generation;
-  record.runtime = 0;
-  record.owned = record.short_read_drains = record.wants_output = record.watches_output = false;
+  record.watched = interest::nothing;
+  record.owned = record.short_read_drains = record.wants_output = false;
   for (descriptor_side* side : {&record.in, &record.out}) {
     side->waiters.wake_all(wakes, lowlevel::waiter::state::idle);
     *side = {};
@@ -30,18 +31,11 @@ void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept {
   record.close_waiters.wake_all(wakes);
 }
 
-/// The number must still be open.
-void leave_epoll_sets(descriptor& record) noexcept {
-  std::uint64_t watchers = 0;
+io_status close_now(descriptor& record) noexcept {
   {
     const lowlevel::spin_guard guard(record.lock);
-    watchers = std::exchange(record.watchers, 0);
+    leave_epoll_sets(record);
   }
-  if (watchers != 0) lowlevel::unwatch(record.fd, watchers);
-}
-
-io_status close_now(descriptor& record) noexcept {
-  leave_epoll_sets(record);
   // Linux frees the number even if it reports EINTR.
   return ::close(record.fd) == 0 || errno == EINTR ? io_status() : last_status();
 }
@@ -73,6 +67,14 @@ bool any_descriptor_has_waiters() noexcept {
   return std::ranges::any_of(descriptor_table, [&](descriptor_block* block) {
     return block != nullptr && std::ranges::any_of(*block, has_waiters);
   });
+}
+
+void leave_epoll_sets(descriptor& record) noexcept {
+  const epoll_sets sets = std::exchange(record.listed_in, epoll_sets::none);
+  if (sets == epoll_sets::none) return;
+  record.watched = interest::nothing;
+  record.wants_output = false;
+  lowlevel::unwatch(record.fd, sets == epoll_sets::one ? record.runtime : lowlevel::any_runtime);
 }
 
 descriptor_handle::descriptor_handle(int fd, descriptor_kind kind, const address& where,
@@ -130,11 +132,10 @@ int descriptor_handle::release() const {
   if (!empty()) {
     descriptor& record = *ref_.record;
     lowlevel::wake_list wakes;
-    std::optional<lowlevel::spin_guard> guard(std::in_place, record.lock);
+    const lowlevel::spin_guard guard(record.lock);
     if (record.generation == ref_.generation) {
       if (record.pins == 0) {
         next_generation(record, wakes);
-        guard.reset();
         leave_epoll_sets(record);
         return record.fd;
       }

@@ -8,6 +8,8 @@
 // - A direction's state is `exhausted` only if no event has come since before the call that found it so. Any later
 //   change therefore brings an event, and only then may an operation wait.
 // - An operation waits only when the descriptor is in its own runtime's epoll set. It may be in several.
+// - The number leaves those sets under the lock: before it is closed or released, or, if it is somebody else's, once no
+//   operation is at it.
 #pragma once
 
 #include <plait/io/detail/descriptor.hpp>
@@ -20,6 +22,9 @@
 namespace plait::detail {
 
 enum class readiness : std::uint8_t { unknown, announced, exhausted };
+
+enum class interest : std::uint8_t { nothing, input, both };
+enum class epoll_sets : std::uint8_t { none, one, several };
 
 struct descriptor_side {
   lowlevel::wait_list<> waiters;
@@ -36,11 +41,12 @@ struct alignas(64) descriptor {
   lowlevel::spin_lock lock;
   descriptor_kind kind = descriptor_kind::pipe;  // constant while pinned
   bool owned = false;
-  bool closing = false;            // the last pin closes the number
-  bool short_read_drains = false;  // TCP, until urgent data or the end has been announced
-  bool wants_output = false;       // a writer has had to wait; until then, events for room would only be noise
-  bool watches_output = false;     // in the set of `runtime`
-  int fd = -1;                     // constant
+  bool closing = false;                     // the last pin closes the number
+  bool short_read_drains = false;           // TCP, until urgent data or the end has been announced
+  bool wants_output = false;                // a writer has had to wait; until then, events for room would only be noise
+  interest watched = interest::nothing;     // for this generation, in the set of `runtime`
+  epoll_sets listed_in = epoll_sets::none;  // at most; the one is that of `runtime`
+  int fd = -1;                              // constant
   std::uint32_t pins = 0;
   std::uint64_t generation = 0;
   std::uint64_t runtime = 0;  // the serial of the one that watched it last
@@ -48,7 +54,6 @@ struct alignas(64) descriptor {
   descriptor_side out;
 
   // No read or write touches this second cache line. The names are constant while pinned.
-  std::uint64_t watchers = 0;  // the serial of the runtime whose set may have the number, or `any_runtime`
   lowlevel::wait_list<> close_waiters;
   address where;
   std::string label;
@@ -58,6 +63,9 @@ struct alignas(64) descriptor {
 descriptor* descriptor_for(int fd) noexcept;
 
 bool any_descriptor_has_waiters() noexcept;
+
+/// With the lock held, and the number still open.
+void leave_epoll_sets(descriptor& record) noexcept;
 
 /// Drops a pin, with the lock held. After true, call `close_number` once the lock is released.
 [[nodiscard]] inline bool unpin(descriptor& record) noexcept {

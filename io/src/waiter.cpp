@@ -10,7 +10,18 @@ namespace plait::detail {
 namespace {
 
 bool is_watched(const descriptor& record, direction way, std::uint64_t runtime) noexcept {
-  return record.runtime == runtime && (way == direction::in || record.watches_output);
+  return record.runtime == runtime && record.watched >= (way == direction::in ? interest::input : interest::both);
+}
+
+/// With the lock held, before and after the call that adds the number to that runtime's set.
+void note_watcher(descriptor& record, std::uint64_t runtime) noexcept {
+  const bool changed = std::exchange(record.runtime, runtime) != runtime;
+  if (changed) record.watched = interest::nothing;
+  if (record.listed_in == epoll_sets::none) {
+    record.listed_in = epoll_sets::one;
+  } else if (changed) {
+    record.listed_in = epoll_sets::several;
+  }
 }
 
 }  // namespace
@@ -83,7 +94,7 @@ bool descriptor_waiter::enlist() noexcept {
     {
       const lowlevel::spin_guard guard(record.lock);
       if (record.generation != target_.generation || side.state != readiness::exhausted) return false;
-      if (just_watched || (access_ != access::borrowed && is_watched(record, way_, runtime))) {
+      if ((just_watched || access_ != access::borrowed) && is_watched(record, way_, runtime)) {
         side.waiters.push_back(*this);
         return true;
       }
@@ -103,13 +114,12 @@ bool descriptor_waiter::watch() noexcept {
       const lowlevel::spin_guard guard(record.lock);
       if (record.generation != target_.generation) return false;
       record.wants_output = record.wants_output || way_ == direction::out;
+      note_watcher(record, runtime);
       if (with_output == record.wants_output) {
-        record.runtime = runtime;
-        record.watches_output = record.wants_output;
+        record.watched = record.wants_output ? interest::both : interest::input;
         return true;
       }
       with_output = record.wants_output;
-      record.watchers = record.watchers == 0 || record.watchers == runtime ? runtime : lowlevel::any_runtime;
     }
     status_ = watch_descriptor(target_, *with_output);
     if (status_.failed()) return false;
@@ -119,6 +129,15 @@ bool descriptor_waiter::watch() noexcept {
 void descriptor_waiter::delist() noexcept {
   const lowlevel::spin_guard guard(target_.record->lock);
   target_.record->side(way_).waiters.withdraw(*this);
+}
+
+void descriptor_waiter::give_back() noexcept {
+  if (access_ != access::borrowed) return;
+  descriptor& record = *target_.record;
+  const lowlevel::spin_guard guard(record.lock);
+  // Whoever is still at it comes here afterwards.
+  const bool in_use = record.pins != 0 || !record.in.waiters.empty() || !record.out.waiters.empty();
+  if (!record.owned && !in_use) leave_epoll_sets(record);
 }
 
 void descriptor_waiter::fail(const char* operation) const { throw io_error(status_, operation, name_of(target_)); }
@@ -141,7 +160,15 @@ readiness_operation::readiness_operation(int fd, direction way) noexcept {
 }
 
 bool readiness_operation::attempt() noexcept {
-  return attempt_call([this](int fd) { return announced_ ? 1 : poll_now(fd, way_); });
+  const bool over = attempt_call([this](int fd) { return announced_ ? 1 : poll_now(fd, way_); });
+  give_back();
+  return over;
+}
+
+bool readiness_operation::end_wait() noexcept {
+  if (descriptor_operation::end_wait()) return true;
+  give_back();
+  return false;
 }
 
 }  // namespace plait::detail

@@ -126,7 +126,7 @@ void wake_list::schedule_all() noexcept {
 
 [[gnu::noinline]] void unwatch(int fd, std::uint64_t runtime) noexcept {
   if (current.self != nullptr && current.self->owner.serial() == runtime) return current.self->owner.room.unwatch(fd);
-  detail::waiting_room::unwatch_everywhere(fd);
+  detail::waiting_room::unwatch(fd, runtime);
 }
 
 [[gnu::noinline]] std::uint64_t runtime_serial() noexcept {

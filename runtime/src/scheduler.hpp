@@ -127,7 +127,7 @@ class scheduler {
   std::atomic<nanos> last_poll{0};
   std::atomic<int> pinned_threads{0};
   std::atomic<nanos> backlog_due{0};  // when it next gets a turn ahead of other work
-  waiting_room room{chosen.procs};
+  waiting_room room{chosen.procs, serial()};
   handoff hands{*this};
   steward crew;
   monitor watchman{*this};

@@ -8,7 +8,6 @@
 
 #include <array>
 #include <cerrno>
-#include <mutex>
 #include <span>
 #include <tuple>
 
@@ -26,7 +25,7 @@ constexpr std::size_t most_events = 128;
 // So that each ring, expiry or arrival wakes one worker, and no descriptor need ever be read.
 constexpr std::uint32_t on_edge = EPOLLIN | EPOLLET;
 
-constinit std::mutex rooms_mutex;
+constinit lowlevel::spin_lock rooms_lock;
 constinit lowlevel::intrusive_list<waiting_room> rooms;
 
 std::error_code control(const owned_fd& set, int action, int fd, std::uint32_t events, std::uint64_t token) noexcept {
@@ -37,8 +36,9 @@ std::error_code control(const owned_fd& set, int action, int fd, std::uint32_t e
 
 }  // namespace
 
-waiting_room::waiting_room(int procs)
-    : epoll_(epoll_create1(EPOLL_CLOEXEC), "starting the runtime: epoll_create1"),
+waiting_room::waiting_room(int procs, std::uint64_t runtime)
+    : runtime_(runtime),
+      epoll_(epoll_create1(EPOLL_CLOEXEC), "starting the runtime: epoll_create1"),
       bell_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "starting the runtime: eventfd"),
       alarm_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "starting the runtime: timerfd_create") {
   const auto add = [&](const owned_fd& source, std::uint64_t token) {
@@ -52,12 +52,12 @@ waiting_room::waiting_room(int procs)
     add(inner_sets_.emplace_back(epoll_create1(EPOLL_CLOEXEC), "starting the runtime: epoll_create1"),
         first_set_token + static_cast<std::uint64_t>(i));
   }
-  const std::scoped_lock guard(rooms_mutex);
+  const lowlevel::spin_guard guard(rooms_lock);
   rooms.push_back(*this);
 }
 
 waiting_room::~waiting_room() {
-  const std::scoped_lock guard(rooms_mutex);
+  const lowlevel::spin_guard guard(rooms_lock);
   rooms.remove(*this);
 }
 
@@ -66,13 +66,16 @@ const owned_fd& waiting_room::set_of(int fd) const noexcept {
 }
 
 void waiting_room::unwatch(int fd) const noexcept {
+  const int saved = errno;  // a stream may be destroyed between a failed call and the look at its cause
   if (poller() != nullptr) std::ignore = control(set_of(fd), EPOLL_CTL_DEL, fd, 0, 0);  // it may not be there
+  errno = saved;
 }
 
-void waiting_room::unwatch_everywhere(int fd) noexcept {
-  const std::scoped_lock guard(rooms_mutex);
-  for (const waiting_room* each = rooms.front(); each != nullptr; each = decltype(rooms)::after(*each))
-    each->unwatch(fd);
+void waiting_room::unwatch(int fd, std::uint64_t runtime) noexcept {
+  const lowlevel::spin_guard guard(rooms_lock);
+  for (const waiting_room* each = rooms.front(); each != nullptr; each = decltype(rooms)::after(*each)) {
+    if (runtime == lowlevel::any_runtime || runtime == each->runtime_) each->unwatch(fd);
+  }
 }
 
 std::error_code waiting_room::watch(lowlevel::poller& owner, int fd, std::uint32_t events,

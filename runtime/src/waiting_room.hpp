@@ -26,7 +26,7 @@ class alignas(cache_line) waiting_room : public lowlevel::list_links {
     bool alarm = false;  // it is now unset: the receiver must expire the timers and set it again
   };
 
-  explicit waiting_room(int procs);
+  waiting_room(int procs, std::uint64_t runtime);
   waiting_room(const waiting_room&) = delete;
   waiting_room& operator=(const waiting_room&) = delete;
   ~waiting_room();
@@ -55,7 +55,7 @@ class alignas(cache_line) waiting_room : public lowlevel::list_links {
 
   std::error_code watch(lowlevel::poller& owner, int fd, std::uint32_t events, std::uint64_t token) noexcept;
   void unwatch(int fd) const noexcept;
-  static void unwatch_everywhere(int fd) noexcept;
+  static void unwatch(int fd, std::uint64_t runtime) noexcept;
   void attach(lowlevel::poller& owner) noexcept {
     if (poller() == nullptr) poller_.store(&owner, std::memory_order_release);
   }
@@ -66,6 +66,7 @@ class alignas(cache_line) waiting_room : public lowlevel::list_links {
   const owned_fd& set_of(int fd) const noexcept;
   void move_alarm(nanos deadline) noexcept;
 
+  std::uint64_t runtime_;  // its serial
   owned_fd epoll_;
   owned_fd bell_;
   owned_fd alarm_;

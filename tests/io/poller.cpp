@@ -238,18 +238,20 @@ TEST_CASE("closing fails a parked reader, and no event or handle reaches the num
 }
 
 /// Closes sockets just as an idle worker looks at them, and waits for the end in a way that wakes no worker.
-void close_under_a_poll(const std::function<void(task<>)>& finish) {
+void close_under_a_poll(bool borrowed, const std::function<void(task<>)>& finish) {
   for (unsigned round = 0; round < 300; ++round) {
     std::array<int, 2> ends{};
     expect_eq(::socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
-    unix_stream near = unix_stream::adopt(ends[0]);
-    finish(
-        [](unix_stream& watched) -> task<> { expect(!co_await as_result(timeout(50us, watched.readable()))); }(near));
+    unix_stream near = borrowed ? unix_stream() : unix_stream::adopt(ends[0]);
+    finish([](auto wait) -> task<> {
+      expect(!co_await as_result(timeout(50us, std::move(wait))));
+    }(borrowed ? wait_readable(ends[0]) : near.readable()));
     char letter = 'a';
     expect(::write(ends[1], &letter, 1) == 1 && ::read(ends[0], &letter, 1) == 1);
     for (const auto until = std::chrono::steady_clock::now() + round * 100ns;
          std::chrono::steady_clock::now() < until;) {
     }
+    if (borrowed) ::close(ends[0]);
     near.close();
     expect(::read(ends[1], &letter, 1) == 0);
     ::close(ends[1]);
@@ -258,8 +260,9 @@ void close_under_a_poll(const std::function<void(task<>)>& finish) {
 
 TEST_CASE("a peer sees the end though an idle worker was polling the socket as it closed") {
   const bool from_a_task = GENERATE(false, true);
+  const bool borrowed = GENERATE(false, true);
   on_runtime({.procs = GENERATE(2, 24)}, [&](runtime& rt) {
-    const auto close_all = [&] { close_under_a_poll([&](task<> work) { rt.spawn(std::move(work)).get(); }); };
+    const auto close_all = [&] { close_under_a_poll(borrowed, [&](task<> work) { rt.spawn(std::move(work)).get(); }); };
     from_a_task ? rt.block_on(close_all) : close_all();
   });
 }

@@ -1,4 +1,6 @@
 // A descriptor's record: readiness is never lost, and no call reaches a number that has been closed or used again.
+#include <plait/io/readiness.hpp>
+
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -69,6 +71,25 @@ const definition pins("pins", [] {
   eventfd_write(second.number(), secret);
   require(heir.get() == secret, "the next descriptor lost its data");
   world.core().wait_idle();
+});
+
+/// Waits on somebody else's descriptor come and go. One that ends must not take it from the set under another, and the
+/// last must leave it out.
+const definition loans("loans", [] {
+  const runtime world(2);
+  const int fd = eventfd(0, 0);
+  const auto borrow = [fd]() -> plait::task<> { co_await plait::wait_readable(fd); };
+  auto patient = world.spawn(borrow);
+  auto passing = world.spawn(borrow);
+  dawdle();
+  passing.cancel();
+  dawdle();
+  dawdle();
+  eventfd_write(fd, 1);
+  patient.get();
+  world.core().wait_idle();
+  require(!is_in_epoll_set(fd), "a borrowed descriptor stayed in the epoll set");
+  close(fd);
 });
 
 }  // namespace

@@ -186,7 +186,7 @@ struct event_tally final : lowlevel::poller {
 };
 
 TEST_CASE("a waiting room reports each event once, from one set or from several, however few are asked for") {
-  detail::waiting_room room(GENERATE(8, 24));
+  detail::waiting_room room(GENERATE(8, 24), 0);
   event_tally tally;
   std::deque<detail::owned_fd> ready;
   for (std::uint64_t i = 0; i < tally.heard.size(); ++i) {

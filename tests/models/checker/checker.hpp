@@ -41,6 +41,8 @@ void together(Bodies... bodies) {
 /// Lets other threads run for a while, and orders nothing.
 void dawdle() noexcept;
 
+bool is_in_epoll_set(int fd) noexcept;
+
 /// Blocks threads without the runtime's knowledge, as a user's own lock does.
 class latch {
  public:

@@ -93,6 +93,8 @@ bool block_until(const void* key, std::int64_t deadline) noexcept {
   return false;
 }
 
+bool is_in_epoll_set(int fd) noexcept { return file_of(fd).watcher != nullptr; }
+
 void reset_descriptors() noexcept {
   require(std::ranges::none_of(files, &open_file::open), "a descriptor was never closed");
   time_now = one_second;
@@ -137,8 +139,12 @@ MODEL_WRAP("timerfd_settime", int, fake_timerfd_settime, (int fd, int /*flags*/,
   return 0;
 }
 
-MODEL_WRAP("epoll_ctl", int, fake_epoll_ctl, (int set, int /*operation*/, int fd, const epoll_event* event)) {
-  open_file& file = call_on(fd, "watches");
+MODEL_WRAP("epoll_ctl", int, fake_epoll_ctl, (int set, int operation, int fd, const epoll_event* event)) {
+  open_file& file = call_on(fd, operation == EPOLL_CTL_DEL ? "stops watching" : "watches");
+  if (operation == EPOLL_CTL_DEL) {
+    file.watcher = nullptr;
+    return 0;
+  }
   file.watcher = &file_of(set);
   file.token = event->data;
   release(&file);
@@ -176,6 +182,14 @@ MODEL_WRAP("ppoll", int, fake_ppoll, (pollfd * watched, nfds_t size, const times
     if (count > 0 || time_now >= end) return count;
     block_until(&files, next);
   }
+}
+
+MODEL_WRAP("poll", int, fake_poll, (pollfd * watched, nfds_t size, int milliseconds)) {
+  require(milliseconds == 0, "the model has no poll that waits");
+  const timespec no_time{};
+  const int count = fake_ppoll(watched, size, &no_time);
+  dawdle();
+  return count;
 }
 
 MODEL_WRAP("nanosleep", int, fake_nanosleep, (const timespec* span)) {

@@ -11,6 +11,7 @@ class [[nodiscard]] readiness_operation : public descriptor_operation<readiness_
   readiness_operation(int fd, direction way) noexcept;
 
   bool attempt() noexcept;
+  bool end_wait() noexcept;
   void take() const { check("wait for"); }
 };
 

@@ -103,6 +103,10 @@ class descriptor_waiter : public lowlevel::waiter {
   template <class Call>
   bool attempt_call(Call call) noexcept;
 
+  /// Takes a borrowed descriptor out of the epoll sets, unless another wait needs it there: its owner may close it
+  /// next.
+  void give_back() noexcept;
+
   /// Throws the failure, if there was one.
   void check(const char* operation) const {
     if (status_.failed()) [[unlikely]]
