@@ -53,6 +53,8 @@ require_test_tools() {
   require_promtool
 }
 
+require_for_preset() { [[ $1 != *san ]] || require libclang-rt-19-dev llvm-19; }
+
 # Installing Debian's prometheus would also start its server, so promtool alone is unpacked, under build/.
 require_promtool() {
   local folder=$root/build/promtool
