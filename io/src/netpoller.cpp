@@ -66,9 +66,10 @@ class netpoller final : public lowlevel::poller {
     if (token != token_of(fd, record.generation)) return;
     constexpr std::uint32_t broken = EPOLLHUP | EPOLLERR;
     // A read stops short at urgent data, and before the end, though neither will be announced again.
-    constexpr std::uint32_t stops_reads = EPOLLPRI | EPOLLRDHUP | broken;
-    if ((events & stops_reads) != 0) record.short_read_drains = false;
-    if ((events & (EPOLLIN | stops_reads)) != 0) announce(record.in, wakes);
+    constexpr std::uint32_t ends = EPOLLRDHUP | broken;
+    const bool stopped_short = (events & (EPOLLPRI | ends)) != 0 && std::exchange(record.short_read_drains, false);
+    // Urgent data alone is nothing to read, and a borrower hears of it again at every wait.
+    if (stopped_short || (events & (EPOLLIN | ends)) != 0) announce(record.in, wakes);
     if ((events & (EPOLLOUT | broken)) != 0) announce(record.out, wakes);
   }
 

@@ -108,20 +108,26 @@ bool descriptor_waiter::watch() noexcept {
   if (!pin) return false;
   descriptor& record = *target_.record;
   const std::uint64_t runtime = lowlevel::runtime_serial();
-  // A reader's narrower request may reach the kernel after a writer's wider one. The reader then makes the wider too.
-  for (std::optional<bool> with_output;;) {
+  // A request may reach the kernel after a later one: a reader's after a writer's wider one, or a borrower's after that
+  // of a new owner. Whoever finds that its own is out of date makes the current one too.
+  using request = std::pair<std::uint64_t, bool>;  // the generation, and whether output is wanted
+  for (std::optional<request> made;;) {
     {
       const lowlevel::spin_guard guard(record.lock);
-      if (record.generation != target_.generation) return false;
-      record.wants_output = record.wants_output || way_ == direction::out;
-      note_watcher(record, runtime);
-      if (with_output == record.wants_output) {
-        record.watched = record.wants_output ? interest::both : interest::input;
-        return true;
+      const bool is_current = record.generation == target_.generation;
+      if (is_current) {
+        record.wants_output = record.wants_output || way_ == direction::out;
+        note_watcher(record, runtime);
+      } else if (!made || !record.owned) {
+        return false;
       }
-      with_output = record.wants_output;
+      const request wanted(record.generation, record.wants_output);
+      if (std::exchange(made, wanted) == wanted) {
+        if (is_current) record.watched = record.wants_output ? interest::both : interest::input;
+        return is_current;
+      }
     }
-    status_ = watch_descriptor(target_, *with_output);
+    status_ = watch_descriptor({&record, made->first}, made->second);
     if (status_.failed()) return false;
   }
 }
@@ -131,7 +137,7 @@ void descriptor_waiter::delist() noexcept {
   target_.record->side(way_).waiters.withdraw(*this);
 }
 
-void descriptor_waiter::give_back() noexcept {
+void descriptor_waiter::give_back() const noexcept {
   if (access_ != access::borrowed) return;
   descriptor& record = *target_.record;
   const lowlevel::spin_guard guard(record.lock);
@@ -140,7 +146,11 @@ void descriptor_waiter::give_back() noexcept {
   if (!record.owned && !in_use) leave_epoll_sets(record);
 }
 
-void descriptor_waiter::fail(const char* operation) const { throw io_error(status_, operation, name_of(target_)); }
+void descriptor_waiter::fail(const char* operation) const {
+  const std::string name = name_of(target_);
+  give_back();  // that pinned it, so a wait that ended meanwhile may have left this to us
+  throw io_error(status_, operation, name);
+}
 
 std::int64_t poll_now(int fd, direction way) noexcept {
   pollfd query{.fd = fd, .events = static_cast<short>(way == direction::in ? POLLIN : POLLOUT), .revents = 0};

@@ -2,6 +2,7 @@
 #include <linux/capability.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -15,12 +16,20 @@
 
 namespace {
 std::atomic<long> receive_calls{0};
-}
+std::atomic<long> poll_calls{0};
+}  // namespace
 
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" ssize_t recv(int fd, void* buffer, std::size_t size, int flags) {
   receive_calls.fetch_add(1, std::memory_order_relaxed);
   return recvfrom(fd, buffer, size, flags, nullptr, nullptr);
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
+extern "C" int poll(pollfd* watched, nfds_t count, int milliseconds) {
+  poll_calls.fetch_add(1, std::memory_order_relaxed);
+  const timespec limit{milliseconds / 1000, milliseconds % 1000 * 1'000'000L};
+  return ppoll(watched, count, milliseconds < 0 ? nullptr : &limit, nullptr);
 }
 
 namespace plait::test {
@@ -280,6 +289,16 @@ TEST_CASE("data that arrives with the hang-up, or around urgent data, is all rea
       if (!urgent) pair.client.close();
       expect_eq(co_await reading, "abcd");
     }
+  });
+}
+
+TEST_CASE("urgent data alone does not make a borrowed wait spin") {
+  on_each_poller([]() -> task<> {
+    const connection pair = co_await connected();
+    expect_eq(::send(pair.client.native_handle(), "!", 1, MSG_OOB), 1);
+    const long before = poll_calls;
+    expect_failure(co_await ending_of(timeout(20ms, wait_readable(pair.server.native_handle()))), std::errc::timed_out);
+    expect(poll_calls - before <= 4);
   });
 }
 

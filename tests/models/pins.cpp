@@ -1,5 +1,6 @@
 // A descriptor's record: readiness is never lost, and no call reaches a number that has been closed or used again.
 #include <plait/io/readiness.hpp>
+#include <plait/runtime/as_result.hpp>
 
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -90,6 +91,25 @@ const definition loans("loans", [] {
   world.core().wait_idle();
   require(!is_in_epoll_set(fd), "a borrowed descriptor stayed in the epoll set");
   close(fd);
+});
+
+/// The descriptor is adopted under a borrowed wait, whose entry in the epoll set must not replace the new owner's.
+const definition adoption("adoption", [] {
+  const runtime world(2);
+  const int fd = eventfd(0, 0);
+  descriptor_handle adopted;
+  auto borrower =
+      world.spawn([fd]() -> plait::task<> { std::ignore = co_await plait::as_result(plait::wait_readable(fd)); });
+  auto owner = world.spawn([&]() -> plait::task<> {
+    dawdle();
+    adopted = descriptor_handle(fd, plait::detail::descriptor_kind::pipe, {});
+    co_await read_count(adopted);
+  });
+  for (int i = between(1, 6); i > 0; --i) dawdle();
+  eventfd_write(fd, 1);
+  owner.get();
+  eventfd_write(fd, 1);
+  borrower.get();
 });
 
 }  // namespace

@@ -105,7 +105,7 @@ class descriptor_waiter : public lowlevel::waiter {
 
   /// Takes a borrowed descriptor out of the epoll sets, unless another wait needs it there: its owner may close it
   /// next.
-  void give_back() noexcept;
+  void give_back() const noexcept;
 
   /// Throws the failure, if there was one.
   void check(const char* operation) const {
