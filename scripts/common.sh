@@ -46,10 +46,9 @@ require_build_tools() {
     catch2 libcli11-dev nlohmann-json3-dev libsqlite3-dev libasio-dev libbenchmark-dev relacy-dev "$@"
 }
 
-# require_test_tools [PACKAGE...]: also the clients that the tests point at the samples.
-# shellcheck disable=SC2120
+# Also the clients that the tests point at the samples.
 require_test_tools() {
-  require_build_tools chromium curl fonts-dejavu-core gdb openssl python3-websocket redis-tools wrk "$@"
+  require_build_tools chromium curl fonts-dejavu-core gdb openssl python3-websocket redis-tools wrk
   require_promtool
 }
 

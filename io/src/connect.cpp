@@ -21,7 +21,7 @@ class connect_attempt : public descriptor_operation<connect_attempt> {
  public:
   explicit connect_attempt(const address& to) noexcept
       : peer(to), socket(open_socket(to.is_v6() ? AF_INET6 : AF_INET, SOCK_STREAM, to)) {
-    status_ = socket.empty() ? last_status() : set_tcp_defaults(socket.number());
+    status_ = socket.empty() ? last_status() : status_of(set_tcp_defaults(socket.number()));
     aim(socket.ref(), direction::out, access::shared);
   }
 

@@ -31,13 +31,9 @@ void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept {
   record.close_waiters.wake_all(wakes);
 }
 
-io_status close_now(descriptor& record) noexcept {
-  {
-    const lowlevel::spin_guard guard(record.lock);
-    leave_epoll_sets(record);
-  }
+io_status close_now(int fd) noexcept {
   // Linux frees the number even if it reports EINTR.
-  return ::close(record.fd) == 0 || errno == EINTR ? io_status() : last_status();
+  return ::close(fd) == 0 || errno == EINTR ? io_status() : last_status();
 }
 
 }  // namespace
@@ -119,8 +115,9 @@ io_status descriptor_handle::close() const noexcept {
     next_generation(record, wakes);
     record.closing = record.pins != 0;
     if (record.closing) return {};
+    leave_epoll_sets(record);
   }
-  return close_now(record);
+  return close_now(record.fd);
 }
 
 void descriptor_handle::discard() const noexcept {
@@ -151,9 +148,10 @@ void close_number(descriptor& record) noexcept {
   {
     const lowlevel::spin_guard guard(record.lock);
     if (record.kind == descriptor_kind::disk) label.swap(record.label);
+    leave_epoll_sets(record);
   }
   try {
-    if (const io_status status = close_now(record); status.failed())
+    if (const io_status status = close_now(record.fd); status.failed())
       lowlevel::log(lowlevel::log_level::error, io_error(status, "close", label).what());
   } catch (const std::bad_alloc&) {
     lowlevel::log(lowlevel::log_level::error, "closing a file failed");

@@ -22,8 +22,8 @@ std::int64_t read_option(int fd, int level, int name, int& value) noexcept {
   return system_call([&] { return ::getsockopt(fd, level, name, &value, &size); });
 }
 
-io_status write_option(int fd, int level, int name, int value) noexcept {
-  return ::setsockopt(fd, level, name, &value, sizeof value) == 0 ? io_status() : last_status();
+std::int64_t write_option(int fd, int level, int name, int value) noexcept {
+  return system_call([&] { return ::setsockopt(fd, level, name, &value, sizeof value); });
 }
 
 void set_flag(const descriptor_handle& socket, int level, int name, bool on) {
@@ -52,19 +52,19 @@ descriptor_handle open_socket(int family, int type, const address& where, std::s
   return {::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), kind_of_socket(family, type), where, label};
 }
 
-io_status set_tcp_defaults(int fd) noexcept {
-  const io_status status = write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-  return status.failed() ? status : set_keep_alive(fd, std::chrono::minutes(1));
+std::int64_t set_tcp_defaults(int fd) noexcept {
+  const std::int64_t result = write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  return result < 0 ? result : set_keep_alive(fd, std::chrono::minutes(1));
 }
 
-io_status set_keep_alive(int fd, std::chrono::seconds idle) noexcept {
+std::int64_t set_keep_alive(int fd, std::chrono::seconds idle) noexcept {
   if (idle.count() > 0) {
     constexpr int probes = 4;
     constexpr std::int64_t kernels_longest = 32767;
     const auto seconds = static_cast<int>(std::min<std::int64_t>(idle.count(), kernels_longest));
     for (const auto& [name, value] :
          {std::pair(TCP_KEEPIDLE, seconds), {TCP_KEEPINTVL, std::max(seconds / probes, 1)}, {TCP_KEEPCNT, probes}}) {
-      if (const io_status status = write_option(fd, IPPROTO_TCP, name, value); status.failed()) return status;
+      if (const std::int64_t result = write_option(fd, IPPROTO_TCP, name, value); result < 0) return result;
     }
   }
   return write_option(fd, SOL_SOCKET, SO_KEEPALIVE, idle.count() > 0 ? 1 : 0);
@@ -79,8 +79,7 @@ descriptor_handle bind_ip_socket(int type, const address& where, bool reuse_port
   }
   if (type == SOCK_STREAM) {
     set_flag(socket, SOL_SOCKET, SO_REUSEADDR, true);  // or a restart would have to wait for TIME_WAIT
-    if (const io_status status = set_tcp_defaults(socket.number()); status.failed())
-      throw io_error(status, "bind", where.to_string());
+    require(set_tcp_defaults(socket.number()), "bind", socket.ref());
   }
   if (reuse_port) set_flag(socket, SOL_SOCKET, SO_REUSEPORT, true);
   if (where.is_v6()) set_flag(socket, IPPROTO_IPV6, IPV6_V6ONLY, v6_only);
@@ -109,7 +108,7 @@ descriptor_handle adopt_descriptor(int fd, descriptor_kind kind, const address& 
     taken = record->owned || record->closing;
   }
   if (taken) refuse_adoption(fd, io_status(EEXIST), "(another object owns it)");
-  if (kind == descriptor_kind::tcp && write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1).failed())
+  if (kind == descriptor_kind::tcp && write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0)
     refuse_adoption(fd, last_status());
   if (::fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0 || ::fcntl(fd, F_SETFD, FD_CLOEXEC) != 0)
     refuse_adoption(fd, last_status());

@@ -13,11 +13,12 @@ namespace plait::detail {
 /// A new socket, non-blocking and close-on-exec. Empty, with the cause in `errno`, if it is refused.
 descriptor_handle open_socket(int family, int type, const address& where, std::string_view label = {}) noexcept;
 
-/// Gives a new TCP socket `TCP_NODELAY` and keep-alive. A listener's connections inherit both.
-io_status set_tcp_defaults(int fd) noexcept;
+/// Gives a new TCP socket `TCP_NODELAY` and keep-alive. A listener's connections inherit both. Gives what `system_call`
+/// does.
+std::int64_t set_tcp_defaults(int fd) noexcept;
 
-/// As `tcp_stream::set_keep_alive`.
-io_status set_keep_alive(int fd, std::chrono::seconds idle) noexcept;
+/// As `tcp_stream::set_keep_alive`. Gives what `system_call` does.
+std::int64_t set_keep_alive(int fd, std::chrono::seconds idle) noexcept;
 
 /// A socket for an IP address, bound to it, with the options that must come first. Throws.
 descriptor_handle bind_ip_socket(int type, const address& where, bool reuse_port, bool v6_only);

@@ -22,8 +22,7 @@ void tcp_stream::set_no_delay(bool on) { set_option(IPPROTO_TCP, TCP_NODELAY, on
 void tcp_stream::set_keep_alive(std::chrono::seconds idle) {
   constexpr const char* operation = "set an option of";
   const detail::descriptor_pin pin(ref(), operation);
-  if (const auto status = detail::set_keep_alive(pin->fd, idle); status.failed())
-    throw detail::io_error(status, operation, detail::name_of(ref()));
+  detail::require(detail::set_keep_alive(pin->fd, idle), operation, ref());
 }
 
 tcp_listener tcp_listener::bind(const address& where, const listen_options& settings) {

@@ -270,7 +270,7 @@ void close_under_a_poll(bool borrowed, const std::function<void(task<>)>& finish
 TEST_CASE("a peer sees the end though an idle worker was polling the socket as it closed") {
   const bool from_a_task = GENERATE(false, true);
   const bool borrowed = GENERATE(false, true);
-  on_runtime({.procs = GENERATE(2, 24)}, [&](runtime& rt) {
+  on_runtime({.procs = GENERATE(2, 24), .poller = GENERATE(ring_poller(), poller_kind::epoll)}, [&](runtime& rt) {
     const auto close_all = [&] { close_under_a_poll(borrowed, [&](task<> work) { rt.spawn(std::move(work)).get(); }); };
     from_a_task ? rt.block_on(close_all) : close_all();
   });
