@@ -14,7 +14,7 @@ constexpr std::size_t long_room = 65536;
 buffered_reader::buffered_reader(detail::stream_ref stream, quantity limit)
     : stream_(stream), limit_(static_cast<std::size_t>(limit)) {
   if (limit < 1)
-    detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a reader's limit must be positive");
+    lowlevel::throw_error(std::make_error_code(std::errc::invalid_argument), "a reader's limit must be positive");
 }
 
 mutable_buffer buffered_reader::room_within(std::size_t most) {

@@ -8,7 +8,7 @@ namespace plait {
 buffered_writer::buffered_writer(detail::stream_ref stream, quantity capacity)
     : stream_(stream), capacity_(static_cast<std::size_t>(capacity)) {
   if (capacity < 0)
-    detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a writer's capacity cannot be negative");
+    lowlevel::throw_error(std::make_error_code(std::errc::invalid_argument), "a writer's capacity cannot be negative");
 }
 
 buffered_writer::~buffered_writer() {

@@ -79,7 +79,7 @@ lowlevel::fallible<> store(file_path path, const_buffer bytes, open_options sett
 
 }  // namespace
 
-struct file_call::polled_transfer : short_lived {
+struct file_call::polled_transfer : lowlevel::frame_allocated {
   template <class T>
   polled_transfer(std::in_place_type_t<T> kind, descriptor_ref target, direction way, const_buffer bytes) noexcept
       : transfer(kind, target, way, bytes) {}
@@ -99,7 +99,7 @@ void file_call::polled_deleter::operator()(polled_transfer* unused) const noexce
 
 bool file_call::is_polled() const noexcept { return file_->waits_ && action_ <= file_action::write; }
 
-bool file_call::await_suspend(std::coroutine_handle<> coroutine) noexcept {
+bool file_call::await_suspend(lowlevel::task_coroutine coroutine) noexcept {
   if (is_polled()) [[unlikely]]
     return driver::await_suspend(coroutine);
   // If the call loses its processor, this frees the thread too, where `try_complete` has to wait for another.

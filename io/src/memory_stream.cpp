@@ -122,8 +122,8 @@ class memory_core final : public stream_core {
 
 std::pair<memory_stream, memory_stream> memory_stream::pair(quantity capacity) {
   if (capacity < 1)
-    detail::throw_error(std::make_error_code(std::errc::invalid_argument),
-                        "a memory stream's capacity must be positive");
+    lowlevel::throw_error(std::make_error_code(std::errc::invalid_argument),
+                          "a memory stream's capacity must be positive");
   const auto link = std::make_shared<detail::memory_link>();
   link->capacity = static_cast<std::size_t>(capacity);
   return {memory_stream(std::make_shared<detail::memory_core>(link, 0)),

@@ -106,7 +106,7 @@ bool defer_call(socket_call& call) noexcept { return lowlevel::defer(the_netpoll
 }  // namespace plait::detail
 
 plait::poller_kind plait::active_poller() {
-  if (detail::this_thread().task == nullptr) detail::throw_misuse("active_poller() must be called from a task");
+  if (lowlevel::running_task() == nullptr) lowlevel::throw_misuse("active_poller() must be called from a task");
   const bool has_ring = detail::ring_is_wanted() && detail::open_ring(detail::this_ring());
   return has_ring ? poller_kind::io_uring : poller_kind::epoll;
 }

@@ -5,6 +5,7 @@
 #include <plait/io/resolve.hpp>
 #include <plait/runtime/blocking.hpp>
 #include <plait/runtime/lowlevel/spin_lock.hpp>
+#include <plait/runtime/this_task.hpp>
 
 #include <netdb.h>
 #include <pthread.h>
@@ -153,7 +154,7 @@ class resolver_threads {
 };
 
 lowlevel::fallible<std::vector<address>> resolve_text(std::string text) {
-  if (this_thread().task->is_cancelled()) throw_cancelled();
+  if (this_task::is_cancelled()) lowlevel::throw_cancelled();
   auto parsed = parse_endpoint(text);
   if (const auto* fault = std::get_if<address_fault>(&parsed)) co_return fault->error(text);
   if (const auto* numeric = std::get_if<address>(&parsed)) co_return std::vector<address>(1, *numeric);

@@ -63,11 +63,12 @@ bool receive_and_ask(socket_call& call) noexcept {
   return left == 0;
 }
 
-/// A large transfer spends the task's budget by its size, so that it yields as soon as many small ones would. Writing
-/// costs more than reading: what a writer piles up ahead of a reader on the same processor falls out of the cache.
+/// A large transfer spends the task's budget by its size, so that it yields as soon as many small ones would.
 void charge_for(std::uint64_t bytes, direction way) noexcept {
-  const std::uint64_t units = bytes / (way == direction::out ? 64 : 512);
-  if (units > 1) this_thread().budget -= static_cast<int>(std::min<std::uint64_t>(units, full_budget));
+  namespace cost = lowlevel::cost;
+  const std::uint64_t units =
+      bytes / (way == direction::out ? cost::bytes_written_per_unit : cost::bytes_read_per_unit);
+  if (units > 1) lowlevel::charge_budget(units);
 }
 
 }  // namespace

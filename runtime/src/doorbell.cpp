@@ -18,7 +18,7 @@ void doorbell::delist(waiter& who) noexcept {
   waiters_.withdraw(who);
 }
 
-bool doorbell::awaiter::await_suspend(std::coroutine_handle<> coroutine) const noexcept {
+bool doorbell::awaiter::await_suspend(task_coroutine coroutine) const noexcept {
   detail::task_record& task = *detail::this_thread().task;
   const ticket wait(task);
   bell_->waiter_.bind(wait);
@@ -26,7 +26,7 @@ bool doorbell::awaiter::await_suspend(std::coroutine_handle<> coroutine) const n
     task.resume = coroutine;
     return wait.park(wait_reason::other, cancellable_);
   }
-  if (breath().await_ready()) return false;
+  if (yield_if_due().await_ready()) return false;
   detail::requeue(coroutine);
   return true;
 }

@@ -1,11 +1,6 @@
 #include "tasks.hpp"
 
-#include <cxxabi.h>
-
 #include <plait/runtime/spawn.hpp>
-
-#include <stdexcept>
-#include <typeinfo>
 
 namespace plait::detail {
 
@@ -24,19 +19,6 @@ namespace plait::detail {
   }
 }
 
-bool is_cancellation(const std::exception_ptr& error) noexcept {
-  if (!error) return false;
-#ifdef __GLIBCXX__
-  return *error.__cxa_exception_type() == typeid(cancelled);
-#else
-  try {
-    std::rethrow_exception(error);
-  } catch (...) {
-    return *abi::__cxa_current_exception_type() == typeid(cancelled);
-  }
-#endif
-}
-
 [[gnu::noinline]] void fail_running_task(std::exception_ptr error) noexcept {
   task_record& task = *current.task;
   if (is_cancellation(error)) {
@@ -49,7 +31,7 @@ bool is_cancellation(const std::exception_ptr& error) noexcept {
 
 [[gnu::noinline]] void fail_running_task() noexcept { fail_running_task(std::current_exception()); }
 
-[[gnu::noinline]] void fail_with::end(std::coroutine_handle<> self, call* from, std::exception_ptr error) noexcept {
+[[gnu::noinline]] void fail_coroutine(std::coroutine_handle<> self, call* from, std::exception_ptr error) noexcept {
   self.destroy();
   if (from != nullptr) {
     from->error = std::move(error);
@@ -58,9 +40,6 @@ bool is_cancellation(const std::exception_ptr& error) noexcept {
   }
   return_to(from);
 }
-
-void throw_error(std::error_code code, const char* what) { throw std::system_error(code, what); }
-void throw_misuse(const char* what) { throw std::logic_error(std::string("plait: ") + what); }
 
 namespace {
 

@@ -1,18 +1,14 @@
+#include <plait/runtime/lowlevel/backoff.hpp>
 #include <plait/sync/channel_errors.hpp>
 #include <plait/sync/detail/channel_state.hpp>
 
 #include "arguments.hpp"
 
-#include <thread>
-
 namespace plait::detail {
 namespace {
 
 void await_mark(const channel_waiter& who) noexcept {
-  for (int looks = 0; who.current() == lowlevel::waiter::state::listed; ++looks) {
-    // A partner that takes longer than this has lost its CPU, and may need ours.
-    if (looks > 2000) std::this_thread::sleep_for(std::chrono::microseconds(20));
-  }
+  for (lowlevel::backoff wait; who.current() == lowlevel::waiter::state::listed;) wait.pause();
 }
 
 }  // namespace

@@ -27,7 +27,7 @@ class condition_variable::notification : public lowlevel::operation<notification
 };
 
 void condition_variable::require_lock(const mutex::guard& held) {
-  if (!held) detail::throw_misuse("a condition_variable's wait needs a guard that holds its lock");
+  if (!held) lowlevel::throw_misuse("a condition_variable's wait needs a guard that holds its lock");
 }
 
 task<> condition_variable::wait(mutex::guard& held) {
@@ -45,7 +45,7 @@ task<> condition_variable::wait(mutex::guard& held) {
   } catch (const std::bad_alloc&) {
     held = lowlevel::wait_blocking(lock.lock());
   }
-  if (!notified) co_await detail::fail_with(std::make_exception_ptr(cancelled{}));
+  if (!notified) co_await lowlevel::fail_with(std::make_exception_ptr(cancelled{}));
 }
 
 void condition_variable::notify_one() noexcept {

@@ -40,7 +40,7 @@ feed::message feed_reader::read() {
     if (unread != 0) return feed_->ring_[next_++ % feed_->capacity_];
     if (feed_->is_closed()) return nullptr;
   }
-  throw_misuse("two tasks are receiving from one subscription: give each its own copy");
+  lowlevel::throw_misuse("two tasks are receiving from one subscription: give each its own copy");
 }
 
 }  // namespace plait::detail

@@ -28,13 +28,13 @@ void promise_core::abandon() noexcept {
 }
 
 void promise_core::claim_future() {
-  if (has_future_.exchange(true, std::memory_order_relaxed)) throw_misuse("a promise has only one future");
+  if (has_future_.exchange(true, std::memory_order_relaxed)) lowlevel::throw_misuse("a promise has only one future");
 }
 
 void promise_core::throw_failure() {
   received_ = true;
   if (error_) std::rethrow_exception(error_);
-  if (code_) throw_error(code_, "future");
+  if (code_) lowlevel::throw_error(code_, "future");
 }
 
 }  // namespace plait::detail

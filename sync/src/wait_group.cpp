@@ -21,7 +21,7 @@ void wait_group::cross_zero(std::int64_t before, std::int64_t change) {
     if (is_open()) lobby_.waiters.wake_all(wakes);
   }
   if (negative)
-    detail::throw_misuse("a wait_group's count cannot be negative: done() was called more often than add() allowed");
+    lowlevel::throw_misuse("a wait_group's count cannot be negative: done() was called more often than add() allowed");
 }
 
 }  // namespace plait

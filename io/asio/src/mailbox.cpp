@@ -52,7 +52,7 @@ task<bool> mailbox::serve(bool cancellable) {
     if (idle) {
       co_await bell_.wait(cancellable);
     } else {
-      co_await lowlevel::breath();
+      co_await lowlevel::yield_if_due();
     }
   }
 }

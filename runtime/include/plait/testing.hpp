@@ -26,12 +26,12 @@ class simulated_runtime : public runtime {
 };
 
 /// As `plait::run`, on a `simulated_runtime`.
-template <detail::work W>
+template <lowlevel::work W>
 decltype(auto) simulate(const conditions& given, W&& what, spawn_site site = PLAIT_HERE) {
   return simulated_runtime(given).block_on(std::forward<W>(what), site);
 }
 
-template <detail::work W>
+template <lowlevel::work W>
 decltype(auto) simulate(W&& what, spawn_site site = PLAIT_HERE) {
   return simulate({}, std::forward<W>(what), site);
 }

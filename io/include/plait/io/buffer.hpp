@@ -1,7 +1,7 @@
 // Views of the bytes that an operation reads or writes. They borrow: the bytes must outlive the operation.
 #pragma once
 
-#include <plait/runtime/detail/compiler.hpp>
+#include <plait/runtime/lowlevel/compiler.hpp>
 
 #include <concepts>
 #include <cstddef>

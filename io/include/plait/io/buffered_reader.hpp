@@ -104,7 +104,7 @@ class buffered_reader {
 
   /// Drops the first `count` bytes of `buffered()`. Throws `std::logic_error` if there are fewer.
   void consume(std::size_t count) {
-    if (count > bytes_.size()) detail::throw_misuse("buffered_reader::consume of more bytes than are buffered");
+    if (count > bytes_.size()) lowlevel::throw_misuse("buffered_reader::consume of more bytes than are buffered");
     bytes_.consume(count);
   }
 

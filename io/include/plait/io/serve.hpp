@@ -2,7 +2,7 @@
 
 #include <plait/io/listener.hpp>
 #include <plait/runtime/clock.hpp>
-#include <plait/runtime/detail/work.hpp>
+#include <plait/runtime/lowlevel/work.hpp>
 
 namespace plait {
 
@@ -42,7 +42,7 @@ template <class Stream, class Handler>
 task<> handle_connection(void* handler, descriptor_handle connection) {
   try {
     Stream stream(std::move(connection));
-    if constexpr (awaitable<std::invoke_result_t<Handler&, Stream>>) {
+    if constexpr (lowlevel::awaitable<std::invoke_result_t<Handler&, Stream>>) {
       static_cast<void>(co_await (*static_cast<Handler*>(handler))(std::move(stream)));
     } else {
       (*static_cast<Handler*>(handler))(std::move(stream));

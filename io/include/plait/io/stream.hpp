@@ -9,7 +9,7 @@ namespace plait {
 namespace detail {
 
 template <class Op, class T>
-concept operation_giving = lowlevel::selectable<Op> && std::same_as<await_result<Op>, T>;
+concept operation_giving = lowlevel::selectable<Op> && std::same_as<lowlevel::await_result<Op>, T>;
 
 }  // namespace detail
 

@@ -1,11 +1,12 @@
 #pragma once
 
-#include <plait/runtime/detail/work.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
+#include <plait/runtime/lowlevel/work.hpp>
 
 namespace plait {
-namespace detail {
+namespace lowlevel {
 
+/// Calls `f`, and returns its value, or the code of the `std::system_error` that it throws.
 template <class T, class F>
 result<T> catch_system_error(F&& f) {
   try {
@@ -20,6 +21,10 @@ result<T> catch_system_error(F&& f) {
   }
 }
 
+}  // namespace lowlevel
+
+namespace detail {
+
 /// Still an operation, so it can be a case of a select.
 template <class Op>
 class [[nodiscard]] result_operation : public Op {
@@ -30,14 +35,11 @@ class [[nodiscard]] result_operation : public Op {
 
   result<value> take() {
     if (const std::error_code code = lowlevel::error_of<Op>(*this)) return code;
-    return catch_system_error<value>([&]() -> decltype(auto) { return Op::take(); });
+    return lowlevel::catch_system_error<value>([&]() -> decltype(auto) { return Op::take(); });
   }
   static std::error_code error() noexcept { return {}; }
 
-  result<value> await_resume() {
-    if (!this->end_wait()) throw_cancelled();
-    return take();
-  }
+  result<value> await_resume() { return lowlevel::take_result(*this); }
 };
 
 template <class A>
@@ -54,7 +56,7 @@ class [[nodiscard]] result_awaiter : public A {
       }
     } else {
       using value = std::remove_cvref_t<decltype(A::await_resume())>;
-      return catch_system_error<value>([this]() -> decltype(auto) { return A::await_resume(); });
+      return lowlevel::catch_system_error<value>([this]() -> decltype(auto) { return A::await_resume(); });
     }
   }
   void await_result() = delete;
@@ -64,14 +66,14 @@ class [[nodiscard]] result_awaiter : public A {
 
 /// Awaits `what`, and gives a `std::system_error` as a `result` that holds its code. Other exceptions, and
 /// cancellation, pass through. Around one of plait's own operations nothing is thrown underneath.
-template <detail::work W>
+template <lowlevel::work W>
 auto as_result(W&& what) {
   if constexpr (lowlevel::operation_like<W>) {
     return detail::result_operation<lowlevel::operation_of<W>>(lowlevel::as_operation(std::forward<W>(what)));
   } else if constexpr (detail::native<W>) {
     return detail::result_awaiter<std::remove_cvref_t<W>>(std::forward<W>(what));
   } else {
-    return as_result(detail::as_task(std::forward<W>(what)).operator co_await());
+    return as_result(lowlevel::as_task(std::forward<W>(what)).operator co_await());
   }
 }
 

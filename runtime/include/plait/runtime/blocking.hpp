@@ -13,17 +13,17 @@ void enter_syscall() noexcept;
 
 /// The awaiter of a call that may block its thread. `Derived` supplies `void call() noexcept` and `T take()`.
 template <class Derived>
-class syscall_awaiter : public native_awaiter {
+class syscall_awaiter : public single_use {
  public:
   bool await_ready() const noexcept { return false; }
 
-  bool await_suspend(std::coroutine_handle<> coroutine) noexcept {
+  bool await_suspend(task_coroutine coroutine) noexcept {
     detail::thread_context& thread = detail::this_thread();
     if (thread.task->is_cancelled()) return false;
     called_ = true;
     enter_syscall();
     static_cast<Derived&>(*this).call();
-    thread.budget -= cost;
+    thread.budget -= cost::blocking_call;
     if (exit_syscall() && !thread.must_pause()) return false;
     detail::requeue(coroutine);
     return true;
@@ -41,7 +41,6 @@ class syscall_awaiter : public native_awaiter {
   }
 
  private:
-  static constexpr int cost = 8;
   bool called_ = false;
 };
 

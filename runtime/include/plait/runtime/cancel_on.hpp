@@ -23,9 +23,9 @@ task<T> run_until_stopped(std::stop_token stop, task<T> body, spawn_site site) {
 
 /// Awaits `what`. Once a stop is requested, from any thread, cancels it, waits for it to unwind, and throws
 /// `std::system_error(operation_canceled)`. Work that completes all the same gives its result.
-template <detail::work W>
+template <lowlevel::work W>
 auto cancel_on(std::stop_token stop, W&& what, spawn_site site = PLAIT_HERE) {
-  return detail::run_until_stopped(std::move(stop), detail::as_task(std::forward<W>(what)), site);
+  return detail::run_until_stopped(std::move(stop), lowlevel::as_task(std::forward<W>(what)), site);
 }
 
 }  // namespace plait

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/runtime/detail/compiler.hpp>
+#include <plait/runtime/lowlevel/compiler.hpp>
 
 #include <chrono>
 #include <ratio>

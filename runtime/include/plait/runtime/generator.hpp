@@ -39,27 +39,33 @@ class [[nodiscard]] generator {
     request* request_ = nullptr;
   };
 
-  class [[nodiscard]] next_awaiter : public lowlevel::native_awaiter, request {
+  class [[nodiscard]] next_awaiter : request, public lowlevel::single_use {
    public:
     explicit next_awaiter(generator& owner) noexcept : owner_(&owner) {}
 
     bool await_ready() const noexcept { return false; }
 
-    bool await_suspend(std::coroutine_handle<> from) {
+    bool await_suspend(lowlevel::task_coroutine from) {
       detail::thread_context& thread = detail::this_thread();
-      if (thread.task->is_cancelled()) detail::throw_cancelled();
+      if (thread.task->is_cancelled()) lowlevel::throw_cancelled();
       if (!owner_->coroutine_) return false;
       const coroutine body = running_ = std::exchange(owner_->coroutine_, {});
       owner_->stage_ = stage::running;
       this->caller = from;
       body.promise().serve(*this);
-      --thread.budget;
+      thread.budget -= lowlevel::cost::in_memory;
       if (thread.must_pause()) [[unlikely]] {
         detail::requeue(body);
       } else {
         thread.next = body;
       }
       return true;
+    }
+
+    void restart() noexcept {
+      this->value.reset();
+      this->error = nullptr;
+      running_ = {};
     }
 
     std::optional<T> await_resume() {
@@ -105,10 +111,10 @@ class [[nodiscard]] generator {
   explicit generator(coroutine body) noexcept : coroutine_(body) {}
 
   void require_ended() const {
-    if (stage_ == stage::running) detail::throw_misuse("this generator is already making a value for another next()");
+    if (stage_ == stage::running) lowlevel::throw_misuse("this generator is already making a value for another next()");
     if (stage_ == stage::broken)
-      detail::throw_error(std::make_error_code(std::errc::operation_canceled),
-                          "this generator failed or was cancelled");
+      lowlevel::throw_error(std::make_error_code(std::errc::operation_canceled),
+                            "this generator failed or was cancelled");
   }
 
   coroutine coroutine_;

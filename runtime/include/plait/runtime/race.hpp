@@ -107,7 +107,7 @@ struct unless_cancelled : Select {
 /// A race with single operations in it. It is no task until it has to be one, so that a send which loses can leave its
 /// value with the caller.
 template <class Select, std::size_t Count>
-class [[nodiscard]] mixed_race : public lowlevel::native_awaiter {
+class [[nodiscard]] mixed_race : public lowlevel::single_use {
   using result = typename Select::value_type;
 
  public:
@@ -115,7 +115,7 @@ class [[nodiscard]] mixed_race : public lowlevel::native_awaiter {
       : operations_(std::move(operations)), tasks_(std::move(tasks)), site_(site) {}
 
   bool await_ready() const noexcept { return false; }
-  void await_suspend(std::coroutine_handle<> from) {
+  void await_suspend(lowlevel::task_coroutine from) {
     auto operations = await_in_task<std::optional<result>>(unless_cancelled(std::move(operations_)));
     running_.emplace(race_state<result>::run(std::move(operations), std::move(tasks_), site_)).await_suspend(from);
   }
@@ -167,7 +167,7 @@ auto race_tasks(spawn_site site, std::index_sequence<Index...> /*all*/, std::rem
 /// index is its position, or throws its exception. The losers are cancelled and waited for. A task that finishes all
 /// the same has its result destroyed, or its exception logged. The single operations act as a `select`, and one that
 /// has happened always wins. Cancelled: all of them are, and it still waits for them.
-template <detail::work... Work>
+template <lowlevel::work... Work>
   requires(sizeof...(Work) > 0)
 auto race(Work&&... work) {
   if constexpr ((lowlevel::operation_like<Work> && ...)) {
@@ -183,18 +183,18 @@ template <detail::range Range>
 auto race(Range&& range, spawn_site site = PLAIT_HERE) {
   using element = detail::element_of<Range>;
   const auto require = [](bool entrants) {
-    if (!entrants) detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a race needs an entrant");
+    if (!entrants) lowlevel::throw_error(std::make_error_code(std::errc::invalid_argument), "a race needs an entrant");
   };
   if constexpr (lowlevel::operation_like<element&>) {
     auto cases = select(std::forward<Range>(range));
     require(!cases.empty());
     return cases;
   } else {
-    using result = selected<detail::work_result<element>>;
+    using result = selected<lowlevel::work_result<element>>;
     std::vector<detail::entrant<result>> tasks;
     if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
     for (auto&& each : range)
-      tasks.push_back(detail::labelled<result>(tasks.size(), detail::as_task(static_cast<element&&>(each))));
+      tasks.push_back(detail::labelled<result>(tasks.size(), lowlevel::as_task(static_cast<element&&>(each))));
     require(!tasks.empty());
     return detail::race_state<result>::run({}, std::move(tasks), site);
   }

@@ -84,12 +84,12 @@ concept not_options = !std::same_as<std::remove_cvref_t<T>, options>;
 
 /// Runs a task or a callable on a runtime that lasts as long as the call, and gives its result. If every task waits
 /// and nothing can wake one, it logs the dump, cancels them, and throws `system_error(resource_deadlock_would_occur)`.
-template <detail::work W>
+template <lowlevel::work W>
 decltype(auto) run(const options& settings, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run(settings, site, std::forward<W>(what));
 }
 
-template <detail::work W>
+template <lowlevel::work W>
 decltype(auto) run(W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run({}, site, std::forward<W>(what));
 }

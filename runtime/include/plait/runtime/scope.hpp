@@ -65,7 +65,7 @@ auto scope(Body body, spawn_site site = PLAIT_HERE) {
 template <std::invocable<task_group&> Body>
 auto scope(quantity limit, Body body, spawn_site site = PLAIT_HERE) {
   if (limit < 1)
-    detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a scope's limit must be positive");
+    lowlevel::throw_error(std::make_error_code(std::errc::invalid_argument), "a scope's limit must be positive");
   return detail::run_scope<detail::call_result<Body&, task_group&>>(static_cast<std::size_t>(limit), std::move(body),
                                                                     site);
 }

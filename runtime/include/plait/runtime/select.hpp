@@ -20,7 +20,7 @@ inline constexpr otherwise_t otherwise;
 template <class T>
 struct selected {
   std::size_t index;
-  detail::value_of<T> value;
+  lowlevel::value_of<T> value;
 };
 
 namespace detail {
@@ -197,7 +197,8 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   }
 
   auto own() {
-    return std::apply([](Ops&... op) { return std::tuple<decltype(detail::own(op))...>{detail::own(op)...}; }, cases_);
+    return std::apply([](Ops&... op) { return std::tuple<decltype(lowlevel::own(op))...>{lowlevel::own(op)...}; },
+                      cases_);
   }
 
   template <class F>
@@ -261,9 +262,9 @@ class [[nodiscard]] range_select_operation : public select_base<range_select_ope
   bool empty() const noexcept { return cases_.empty(); }
 
   auto own() {
-    std::vector<decltype(detail::own(std::declval<Op&>()))> kept;
+    std::vector<decltype(lowlevel::own(std::declval<Op&>()))> kept;
     kept.reserve(cases_.size());
-    for (entry& each : cases_) kept.push_back(detail::own(each.op));
+    for (entry& each : cases_) kept.push_back(lowlevel::own(each.op));
     return kept;
   }
 
@@ -297,7 +298,7 @@ class [[nodiscard]] switched_operation : public lowlevel::driver<switched_operat
   void forfeit() noexcept { lowlevel::forfeit(op_); }
   decltype(auto) take() { return op_.take(); }
   std::error_code error() const noexcept { return lowlevel::error_of(op_); }
-  auto own() { return detail::own(op_); }
+  auto own() { return lowlevel::own(op_); }
 
  private:
   Op op_;

@@ -1,7 +1,7 @@
 // A shield needs no child task: the task's status holds its cancellation back until the shield ends.
 #pragma once
 
-#include <plait/runtime/detail/work.hpp>
+#include <plait/runtime/lowlevel/work.hpp>
 
 namespace plait {
 namespace detail {
@@ -20,7 +20,7 @@ class [[nodiscard]] settle_shielded : public settle<T> {
  public:
   using settle<T>::settle;
 
-  void await_suspend(std::coroutine_handle<> from) {
+  void await_suspend(lowlevel::task_coroutine from) {
     settle<T>::await_suspend(from);
     raised_ = raise_shield();
   }
@@ -58,16 +58,17 @@ task<T> run_finally(task<T> body, task<Cleanup> cleanup) {
 }  // namespace detail
 
 /// Runs `what` out of the reach of this task's cancellation, and of shutdown's. A `timeout` inside it still works.
-template <detail::work W>
+template <lowlevel::work W>
 auto shield(W&& what) {
-  return detail::run_shielded(detail::as_task(std::forward<W>(what)));
+  return detail::run_shielded(lowlevel::as_task(std::forward<W>(what)));
 }
 
 /// Runs `what`, and then `cleanup`, shielded, however `what` ended. If both fail, the first error is thrown and the
 /// second logged.
-template <detail::work W, detail::work Cleanup>
+template <lowlevel::work W, lowlevel::work Cleanup>
 auto finally(W&& what, Cleanup&& cleanup) {
-  return detail::run_finally(detail::as_task(std::forward<W>(what)), detail::as_task(std::forward<Cleanup>(cleanup)));
+  return detail::run_finally(lowlevel::as_task(std::forward<W>(what)),
+                             lowlevel::as_task(std::forward<Cleanup>(cleanup)));
 }
 
 }  // namespace plait

@@ -38,6 +38,7 @@ class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation
   bool enlist() noexcept;
   void delist() noexcept;
   static void take() noexcept {}
+  static void restart() noexcept {}
 
  private:
   bool due_ = false;

@@ -105,8 +105,8 @@ class join_handle {
 
  private:
   record& require_result() const {
-    if (task_ == nullptr) detail::throw_misuse("this join_handle is empty: it was moved from, or never had a task");
-    if (taken_) detail::throw_misuse("the result of this join_handle has already been taken");
+    if (task_ == nullptr) lowlevel::throw_misuse("this join_handle is empty: it was moved from, or never had a task");
+    if (taken_) lowlevel::throw_misuse("the result of this join_handle has already been taken");
     return *task_;
   }
 

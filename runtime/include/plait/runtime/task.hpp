@@ -2,7 +2,8 @@
 
 #include <plait/runtime/detail/context.hpp>
 #include <plait/runtime/detail/foreign.hpp>
-#include <plait/runtime/detail/slot.hpp>
+#include <plait/runtime/errors.hpp>
+#include <plait/runtime/lowlevel/slot.hpp>
 
 #include <bit>
 #include <exception>
@@ -53,18 +54,42 @@ foreign_awaiter<A> awaiter_of(A&& awaitable) noexcept {
   return foreign_awaiter<A>(std::forward<A>(awaitable));
 }
 
-template <class A>
-concept awaitable = native<A> || indirectly_native<A> || foreign<A>;
+}  // namespace detail
 
+namespace lowlevel {
+
+/// Whatever a task can await.
+template <class A>
+concept awaitable = detail::native<A> || detail::indirectly_native<A> || detail::foreign<A>;
+
+/// The type of `co_await a` in a task.
 template <awaitable A>
-using await_result = decltype(awaiter_of(std::declval<A>()).await_resume());
+using await_result = decltype(detail::awaiter_of(std::declval<A>()).await_resume());
+
+/// What `own` returns for an operation that borrows nothing.
+struct nothing_kept {};
+
+/// Ends an operation's borrowing from the expression that created it, by calling its `own()` if it has one. Returns
+/// whatever must then live as long as the operation. An operation that wraps others passes the call on to them.
+template <class A>
+auto own([[maybe_unused]] A& operand) {
+  if constexpr (detail::native<A> && requires { operand.own(); }) {
+    return operand.own();
+  } else {
+    return nothing_kept();
+  }
+}
+
+}  // namespace lowlevel
+
+namespace detail {
+
+using lowlevel::await_result;
+using lowlevel::awaitable;
 
 // Packed, so that the compiler can put the frame's own small fields right behind it.
-class [[gnu::packed, gnu::aligned(4)]] promise_base {
+class [[gnu::packed, gnu::aligned(4)]] promise_base : public lowlevel::frame_allocated {
  public:
-  static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
-  static void operator delete(void* frame, std::size_t size) noexcept { free_frame(frame, size); }
-
   // NOLINTNEXTLINE(*-convert-member-functions-to-static)
   std::suspend_always initial_suspend() const noexcept { return {}; }
   std::suspend_never final_suspend() const noexcept {
@@ -86,6 +111,7 @@ class [[gnu::packed, gnu::aligned(4)]] promise_base {
                   "a plait::task cannot await this: it is no awaitable, or one tied to its own library's coroutines "
                   "(for Asio's, use plait::use_task)");
     await_ = static_cast<std::uint32_t>(std::bit_cast<std::uintptr_t>(where));
+    if constexpr (native<A>) lowlevel::begin_use(operand);
     return awaiter_of(std::forward<A>(operand));
   }
 
@@ -128,20 +154,7 @@ class promise<void> : public promise_base {
   void deliver_to(slot<void>& /*result*/) const noexcept {}
 };
 
-struct nothing_kept {};
-
-/// An operation that borrows from the expression that made it has `own()`, which ends the borrowing, and gives whatever
-/// must then live as long as the operation. One that wraps others passes the call on.
-template <class A>
-auto own([[maybe_unused]] A& operand) {
-  if constexpr (native<A> && requires { operand.own(); }) {
-    return operand.own();
-  } else {
-    return nothing_kept();
-  }
-}
-
-template <class T, class A, class Kept = nothing_kept>
+template <class T, class A, class Kept = lowlevel::nothing_kept>
 task<T> await_in_task(A operand, [[maybe_unused]] Kept kept = {}) {
   co_return co_await std::forward<A>(operand);
 }
@@ -149,7 +162,8 @@ task<T> await_in_task(A operand, [[maybe_unused]] Kept kept = {}) {
 /// A task may be stored or spawned, and so outlive the expression that makes it.
 template <native A>
 task<await_result<A>> own_in_task(A& operation) {
-  auto kept = detail::own(operation);
+  lowlevel::require_unused(operation);
+  auto kept = lowlevel::own(operation);
   return await_in_task<await_result<A>, A>(std::move(operation), std::move(kept));
 }
 
@@ -168,7 +182,7 @@ class [[nodiscard]] task {
     explicit awaiter(task&& callee) noexcept : callee_(std::move(callee)) {}
 
     bool await_ready() const noexcept { return false; }
-    void await_suspend(std::coroutine_handle<> from) {
+    void await_suspend(lowlevel::task_coroutine from) {
       caller = from;
       detail::this_thread().next = callee_.release(result_, this);
     }
@@ -180,13 +194,13 @@ class [[nodiscard]] task {
 
    private:
     task callee_;
-    [[no_unique_address]] detail::slot<T> result_;
+    [[no_unique_address]] lowlevel::slot<T> result_;
   };
 
   task() noexcept = default;
   /// Any of plait's operations is a task too.
   template <detail::native A>
-    requires(!std::is_reference_v<A> && std::same_as<detail::await_result<A>, T>)
+    requires(!std::is_reference_v<A> && std::same_as<lowlevel::await_result<A>, T>)
   task(A&& operation) : task(detail::own_in_task(operation)) {}  // NOLINT(*-explicit-*, *-missing-std-forward)
   task(task&& other) noexcept : coroutine_(std::exchange(other.coroutine_, {})) {}
   task& operator=(task other) noexcept {
@@ -205,11 +219,11 @@ class [[nodiscard]] task {
   /// Throws `std::logic_error` unless `valid()`.
   void require_valid() const {
     if (!coroutine_) [[unlikely]]
-      detail::throw_misuse("this task is empty: it was moved from, or has already been awaited or spawned");
+      lowlevel::throw_misuse("this task is empty: it was moved from, or has already been awaited or spawned");
   }
 
   /// For the runtime: gives up the coroutine, which must now be run to its end.
-  detail::resumption release(detail::slot<T>& result, detail::call* from = nullptr) {
+  detail::resumption release(lowlevel::slot<T>& result, detail::call* from = nullptr) {
     require_valid();
     coroutine_.promise().called_from(from);
     coroutine_.promise().deliver_to(result);

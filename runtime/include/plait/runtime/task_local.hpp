@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/runtime/detail/work.hpp>
+#include <plait/runtime/lowlevel/work.hpp>
 
 namespace plait {
 namespace detail {
@@ -45,10 +45,10 @@ class task_local {
   ~task_local() = default;
 
   /// Awaits `what`, in which this has `value`. Cancelled: so is `what`.
-  template <detail::work W>
+  template <lowlevel::work W>
   auto with(T value, W&& what) const {
     return detail::run_with_local(key_, std::make_shared<const T>(std::move(value)),
-                                  detail::as_task(std::forward<W>(what)));
+                                  lowlevel::as_task(std::forward<W>(what)));
   }
 
   /// The running task's value, which lasts at least as long as the caller; null if it has none, or outside a task.

@@ -19,7 +19,7 @@ class [[nodiscard]] pause : public lowlevel::native_awaiter {
     return !thread.interrupted.load(std::memory_order_relaxed) && !thread.task->is_cancelled();
   }
 
-  bool await_suspend(std::coroutine_handle<> coroutine) noexcept {
+  bool await_suspend(lowlevel::task_coroutine coroutine) noexcept {
     cancelled_ = this_thread().task->is_cancelled();
     if (cancelled_) return false;
     requeue(coroutine);

@@ -39,7 +39,7 @@ class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op
     return happened_ ? lowlevel::error_of(op_) : std::make_error_code(std::errc::timed_out);
   }
 
-  auto own() { return detail::own(op_); }
+  auto own() { return lowlevel::own(op_); }
 
  private:
   Op op_;
@@ -78,13 +78,13 @@ auto timed(sleep_operation&& timer, W&& what, spawn_site site) {
 
 /// Awaits `what`. If `span`, counted from this call, passes first, cancels it, waits for it to unwind, and throws
 /// `std::system_error(timed_out)`. Work that completes all the same gives its result, so nothing is lost.
-template <class Rep, class Period, detail::work W>
+template <class Rep, class Period, lowlevel::work W>
 auto timeout(std::chrono::duration<Rep, Period> span, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::timed(sleep(span), std::forward<W>(what), site);
 }
 
 /// The same with a deadline, on any clock.
-template <class Clock, class Duration, detail::work W>
+template <class Clock, class Duration, lowlevel::work W>
 auto timeout_at(std::chrono::time_point<Clock, Duration> when, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::timed(sleep_until(when), std::forward<W>(what), site);
 }

@@ -1,7 +1,7 @@
 // The execution trace: what each task of the process did and waited for. `plait-trace` reads the file.
 #pragma once
 
-#include <plait/runtime/detail/compiler.hpp>
+#include <plait/runtime/lowlevel/compiler.hpp>
 
 #include <chrono>
 #include <cstddef>

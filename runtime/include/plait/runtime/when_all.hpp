@@ -75,10 +75,10 @@ inline constexpr bool is_array<std::array<T, N>> = true;
 /// Runs tasks, operations or callables concurrently, and gives a tuple of their results; `void` gives `std::monostate`.
 /// They start in order, depth first, and idle processors take them. The first exception cancels the others, and is
 /// rethrown once all have ended. Cancelled: they all are, and it still waits for them.
-template <detail::work... W>
+template <lowlevel::work... W>
 auto when_all(W&&... work) {
   return detail::await_tuple(spawn_site(std::source_location()), std::index_sequence_for<W...>(),
-                             detail::as_task(std::forward<W>(work))...);
+                             lowlevel::as_task(std::forward<W>(work))...);
 }
 
 /// The same for a range, whose tasks are used up. A `std::array` gives an array, and any other range a vector.

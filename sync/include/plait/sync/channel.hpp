@@ -2,12 +2,6 @@
 
 #include <plait/sync/detail/channel_operations.hpp>
 
-#if __has_cpp_attribute(clang::lifetimebound)
-#define PLAIT_BORROWED [[clang::lifetimebound]]
-#else
-#define PLAIT_BORROWED
-#endif
-
 namespace plait {
 
 /// The capacity of a channel whose sends never wait.
@@ -41,7 +35,7 @@ class channel {
 
   /// Waits for room or for a receiver. Throws `channel_closed` if the channel is closed first. It borrows `value`, and
   /// moves from it only if it succeeds. Cancelled: nothing was sent.
-  send_operation send(T&& value PLAIT_BORROWED) const  // NOLINT(*-rvalue-reference-param-not-moved)
+  send_operation send(T&& value PLAIT_LIFETIMEBOUND) const  // NOLINT(*-rvalue-reference-param-not-moved)
     requires(!detail::is_plain_value<T>)
   {
     return send_operation(*state_, value);
@@ -96,5 +90,3 @@ class channel {
 };
 
 }  // namespace plait
-
-#undef PLAIT_BORROWED

@@ -57,6 +57,10 @@ class mutex {
     bool enlist() noexcept { return mutex_->enlist(*this); }
     void delist() noexcept { mutex_->delist(*this); }
     guard take() const noexcept { return guard(*mutex_); }
+    void restart() noexcept {
+      since = {};
+      lost = starving = false;
+    }
 
    private:
     mutex* mutex_;

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/runtime/detail/work.hpp>
+#include <plait/runtime/lowlevel/work.hpp>
 #include <plait/sync/mutex.hpp>
 
 namespace plait {
@@ -10,12 +10,12 @@ class once {
  public:
   /// Makes no coroutine once the work is done.
   template <class W>
-  class [[nodiscard]] call_awaiter : public lowlevel::native_awaiter {
+  class [[nodiscard]] call_awaiter : public lowlevel::single_use {
    public:
     call_awaiter(once& owner, W&& what) : owner_(&owner), what_(std::move(what)) {}
 
     bool await_ready() const noexcept { return owner_->done(); }
-    void await_suspend(std::coroutine_handle<> from) {
+    void await_suspend(lowlevel::task_coroutine from) {
       running_.emplace(owner_->take_turn(std::move(what_))).await_suspend(from);
     }
     void await_resume() {
@@ -30,7 +30,7 @@ class once {
 
   /// Runs `what`, a task or a callable, unless an earlier one has succeeded; waits while another is running. If `what`
   /// throws or is cancelled, this caller gets the exception and the next one runs its own.
-  template <detail::work W>
+  template <lowlevel::work W>
   call_awaiter<W> call(W what) {
     return {*this, std::move(what)};
   }
@@ -43,7 +43,7 @@ class once {
   task<> take_turn(W what) {
     const mutex::guard turn = co_await mutex_.lock();
     if (done()) co_return;
-    static_cast<void>(co_await detail::as_task(std::move(what)));
+    static_cast<void>(co_await lowlevel::as_task(std::move(what)));
     // Release: a caller that finds it done() takes no lock, and must see what was initialised.
     done_.store(true, std::memory_order_release);
   }

@@ -45,7 +45,7 @@ class promise_core {
 
 template <class T>
 struct promise_state : promise_core {
-  [[no_unique_address]] slot<T> value;
+  [[no_unique_address]] lowlevel::slot<T> value;
 };
 
 }  // namespace detail
@@ -59,6 +59,7 @@ class future {
     static constexpr wait_reason reason = wait_reason::event;
     explicit wait_operation(future& owner) : wait_operation::gate_base(owner.require_state()), owner_(&owner) {}
 
+    void restart() const { owner_->require_state(); }
     std::error_code error() const noexcept { return this->gate().code(); }
     T take() const {
       this->gate().throw_failure();
@@ -88,7 +89,7 @@ class future {
 
  private:
   detail::promise_core& require_state() const {
-    if (!state_) detail::throw_misuse("this future is empty: it was moved from, or its value has been taken");
+    if (!state_) lowlevel::throw_misuse("this future is empty: it was moved from, or its value has been taken");
     return *state_;
   }
 
@@ -124,13 +125,13 @@ class promise {
 
   /// The future throws `error`. Throws `std::logic_error` if that is null.
   bool set_exception(std::exception_ptr error) const {
-    if (!error) detail::throw_misuse("promise::set_exception was given no exception");
+    if (!error) lowlevel::throw_misuse("promise::set_exception was given no exception");
     return settle([&](detail::promise_core& target) { target.fail(std::move(error)); });
   }
 
   /// The future throws a `std::system_error` with `code`. Throws `std::logic_error` if that is no error.
   bool set_error(std::error_code code) const {
-    if (!code) detail::throw_misuse("promise::set_error was given a code that is no error");
+    if (!code) lowlevel::throw_misuse("promise::set_error was given a code that is no error");
     return settle([&](detail::promise_core& target) { target.fail(code); });
   }
 
@@ -142,7 +143,7 @@ class promise {
   };
 
   std::shared_ptr<detail::promise_state<T>> state() const {
-    if (!keeper_) detail::throw_misuse("this promise was moved from");
+    if (!keeper_) lowlevel::throw_misuse("this promise was moved from");
     return keeper_->state;
   }
 

@@ -56,6 +56,7 @@ class semaphore {
     bool enlist() noexcept { return source_->enlist(*this); }
     void delist() noexcept { source_->delist(*this); }
     Holder take() const noexcept { return Holder(permit(*source_, this->count)); }
+    static void restart() noexcept {}
 
    private:
     semaphore* source_;

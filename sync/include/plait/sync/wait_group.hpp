@@ -19,7 +19,7 @@ class wait_group {
   void add(quantity change = 1) {
     const std::int64_t by = change;
     if (by > largest_change || by < -largest_change) [[unlikely]]
-      detail::throw_misuse("a wait_group's count cannot change by more than 2^40 at once");
+      lowlevel::throw_misuse("a wait_group's count cannot change by more than 2^40 at once");
     // Release and acquire: each piece of work is seen by whoever brings the count to zero, and so by the waiters.
     const std::int64_t before = count_.fetch_add(by, std::memory_order_acq_rel);
     if (before <= 0 || before + by <= 0) [[unlikely]]

@@ -16,9 +16,9 @@ struct spawn_signature<void> {
 
 template <class T, class Completion>
 task<> run_for_asio(task<T> body, Completion done) {
-  detail::slot<T> result;
-  std::exception_ptr error = co_await detail::settle(std::move(body), result);
-  if (detail::is_cancellation(error)) error = std::make_exception_ptr(system_error(net::error::operation_aborted));
+  lowlevel::slot<T> result;
+  std::exception_ptr error = co_await lowlevel::settle(std::move(body), result);
+  if (lowlevel::is_cancellation(error)) error = std::make_exception_ptr(system_error(net::error::operation_aborted));
   if constexpr (std::is_void_v<T>) {
     done.dispatch(std::move(error));
   } else {
@@ -27,17 +27,17 @@ task<> run_for_asio(task<T> body, Completion done) {
 }
 
 template <class W, class Token>
-auto async_spawn_on(detail::scheduler& on, W&& what, Token&& token, spawn_site site) {  // NOLINT(*-missing-std-forward)
-  using value = detail::work_result<W>;
+auto async_spawn_on(lowlevel::spawner on, W&& what, Token&& token, spawn_site site) {  // NOLINT(*-missing-std-forward)
+  using value = lowlevel::work_result<W>;
   static_assert(std::is_void_v<value> || std::default_initializable<value>,
                 "Asio passes a value along with a failure: return a std::optional or a pointer");
-  const auto start = [&on, site](auto handler, task<value> body) {
+  const auto start = [on, site](auto handler, task<value> body) {
     const auto slot = net::get_associated_cancellation_slot(handler);
     completion done(std::move(handler), net::system_executor());
     spawn_cancellable(on, slot, net::cancellation_type::terminal, run_for_asio(std::move(body), std::move(done)), site);
   };
   return net::async_initiate<Token, typename spawn_signature<value>::type>(start, token,
-                                                                           detail::as_task(std::forward<W>(what)));
+                                                                           lowlevel::as_task(std::forward<W>(what)));
 }
 
 }  // namespace asio_detail
@@ -45,15 +45,15 @@ auto async_spawn_on(detail::scheduler& on, W&& what, Token&& token, spawn_site s
 /// Spawns a task, an operation or a callable as an Asio operation, with any completion token. The signature is that of
 /// `co_spawn`: `void(std::exception_ptr, T)`. The handler runs on its own executor, or else in the task.
 /// Terminal cancellation cancels the task; one that ends by it gives Asio's `system_error(operation_aborted)`.
-template <detail::work W, class Token>
+template <lowlevel::work W, class Token>
 auto async_spawn(runtime& on, W&& what, Token&& token, spawn_site site = PLAIT_HERE) {
-  return asio_detail::async_spawn_on(scheduler_of(on), std::forward<W>(what), std::forward<Token>(token), site);
+  return asio_detail::async_spawn_on(lowlevel::spawner(on), std::forward<W>(what), std::forward<Token>(token), site);
 }
 
 /// The same on the runtime of a context.
-template <detail::work W, class Token>
+template <lowlevel::work W, class Token>
 auto async_spawn(asio_context& on, W&& what, Token&& token, spawn_site site = PLAIT_HERE) {
-  return asio_detail::async_spawn_on(on.scheduler(), std::forward<W>(what), std::forward<Token>(token), site);
+  return asio_detail::async_spawn_on(on.spawner(), std::forward<W>(what), std::forward<Token>(token), site);
 }
 
 }  // namespace plait::inline PLAIT_ASIO_FLAVOUR

@@ -40,7 +40,7 @@ class teardown {
  private:
   /// A stream that is too broken for this also fails the next read, or is about to be closed.
   void hang_up() {
-    static_cast<void>(detail::catch_system_error<void>([this] { stream_->stream().shutdown_write(); }));
+    static_cast<void>(lowlevel::catch_system_error<void>([this] { stream_->stream().shutdown_write(); }));
   }
 
   boost::beast::role_type role_;

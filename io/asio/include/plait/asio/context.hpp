@@ -2,7 +2,7 @@
 
 #include <plait/asio/detail/activity.hpp>
 #include <plait/asio/flavour.hpp>
-#include <plait/runtime/runtime.hpp>
+#include <plait/runtime/lowlevel/spawner.hpp>
 
 namespace plait::inline PLAIT_ASIO_FLAVOUR {
 
@@ -41,9 +41,9 @@ class asio_context : public asio_detail::net::execution_context {
  public:
   using executor_type = asio_executor;
 
-  explicit asio_context(runtime& on) : scheduler_(scheduler_of(on)) {}
+  explicit asio_context(runtime& on) : spawner_(on) {}
   /// On the runtime of the calling task. Throws `std::logic_error` outside one.
-  asio_context() : scheduler_(detail::this_scheduler()) {}
+  asio_context() : spawner_(lowlevel::spawner::current()) {}
   asio_context(const asio_context&) = delete;
   asio_context& operator=(const asio_context&) = delete;
 
@@ -58,11 +58,11 @@ class asio_context : public asio_detail::net::execution_context {
   executor_type get_executor() noexcept { return asio_executor(*this); }
 
   // For the bridge.
-  detail::scheduler& scheduler() const noexcept { return scheduler_; }
+  lowlevel::spawner spawner() const noexcept { return spawner_; }
   detail::activity::share enter() noexcept { return activity_.enter(); }
 
  private:
-  detail::scheduler& scheduler_;
+  lowlevel::spawner spawner_;
   detail::activity activity_;
 };
 
@@ -74,7 +74,7 @@ void asio_executor::execute(F&& f) const {
     void operator()() { std::move(function)(); }
   };
   job submitted{context_->enter(), std::forward<F>(f)};
-  if (submitted.share.owner() != nullptr) detail::spawn_on(context_->scheduler(), PLAIT_HERE, std::move(submitted));
+  if (submitted.share.owner() != nullptr) context_->spawner().spawn(std::move(submitted));
 }
 
 }  // namespace plait::inline PLAIT_ASIO_FLAVOUR

@@ -138,7 +138,7 @@ inline bool is_abort(const std::error_code& code) noexcept {
   try {
     std::rethrow_exception(error);
   } catch (const system_error& known) {
-    if (cancelled && is_abort(known.code())) detail::throw_cancelled();
+    if (cancelled && is_abort(known.code())) lowlevel::throw_cancelled();
     throw;
   }
 }
@@ -149,7 +149,7 @@ typename lowlevel::fallible<typename Signature::value>::outcome conclude(pending
   using failure = typename Signature::failure;
   using outcome = typename lowlevel::fallible<typename Signature::value>::outcome;
   const auto fail = [cancelled](std::error_code code, const char* what) {
-    if (cancelled && is_abort(code)) detail::throw_cancelled();
+    if (cancelled && is_abort(code)) lowlevel::throw_cancelled();
     return outcome(std::in_place_index<1>, standard_code(code), what);
   };
   state.box.rethrow();
@@ -181,7 +181,7 @@ void run_step([[maybe_unused]] const use_task_t<Executor>& token, detail::mailbo
 template <class Signature, class Executor, class Initiation, class... Args>
 lowlevel::fallible<typename Signature::value> await_operation(use_task_t<Executor> token, Initiation initiation,
                                                               Args... args) {
-  if (this_task::is_cancelled()) detail::throw_cancelled();
+  if (this_task::is_cancelled()) lowlevel::throw_cancelled();
   pending<typename Signature::arguments> state;
   const auto make_handler = [&] {
     if constexpr (std::is_void_v<Executor>) {

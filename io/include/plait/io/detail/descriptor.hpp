@@ -137,7 +137,7 @@ template <class Derived, class Waiter = descriptor_waiter>
 class descriptor_operation : public lowlevel::retrying_operation<Derived, Waiter> {
  public:
   static constexpr wait_reason reason = wait_reason::network;
-  static constexpr int cost = 16;
+  static constexpr int cost = lowlevel::cost::stream_call;
 };
 
 }  // namespace plait::detail

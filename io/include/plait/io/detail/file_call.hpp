@@ -19,13 +19,13 @@ enum class file_action : std::uint8_t { read, write, read_at, write_at, seek, si
 class file_call : public lowlevel::driver<file_call, true> {
  public:
   static constexpr wait_reason reason = wait_reason::network;
-  static constexpr int cost = 8;
+  static constexpr int cost = lowlevel::cost::blocking_call;
 
   file_call(const file& target, file_action action, const_buffer bytes, std::uint64_t offset, bool whole) noexcept
       : file_(&target), bytes_(bytes), offset_(offset), action_(action), whole_(whole) {}
 
   bool await_ready() { return is_polled() && driver::await_ready(); }
-  bool await_suspend(std::coroutine_handle<> coroutine) noexcept;
+  bool await_suspend(lowlevel::task_coroutine coroutine) noexcept;
 
   bool try_complete() noexcept;
   bool begin_wait(lowlevel::ticket wait) noexcept;
@@ -78,11 +78,7 @@ class [[nodiscard]] file_operation : public file_call {
     return static_cast<T>(value_);
   }
 
-  T await_resume() {
-    if (!end_wait()) [[unlikely]]
-      throw_cancelled();
-    return take();
-  }
+  T await_resume() { return lowlevel::take_result(*this); }
 };
 
 }  // namespace detail

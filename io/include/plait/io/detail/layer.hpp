@@ -10,14 +10,8 @@
 
 namespace plait::detail {
 
-/// For what lives no longer than one await: it comes from the cache of coroutine frames.
-struct short_lived {
-  static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
-  static void operator delete(void* block, std::size_t size) noexcept { free_frame(block, size); }
-};
-
 /// One wait for a stream to become ready. It only says when another attempt is worth making.
-class stream_wait : public short_lived {
+class stream_wait : public lowlevel::frame_allocated {
  public:
   stream_wait() noexcept = default;
   stream_wait(const stream_wait&) = delete;
@@ -119,7 +113,7 @@ class batched_call {
   result<std::size_t> finish() noexcept;
 
  private:
-  struct call : short_lived {
+  struct call : lowlevel::frame_allocated {
     descriptor_stream::some_operation transfer;
   };
   std::unique_ptr<call> call_;
@@ -183,15 +177,13 @@ template <class Steps>
 class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<Steps>, true> {
  public:
   static constexpr wait_reason reason = wait_reason::network;
-  static constexpr int cost = 16;
+  static constexpr int cost = lowlevel::cost::stream_call;
 
   explicit layer_operation(Steps steps) noexcept : steps_(std::move(steps)) {}
 
   bool await_ready() {
     if constexpr (requires { steps_.at_once(); }) {
-      thread_context& thread = this_thread();
-      --thread.budget;
-      if (!thread.must_pause() && steps_.at_once()) {
+      if (lowlevel::spend_budget(lowlevel::cost::in_memory) && steps_.at_once()) {
         steps_.finish();
         return over_ = true;
       }

@@ -4,7 +4,7 @@
 // the worker's loop, so the stack stays flat under every compiler and optimisation level.
 #pragma once
 
-#include <plait/runtime/detail/compiler.hpp>
+#include <plait/runtime/lowlevel/compiler.hpp>
 
 #include <atomic>
 #include <coroutine>

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <plait/runtime/lowlevel/doorbell.hpp>
+#include <plait/runtime/lowlevel/frame_allocated.hpp>
+#include <plait/runtime/lowlevel/slot.hpp>
 
 #include <exception>
 
@@ -10,10 +12,7 @@ namespace plait::detail {
 
 /// A coroutine that starts at once, and that nobody waits for.
 struct relay {
-  struct promise_type {
-    static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
-    static void operator delete(void* frame, std::size_t size) noexcept { free_frame(frame, size); }
-
+  struct promise_type : lowlevel::frame_allocated {
     relay get_return_object() const noexcept { return {}; }
     std::suspend_never initial_suspend() const noexcept { return {}; }
     std::suspend_never final_suspend() const noexcept { return {}; }
@@ -63,7 +62,7 @@ class [[nodiscard]] foreign_awaiter : public lowlevel::native_awaiter {
 
   bool await_ready() const noexcept { return false; }
 
-  bool await_suspend(std::coroutine_handle<> coroutine) {
+  bool await_suspend(lowlevel::task_coroutine coroutine) {
     if (this_thread().task->is_cancelled()) throw_cancelled();
     start(*this);
     return bell_.wait(false).await_suspend(coroutine);

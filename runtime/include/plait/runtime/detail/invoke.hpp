@@ -2,7 +2,7 @@
 // `std::invoke` would be gone before the coroutine started; so such a call is made and awaited in one expression.
 #pragma once
 
-#include <plait/runtime/detail/work.hpp>
+#include <plait/runtime/lowlevel/work.hpp>
 
 #include <functional>
 

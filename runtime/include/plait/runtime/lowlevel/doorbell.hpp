@@ -1,23 +1,10 @@
 #pragma once
 
-#include <plait/runtime/detail/slot.hpp>
+#include <plait/runtime/lowlevel/budget.hpp>
 #include <plait/runtime/lowlevel/spin_lock.hpp>
 #include <plait/runtime/lowlevel/wait.hpp>
 
 namespace plait::lowlevel {
-
-/// Spends some of the task's budget, and yields if that or its slice is used up. Cancellation does not affect it.
-class [[nodiscard]] breath : public native_awaiter {
- public:
-  bool await_ready() const noexcept {
-    constexpr int cost = 16;
-    detail::thread_context& thread = detail::this_thread();
-    thread.budget -= cost;
-    return thread.budget > 0 && !thread.interrupted.load(std::memory_order_relaxed);
-  }
-  void await_suspend(std::coroutine_handle<> coroutine) const noexcept { detail::requeue(coroutine); }
-  void await_resume() const noexcept {}
-};
 
 /// How one task waits for work that it has handed to another library, and cannot walk away from. The bell's lock
 /// guards whatever the two share, so the task may destroy both as soon as it has seen the last change.
@@ -27,7 +14,7 @@ class doorbell {
    public:
     awaiter(doorbell& bell, bool cancellable) noexcept : bell_(&bell), cancellable_(cancellable) {}
     bool await_ready() const noexcept { return false; }
-    bool await_suspend(std::coroutine_handle<> coroutine) const noexcept;
+    bool await_suspend(task_coroutine coroutine) const noexcept;
     void await_resume() const noexcept;
 
    private:

@@ -11,13 +11,13 @@ namespace plait::lowlevel {
 template <class T = void>
 class [[nodiscard]] fallible : public native_awaiter {
  public:
-  using outcome = std::variant<detail::value_of<T>, std::system_error>;
+  using outcome = std::variant<lowlevel::value_of<T>, std::system_error>;
   using promise_type = detail::promise<outcome>;
 
   fallible(task<outcome> body) noexcept : body_(std::move(body)) {}  // NOLINT(*-explicit-*)
 
   bool await_ready() const noexcept { return false; }
-  void await_suspend(std::coroutine_handle<> from) { body_.await_suspend(from); }
+  void await_suspend(task_coroutine from) { body_.await_suspend(from); }
 
   T await_resume() {
     outcome ended = await_outcome();

@@ -9,12 +9,16 @@
 //   T take();                        the result, or throws the failure
 //   std::error_code error() const;   optional: the failure that `take` would throw, which spares `as_result` the throw
 //   void forfeit();                  optional: gives up what it holds between attempts, since another case has won
+//   void restart();                  optional: clears what one use has left, so that it can be used again; without this
+//   a
+//                                    second use throws
 //
 // A source ends the wait by marking the waiter. `completed` says that it did the operation on the task's behalf.
 // Sources of a `retrying_operation` may also mark it `idle` (try again) or `prodded` (try again even if cancelled or if
 // another case is ready, because nobody else was told).
 #pragma once
 
+#include <plait/runtime/lowlevel/budget.hpp>
 #include <plait/runtime/lowlevel/wait.hpp>
 #include <plait/runtime/task.hpp>
 
@@ -35,9 +39,11 @@ template <class A>
 concept operation_like = selectable<A> || (detail::indirectly_native<A> && std::is_lvalue_reference_v<A> &&
                                            selectable<decltype(detail::awaiter_of(std::declval<A>()))>);
 
+/// Takes `what` for a combinator to drive. An operation is used up, named or not.
 template <operation_like A>
 auto as_operation(A&& what) {
   if constexpr (selectable<A>) {
+    lowlevel::require_unused(what);
     return std::remove_cvref_t<A>(std::move(what));  // NOLINT(bugprone-move-forwarding-reference): it is used up
   } else {
     return detail::awaiter_of(std::forward<A>(what));
@@ -63,24 +69,29 @@ void forfeit([[maybe_unused]] Op& op) noexcept {
   if constexpr (requires { op.forfeit(); }) op.forfeit();
 }
 
+/// The `await_resume` of an operation: ends the wait, and returns the result or throws `cancelled`. A class that hides
+/// the `take` of the operation that it derives from must call this from an `await_resume` of its own.
+template <class Op>
+[[gnu::always_inline]] inline decltype(auto) take_result(Op& op) {
+  if (!op.end_wait()) [[unlikely]]
+    throw_cancelled();
+  return op.take();
+}
+
 /// Makes a `selectable` awaitable. `Retries` says whether a wake may leave it still to be done.
-template <class Derived, bool Retries>
+template <class Derived, bool Retries, class Base = single_use>
 class driver;
 
-template <class Derived>
-class driver<Derived, false> : public native_awaiter {
+template <class Derived, class Base>
+class driver<Derived, false, Base> : public Base {
  public:
   static constexpr bool retries = false;
   /// What one await takes from the budget.
-  static constexpr int cost = 1;
+  static constexpr int cost = lowlevel::cost::in_memory;
 
-  bool await_ready() {
-    detail::thread_context& thread = detail::this_thread();
-    thread.budget -= Derived::cost;
-    return !thread.must_pause() && self().try_complete();
-  }
+  bool await_ready() { return spend_budget(Derived::cost) && self().try_complete(); }
 
-  bool await_suspend(std::coroutine_handle<> coroutine) {
+  bool await_suspend(task_coroutine coroutine) {
     const detail::thread_context& thread = detail::this_thread();
     detail::task_record& task = *thread.task;
     if (thread.must_pause()) [[unlikely]] {
@@ -98,11 +109,7 @@ class driver<Derived, false> : public native_awaiter {
     }
   }
 
-  [[gnu::always_inline]] decltype(auto) await_resume() {
-    if (!self().end_wait()) [[unlikely]]
-      detail::throw_cancelled();
-    return self().take();
-  }
+  [[gnu::always_inline]] decltype(auto) await_resume() { return lowlevel::take_result(self()); }
 
  private:
   Derived& self() noexcept { return static_cast<Derived&>(*this); }
@@ -111,23 +118,19 @@ class driver<Derived, false> : public native_awaiter {
 /// If `Derived` has `bool defer()`, it is called in place of each attempt of a direct await. It may mark the waiter
 /// `prodded`, pass the operation to `lowlevel::defer`, and return true. The next `attempt` then collects the result.
 template <class Derived>
-class driver<Derived, true> : public native_awaiter, detail::awaiting_step {
+class driver<Derived, true> : detail::awaiting_step, public single_use {
  public:
   static constexpr bool retries = true;
-  static constexpr int cost = 1;
+  static constexpr int cost = lowlevel::cost::in_memory;
 
   driver() noexcept {}  // NOLINT(*-member-init, *-use-equals-default, *UninitializedObject): set on suspending
-  driver(driver&& /*unused*/) noexcept : driver() {}
+  driver(driver&& other) noexcept : single_use(std::move(other)) {}  // NOLINT(*-member-init, *UninitializedObject)
   driver& operator=(driver&&) = delete;
   ~driver() = default;
 
-  bool await_ready() {
-    detail::thread_context& thread = detail::this_thread();
-    thread.budget -= Derived::cost;
-    return !defers() && !thread.must_pause() && self().try_complete();
-  }
+  bool await_ready() { return spend_budget(Derived::cost) && !defers() && self().try_complete(); }
 
-  bool await_suspend(std::coroutine_handle<> coroutine) noexcept {
+  bool await_suspend(task_coroutine coroutine) noexcept {
     const detail::thread_context& thread = detail::this_thread();
     coroutine_ = coroutine;
     run = [](detail::step& woken) noexcept {
@@ -143,11 +146,7 @@ class driver<Derived, true> : public native_awaiter, detail::awaiting_step {
     return !advance(*thread.task, defers());
   }
 
-  [[gnu::always_inline]] decltype(auto) await_resume() {
-    if (!self().end_wait()) [[unlikely]]
-      detail::throw_cancelled();
-    return self().take();
-  }
+  [[gnu::always_inline]] decltype(auto) await_resume() { return lowlevel::take_result(self()); }
 
  private:
   Derived& self() noexcept { return static_cast<Derived&>(*this); }
@@ -175,8 +174,8 @@ class driver<Derived, true> : public native_awaiter, detail::awaiting_step {
 
 /// An operation with one waiter at one source. `Waiter` may add what the source needs to see, such as a value's
 /// address.
-template <class Derived, class Waiter = waiter, bool Retries = false>
-class operation : public driver<Derived, Retries>, public Waiter {
+template <class Derived, class Waiter = waiter, bool Retries = false, class Base = single_use>
+class operation : public Waiter, public driver<Derived, Retries, Base> {
  public:
   bool try_complete() {
     if (!self().attempt()) return false;
@@ -202,6 +201,12 @@ class operation : public driver<Derived, Retries>, public Waiter {
     return try_complete();
   }
 
+  /// Called before another use: forgets that the operation has happened.
+  void reset_wait() {
+    if (this->current() == waiter::state::listed) throw_misuse("another task is still waiting for this operation");
+    this->mark(waiter::state::idle);
+  }
+
  private:
   Derived& self() noexcept { return static_cast<Derived&>(*this); }
 };
@@ -210,6 +215,10 @@ class operation : public driver<Derived, Retries>, public Waiter {
 /// `take`.
 template <class Derived, class Waiter = waiter>
 using retrying_operation = operation<Derived, Waiter, true>;
+
+/// An operation that keeps nothing from one use to the next, and so needs no room to record that it has been used.
+template <class Derived>
+using stateless_operation = operation<Derived, waiter, false, native_awaiter>;
 
 /// Lets plain code wait as a task does. Inside a task it gives up the processor for as long as it lives.
 class thread_wait {
@@ -230,6 +239,7 @@ class thread_wait {
 /// Blocks the calling thread until `op` has happened, and gives its result. Cancellation does not end the wait.
 template <selectable Op>
 decltype(auto) wait_blocking(Op&& op) {  // NOLINT(*-missing-std-forward)
+  lowlevel::begin_use(op);
   if (!op.try_complete()) {
     thread_wait thread;
     do {

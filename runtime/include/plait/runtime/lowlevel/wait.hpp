@@ -17,6 +17,9 @@
 
 namespace plait::lowlevel {
 
+/// Identifies the running task for as long as it lives, and is only good for comparing. Null outside a task.
+inline const void* running_task() noexcept { return detail::this_thread().task; }
+
 /// Names one wait of one task.
 class ticket {
  public:

@@ -40,6 +40,7 @@ class channel_operation : public lowlevel::operation<Derived, channel_waiter, !c
   std::shared_ptr<void> own() const noexcept { return state_->share(); }
 
  protected:
+  void clear_failure() noexcept { failure_ = {}; }
   void rethrow_failure() const {
     if constexpr (!moves_safely) {
       if (failure_) std::rethrow_exception(failure_);
@@ -63,7 +64,8 @@ class outgoing {
   // NOLINTNEXTLINE(*-noexcept-move-*, bugprone-exception-escape): else the husk of a value would be sent
   outgoing(outgoing&& other) : owned_(std::move(other.owned_)), borrowed_(other.borrowed_) {
     if (std::exchange(other.spent_, owned_.has_value()))
-      throw_misuse("this send has given its value to an earlier select or timeout: call send() again each time");
+      lowlevel::throw_misuse(
+          "this send has given its value to an earlier select or timeout: call send() again each time");
   }
 
   T& get() noexcept { return owned_ ? *owned_ : *borrowed_; }
@@ -135,6 +137,11 @@ class [[nodiscard]] receive_operation : public channel_operation<receive_operati
     // Field by field: one wide load of what has just been stored in two parts would stall.
     if (!incoming_) return std::nullopt;
     return std::optional<T>(std::in_place, std::move(*incoming_));
+  }
+
+  void restart() noexcept {
+    incoming_.reset();
+    this->clear_failure();
   }
 
  private:

@@ -26,7 +26,7 @@ struct lobby {
 /// Waits until `gate.is_open()`, which needs no lock. A gate opens under the lock of its `waiting()`, and wakes
 /// everyone.
 template <class Derived, class Gate>
-class gate_base : public lowlevel::operation<Derived> {
+class gate_base : public lowlevel::stateless_operation<Derived> {
  public:
   explicit gate_base(Gate& gate) noexcept : gate_(&gate) {}
 

@@ -61,13 +61,10 @@ struct task_canceller {
 /// Spawns `body`, which the `honoured` types of cancellation reach through `slot`. The slot is filled first: once the
 /// task runs, its handler may reuse the slot on another thread.
 template <class Slot>
-void spawn_cancellable(detail::scheduler& on, Slot slot, net::cancellation_type honoured, task<> body,
-                       spawn_site site) {
+void spawn_cancellable(lowlevel::spawner on, Slot slot, net::cancellation_type honoured, task<> body, spawn_site site) {
   join_handle<> unwatched;
   join_handle<>& owner = slot.is_connected() ? slot.template emplace<task_canceller>(honoured).target : unwatched;
-  auto& record = detail::make_record<detail::task_record>(site, std::move(body));
-  owner = join_handle<>(record);
-  detail::launch(on, record);
+  on.spawn_into(owner, std::move(body), site);
 }
 
 }  // namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <plait/runtime/detail/record.hpp>
 #include <plait/runtime/lowlevel/doorbell.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
 
@@ -77,22 +76,19 @@ class mailbox {
   }
 
  private:
-  struct letter {
-    static void* operator new(std::size_t size) { return allocate_frame(size); }  // NOLINT(*-new-delete-overloads)
-    static void operator delete(void* memory, std::size_t size) noexcept { free_frame(memory, size); }
-
+  struct letter : lowlevel::frame_allocated {
     void (*open)(letter&);  // and destroy it
     letter* next = nullptr;
   };
 
   template <class F>
   struct letter_of : letter {
-    explicit letter_of(F given) : letter{&run}, f(std::in_place, std::move(given)) {}
+    explicit letter_of(F given) : letter{{}, &run}, f(std::move(given)) {}
     static void run(letter& self) {
       const std::unique_ptr<letter_of> owner(&static_cast<letter_of&>(self));
-      std::move (*owner->f)();
+      std::move(owner->f)();
     }
-    box<F> f;
+    F f;
   };
 
   struct pile {
@@ -106,14 +102,14 @@ class mailbox {
     letter* last = nullptr;
   };
 
-  bool in_owner() const noexcept { return this_thread().task == owner_; }
+  bool in_owner() const noexcept { return lowlevel::running_task() == owner_; }
   bool has_own_work() const noexcept { return own_letters_.first != nullptr || errand_.valid(); }
   void deliver(letter& sent) noexcept;
   void open_all(letter* first) noexcept;
   void keep_exception() noexcept;
 
   // The task's own: an operation that never leaves it takes the lock only to see that nobody else has called.
-  const task_record* const owner_ = this_thread().task;
+  const void* const owner_ = lowlevel::running_task();
   pile own_letters_;
   task<> errand_;
   bool errand_revoked_ = false;

@@ -61,7 +61,7 @@ void transfer_in_new_task(Operation operation, std::vector<std::byte> kept, Hand
   if (share.owner() == nullptr) return;
   const auto slot = net::get_associated_cancellation_slot(handler);
   task<transfer> waiting = await_transfer(std::move(operation), *share.owner());
-  spawn_cancellable(context.scheduler(), slot, net::cancellation_type::all,
+  spawn_cancellable(context.spawner(), slot, net::cancellation_type::all,
                     complete_transfer(std::move(share), std::move(kept), std::move(waiting),
                                       completion(std::move(handler), executor)),
                     PLAIT_HERE);

@@ -1,20 +1,13 @@
-// What all awaiters are made of.
 #pragma once
 
-#include <plait/runtime/errors.hpp>
+#include <plait/runtime/result.hpp>
 
 #include <memory>
 
 namespace plait {
-
 namespace lowlevel {
-/// The base of every awaiter that keeps the scheduler's rules, which a task therefore awaits as it is.
-struct native_awaiter {};
-}  // namespace lowlevel
 
-namespace detail {
-
-/// Room for a result that may never come.
+/// Room for a result that may never come. `T` may be a reference or `void`.
 template <class T>
 class slot {
  public:
@@ -45,6 +38,12 @@ class slot<void> {
  public:
   static void take() noexcept {}
 };
+
+}  // namespace lowlevel
+
+namespace detail {
+
+using lowlevel::slot;
 
 template <class T>
 value_of<T> take_value([[maybe_unused]] slot<T>& result) {

@@ -1,3 +1,4 @@
+// Refuses unsupported compilers, and hides the differences between the supported ones.
 #pragma once
 
 // Older compilers destroy temporaries twice in co_await expressions, and no library can guard against that.
@@ -8,6 +9,13 @@
 
 #if __cplusplus < 202002L
 #error "plait needs C++20: compile with -std=c++20 or later."
+#endif
+
+/// Marks a parameter, or `*this`, that the function's result borrows. Clang then warns if the result outlives it.
+#if __has_cpp_attribute(clang::lifetimebound)
+#define PLAIT_LIFETIMEBOUND [[clang::lifetimebound]]
+#else
+#define PLAIT_LIFETIMEBOUND
 #endif
 
 #ifdef __SANITIZE_THREAD__

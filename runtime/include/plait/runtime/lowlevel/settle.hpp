@@ -4,21 +4,24 @@
 
 #include <plait/runtime/task.hpp>
 
-namespace plait::detail {
+namespace plait {
+namespace detail {
+/// Destroys the suspended coroutine `self`, and resumes `from`, its caller, with `error`.
+void fail_coroutine(std::coroutine_handle<> self, call* from, std::exception_ptr error) noexcept;
+}  // namespace detail
 
-/// Whether `error` is a `plait::cancelled`; false if it is null.
-bool is_cancellation(const std::exception_ptr& error) noexcept;
+namespace lowlevel {
 
-/// Awaits a task, which fills `result`, and gives its exception or else null.
+/// Awaits a task, which fills `result`, and returns its exception or else null.
 template <class T>
-class [[nodiscard]] settle : public lowlevel::native_awaiter, call {
+class [[nodiscard]] settle : public native_awaiter, detail::call {
  public:
   settle(task<T>&& body, slot<T>& result) noexcept : body_(std::move(body)), result_(&result) {}
 
   bool await_ready() const noexcept { return false; }
-  void await_suspend(std::coroutine_handle<> from) {
+  void await_suspend(task_coroutine from) {
     caller = from;
-    this_thread().next = body_.release(*result_, this);
+    detail::this_thread().next = body_.release(*result_, this);
   }
   std::exception_ptr await_resume() noexcept { return std::move(error); }
 
@@ -28,7 +31,7 @@ class [[nodiscard]] settle : public lowlevel::native_awaiter, call {
 };
 
 /// Ends the awaiting coroutine as if it had thrown `error`, except that none of its handlers runs.
-class [[nodiscard]] fail_with : public lowlevel::native_awaiter {
+class [[nodiscard]] fail_with : public native_awaiter {
  public:
   // NOLINTNEXTLINE(bugprone-throw-keyword-missing)
   explicit fail_with(std::exception_ptr error) noexcept : error_(std::move(error)) {}
@@ -36,14 +39,19 @@ class [[nodiscard]] fail_with : public lowlevel::native_awaiter {
   bool await_ready() const noexcept { return false; }
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> self) noexcept {
-    end(self, self.promise().awaited_by(), std::move(error_));
+    detail::fail_coroutine(self, self.promise().awaited_by(), std::move(error_));
   }
   void await_resume() const noexcept {}
 
  private:
-  static void end(std::coroutine_handle<> self, call* from, std::exception_ptr error) noexcept;
-
   std::exception_ptr error_;
 };
 
-}  // namespace plait::detail
+}  // namespace lowlevel
+
+namespace detail {
+using lowlevel::fail_with;
+using lowlevel::settle;
+}  // namespace detail
+
+}  // namespace plait

@@ -1,12 +1,13 @@
-// Turns whatever users hand over as work (a task, an operation, a join handle, or a callable that returns one of those
-// or a plain value) into a task.
+// *Work* is whatever users may hand over to be run: a task, an operation, a join handle, or a callable that returns one
+// of those or a plain value. `as_task` turns any of them into a task.
 #pragma once
 
-#include <plait/runtime/detail/settle.hpp>
+#include <plait/runtime/lowlevel/settle.hpp>
 
 #include <type_traits>
 
-namespace plait::detail {
+namespace plait {
+namespace detail {
 
 template <class T>
 inline constexpr bool is_task = false;
@@ -26,9 +27,6 @@ struct unwrapped<T> {
 template <class F, class... Args>
 using call_result = typename unwrapped<std::invoke_result_t<F, Args...>>::type;
 
-template <class W>
-concept work = awaitable<W> || std::invocable<std::decay_t<W>&>;
-
 /// The coroutine keeps `f` for as long as the task that `f` returns, which may refer to its captures.
 template <class F, class... Args>
 task<call_result<F&, Args...>> call_in_task(F f, Args... args) {
@@ -44,23 +42,40 @@ task<call_result<F&, Args...>> call_in_task(F f, Args... args) {
   }
 }
 
+}  // namespace detail
+
+namespace lowlevel {
+
+template <class W>
+concept work = awaitable<W> || std::invocable<std::decay_t<W>&>;
+
+/// Returns a task that does `what`. It owns a callable and any rvalue, and borrows a named join handle or future.
 template <class W>
 auto as_task(W&& what) {
   static_assert(work<W>, "expected a plait::task, an operation, a join handle, or a callable with no parameters");
-  if constexpr (is_task<std::remove_reference_t<W>>) {
+  if constexpr (detail::is_task<std::remove_reference_t<W>>) {
     static_assert(!std::is_reference_v<W>, "a task runs once: pass std::move(task)");
     what.require_valid();
     return std::forward<W>(what);
-  } else if constexpr (native<W>) {
-    return own_in_task(what);
+  } else if constexpr (detail::native<W>) {
+    return detail::own_in_task(what);
   } else if constexpr (awaitable<W>) {
-    return await_in_task<await_result<W>, W>(std::forward<W>(what));  // borrows an lvalue, such as a join handle
+    return detail::await_in_task<await_result<W>, W>(std::forward<W>(what));
   } else {
-    return call_in_task<std::decay_t<W>>(std::forward<W>(what));
+    return detail::call_in_task<std::decay_t<W>>(std::forward<W>(what));
   }
 }
 
+/// The result of doing a `W`.
 template <class W>
-using work_result = typename decltype(as_task(std::declval<W>()))::value_type;
+using work_result = typename decltype(lowlevel::as_task(std::declval<W>()))::value_type;
 
-}  // namespace plait::detail
+}  // namespace lowlevel
+
+namespace detail {
+using lowlevel::as_task;
+using lowlevel::work;
+using lowlevel::work_result;
+}  // namespace detail
+
+}  // namespace plait
