@@ -11,7 +11,7 @@ find_package(benchmark REQUIRED)
 find_package(TBB QUIET)
 find_package(OpenSSL 3 REQUIRED)
 
-add_library(benchmarks_support STATIC support/measure.cpp)
+add_library(benchmarks_support STATIC support/measure.cpp support/work.cpp)
 target_include_directories(benchmarks_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(benchmarks_support PUBLIC Threads::Threads)
 
@@ -23,13 +23,17 @@ function(plait_add_benchmark name pattern)
 endfunction()
 
 plait_add_benchmark(plait-workloads workloads/*.cpp plait::plait plait::tls)
+plait_add_benchmark(plait-mixed mixed/*.cpp plait::plait plait::tls plait::asio Asio::Asio)
 plait_add_benchmark(plait-primitives primitives/*.cpp plait::plait Asio::Asio benchmark::benchmark_main)
 plait_add_benchmark(asio peers/asio/*.cpp Asio::Asio)
 plait_add_benchmark(boost peers/boost/*.cpp Beast::Beast OpenSSL::SSL plait::asio)
 set_target_properties(boost PROPERTIES EXCLUDE_FROM_ALL ON) # It is slow to compile.
-plait_add_benchmark(threads peers/threads/*.cpp)
+plait_add_benchmark(threads peers/threads/*.cpp OpenSSL::SSL)
 if(TBB_FOUND)
   plait_add_benchmark(tbb peers/tbb/*.cpp TBB::tbb)
 endif()
-plait_add_benchmark(load floor/load.cpp OpenSSL::SSL)
+plait_add_benchmark(load tools/load.cpp OpenSSL::SSL)
+plait_add_benchmark(mixed-load tools/mixed_load.cpp OpenSSL::SSL)
+plait_add_benchmark(confine tools/confine.cpp)
+add_dependencies(plait-workloads confine) # The driver starts every program through it.
 plait_add_benchmark(bare-echo floor/echo.cpp Liburing::Liburing)

@@ -5,15 +5,19 @@ import resource
 import subprocess
 import sys
 import time
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import charts
 import headline
 import results
 import table
-from cases import GROUPS, Choice, expand, usual_sizes
+from cases import GROUPS, Case, Choice, are_all_mixed, expand, usual_sizes
 from measure import Bench
+from programs import PEERS, Programs, certificate
 from results import OURS, Results
+from shapes import VARIANTS
 
 
 def count(text: str) -> int:
@@ -33,15 +37,37 @@ def factors(text: str) -> list[float]:
     return values
 
 
+def seconds(text: str) -> float:
+    if not 0.001 <= float(text) <= 60:
+        raise ValueError(text)
+    return float(text)
+
+
+def names_from(known: list[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> list[str]:
+        if unknown := [name for name in text.split(",") if name not in known]:
+            raise argparse.ArgumentTypeError(f"{unknown[0]} is not one of {', '.join(known)}")
+        return text.split(",")
+
+    return parse
+
+
 def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("workloads", nargs="*", metavar="NAME",
                         help=f"a workload, or one of the groups {', '.join(GROUPS)} (default: them all); "
-                             "a server may take a shape, as in echo:CONNECTIONS:BYTES")
+                             "a server may take a shape, as in echo:CONNECTIONS:BYTES or mixed:10ms")
     parser.add_argument("--procs", type=counts, default=[], help="numbers of processors (default: 1,2)")
     parser.add_argument("--runs", type=count, default=5, help="the most runs to take the median of (default: 5)")
     parser.add_argument("--thorough", action="store_true",
                         help="make every run of every peer, however slow or far behind it is")
+    parser.add_argument("--only", type=names_from([OURS, *PEERS, "beast", "redis", "bare"]), default=[],
+                        metavar="NAMES", help="run only these programs, such as plait,threads")
+    parser.add_argument("--variants", type=names_from(VARIANTS), default=[], metavar="NAMES",
+                        help=f"of plait's server in mixed and saturated: {', '.join(VARIANTS)}")
+    parser.add_argument("--seconds", type=seconds, default=2,
+                        help="the length of a run of mixed or saturated (default: %(default)s)")
+    parser.add_argument("--no-perf", action="store_true", help="refuse perf events, as Docker does by default")
     parser.add_argument("--time-limit", type=count, default=20, metavar="SECONDS",
                         help="after which a run is stopped (default: %(default)s)")
     size = parser.add_mutually_exclusive_group()
@@ -53,7 +79,10 @@ def make_parser() -> argparse.ArgumentParser:
     saved.add_argument("--resume", action="store_true", help="measure only what has no saved figures")
     saved.add_argument("--report", action="store_true", help="measure nothing: write the tables and charts again")
     parser.add_argument("--programs", type=Path, default=Path("build/release/benchmarks"),
-                        help="folder of plait-workloads, load and bare-echo (default: %(default)s)")
+                        help="folder of plait-workloads and plait-mixed (default: %(default)s)")
+    parser.add_argument("--tools", type=Path,
+                        help="folder of confine, load, mixed-load and bare-echo (default: that of --programs)")
+    parser.add_argument("--peers", type=Path, metavar="FOLDER", help=f"folder of any of {', '.join(PEERS)}")
     parser.add_argument("--peer", type=Path, action="append", default=[], metavar="PROGRAM",
                         help="a program that takes the same arguments as plait-workloads; may be repeated")
     return parser
@@ -61,6 +90,28 @@ def make_parser() -> argparse.ArgumentParser:
 
 def version(program: Path) -> str:
     return subprocess.run([program, "--version"], capture_output=True, text=True).stdout.strip() or program.name
+
+
+def find_programs(arguments: argparse.Namespace) -> Programs:
+    in_folder = [path for name in PEERS if arguments.peers and (path := arguments.peers / name).is_file()]
+    peers = {peer.name: peer.absolute() for peer in in_folder + arguments.peer}
+    tools = arguments.tools or arguments.programs
+    if not (tools / "confine").exists():
+        raise ValueError(f"{tools} has no program called confine; build it, or name its folder with --tools")
+    return Programs(arguments.programs.absolute(), tools.absolute(), peers, arguments.only)
+
+
+def choose_cases(arguments: argparse.Namespace, programs: Programs) -> list[Case]:
+    usual = {} if are_all_mixed(arguments.workloads) else usual_sizes(programs.ours / "plait-workloads")
+    choice = Choice(usual, arguments.procs, arguments.size, arguments.scale, arguments.variants)
+    return [replace(case, no_perf=arguments.no_perf) for case in expand(arguments.workloads, choice)]
+
+
+def describe_setting(programs: Programs) -> str:
+    times = [path.stat().st_mtime for path in programs.ours.glob("plait-*")]
+    built = time.strftime("%Y-%m-%d %H:%M", time.localtime(max(times))) if times else "never"
+    versions = [version(program) for program in programs.peers.values()]
+    return f"{table.machine()}; plait built {built}. Peers: {', '.join(versions) or 'none'}."
 
 
 def write_report(folder: Path, measured: Results) -> None:
@@ -75,13 +126,11 @@ def write_report(folder: Path, measured: Results) -> None:
 def main() -> int:
     parser = make_parser()
     arguments = parser.parse_intermixed_args()
-    programs: dict[str, Path] = {OURS: arguments.programs.absolute() / "plait-workloads"}
-    programs |= {peer.name: peer.absolute() for peer in arguments.peer}
     raw: Path | None = arguments.output and arguments.output / "raw.json"
     try:
-        choice = Choice(usual_sizes(programs[OURS]), arguments.procs, arguments.size, arguments.scale)
-        cases = expand(arguments.workloads, choice)
-        versions = [version(program) for who, program in programs.items() if who != OURS]
+        programs = find_programs(arguments)
+        cases = choose_cases(arguments, programs)
+        setting = describe_setting(programs)
         measured = results.load(raw) if raw and not arguments.fresh else {}
         if raw:
             raw.parent.mkdir(parents=True, exist_ok=True)
@@ -91,18 +140,17 @@ def main() -> int:
 
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    built = time.strftime("%Y-%m-%d %H:%M", time.localtime(programs[OURS].stat().st_mtime))
-    setting = f"{table.machine()}; plait built {built}. Peers: {', '.join(versions) or 'none'}."
-    bench = Bench(programs, arguments.programs.absolute(), setting, arguments.runs, arguments.time_limit,
-                  arguments.thorough)
     print(setting, table.HOW_TO_READ, flush=True)
     start = time.monotonic()
     try:
-        for case in cases:
-            measured[case] = bench.measure(case, measured)
-            print(table.for_terminal(measured[case]), flush=True)
-            if raw:  # After every case, so that an interrupted run keeps what it measured.
-                results.save(raw, measured)
+        with certificate() as certificate_file:
+            bench = Bench(programs, certificate_file, setting, arguments.runs, arguments.time_limit, arguments.seconds,
+                          arguments.thorough)
+            for case in cases:
+                measured[case] = bench.measure(case, measured)
+                print(table.for_terminal(measured[case]), flush=True)
+                if raw:  # After every case, so that an interrupted run keeps what it measured.
+                    results.save(raw, measured)
         print(f"That took {time.monotonic() - start:.0f} s.")
     finally:
         if raw:

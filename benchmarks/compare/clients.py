@@ -8,8 +8,11 @@ from pathlib import Path
 
 from cases import Case
 from results import Readings
+from shapes import shape_of
 
 TIME_LIMIT = 120
+# What a further processor adds to a `mixed` shape's rate: 2 processors get 1.6 times, as they may also run the client.
+LOAD_PER_FURTHER_PROCESSOR = 0.6
 
 
 def output_of(command: Sequence[object]) -> str:
@@ -49,7 +52,17 @@ def run_redis_benchmark(case: Case, port: int, server: int) -> Readings:
     return {"cpu-ns/request": cpu / each / len(rates), "requests/s": len(rates) / sum(1 / rate for rate in rates)}
 
 
-def run_client(case: Case, port: int, server: int, tools: Path) -> Readings:
+def run_mixed_load(case: Case, port: int, tools: Path, seconds: float) -> Readings:
+    shape, is_open = shape_of(case.workload, case.shape), case.workload == "mixed"
+    if is_open:
+        shape = shape._replace(load=round(shape.load * (1 + LOAD_PER_FURTHER_PROCESSOR * (case.procs - 1))))
+    return parse(output_of([tools / "mixed-load", "open" if is_open else "closed", "tls" if case.uses_tls else "tcp",
+                            port, round(seconds * 1000), *shape]))
+
+
+def run_client(case: Case, port: int, server: int, tools: Path, mixed_seconds: float) -> Readings:
+    if case.shape:
+        return run_mixed_load(case, port, tools, mixed_seconds)
     if case.workload == "http":
         return run_wrk(case, port, server)
     if case.workload == "kv":

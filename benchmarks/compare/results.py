@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from cases import GROUPS, MEMBERS, Case
+from shapes import NAMED, VARIANTS
 
 OURS = "plait"
 BARE = "bare-"
@@ -46,17 +47,28 @@ class Row:
         best, figures = self.best(bare), self.figures
         return figures[best] / figures[OURS] if best and figures.get(OURS) else None
 
+    def relative_to_threads(self, unit: str) -> float | None:
+        """plait's reading divided by that of plain threads."""
+        ours, theirs = (self.medians(who).get(unit) if who in self.samples else None for who in (OURS, "threads"))
+        return ours / theirs if ours and theirs else None
+
 
 Results = dict[Case, Row]
+
+
+def rank(name: str, known: list[str]) -> tuple[int, str]:
+    """Sorts the known names in their order, and then the others."""
+    return known.index(name) if name in known else len(known), name
 
 
 def in_order(results: Results) -> list[Row]:
     """The same order, whatever the order of measuring."""
     listed = [workload for members in MEMBERS.values() for workload in members]
 
-    def place(case: Case) -> tuple[int, int, str, list[int]]:
-        return (list(GROUPS).index(case.group), listed.index(case.workload) if case.workload in listed else len(listed),
-                case.workload, [case.size, case.request_bytes, case.connections, case.depth, case.cpus, case.procs])
+    def place(case: Case) -> tuple[object, ...]:
+        return (list(GROUPS).index(case.group), case.no_perf, rank(case.workload, listed), rank(case.variant, VARIANTS),
+                rank(case.shape, list(NAMED.get(case.workload, []))),
+                case.size, case.request_bytes, case.connections, case.depth, case.cpus, case.procs)
 
     return [results[case] for case in sorted(results, key=place)]
 

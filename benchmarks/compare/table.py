@@ -10,9 +10,13 @@ from results import OURS, Row
 
 HOW_TO_READ = "Figures are medians, and lower is better. The lead is the best peer's figure divided by plait's."
 NAMES = {"go": "Go", "tokio": "Tokio", "asio": "Asio", "boost": "Boost.Asio", "tbb": "oneTBB", "redis": "Redis",
-         "threads": "a plain pool", "beast": "Beast", "beast-each": "Beast per thread",
-         "beast-on-plait": "Beast on plait"}
+         "threads": "plain threads", "beast": "Beast", "beast-each": "Beast per thread",
+         "beast-on-plait": "Beast on plait", "tokio-in-place": "Tokio in place"}
 MISSING = "–"
+# By group: plait's readings that have a column of their own, and the one that is also compared with plain threads'.
+FURTHER_COLUMNS = {"mixed": {"us-p50": "short median", "long-us-p50": "long median"},
+                   "saturated": {"requests/s": "requests a second"}}
+AGAINST_THREADS = {"mixed": "long-us-p50", "saturated": "requests/s"}
 
 
 def name_of(who: str) -> str:
@@ -34,7 +38,9 @@ def readings(row: Row, who: str) -> str:
 def for_terminal(row: Row) -> str:
     heading = f"{row.case.label:26} procs={row.case.procs}  lead={ratio(row.lead()):5}"
     absent = [f"{who}: {reason}" for who, reason in row.left_out.items()]
-    if row.case.is_server:
+    if (unit := AGAINST_THREADS.get(row.case.group)) and (relative := row.relative_to_threads(unit)):
+        heading += f" {unit} is {relative:.2f} of threads'"
+    if any(len(taken[0]) > 1 for taken in row.samples.values()):
         return "\n  ".join([heading, *(f"{who:14} {readings(row, who)}" for who in row.samples), *absent])
     figures = [f"{who}={number(figure)}" for who, figure in row.figures.items()]
     return f"{heading} {row.unit:14} {'  '.join(figures + absent)}"
@@ -62,21 +68,33 @@ def best_of(rows: Sequence[Row], bare: bool) -> str:
         for row, who, following in zip(rows, owners, [*owners[1:], None]))
 
 
-def section(title: str, rows: Sequence[Row]) -> str:
+def further_cells(group: str, rows: Sequence[Row]) -> list[str]:
+    def cell(unit: str) -> str:
+        return side_by_side(rows, lambda row: number(row.medians(OURS)[unit] if OURS in row.samples else None))
+
+    relative = side_by_side(rows, lambda row: number(row.relative_to_threads(AGAINST_THREADS[group])))
+    return [*map(cell, FURTHER_COLUMNS[group]), relative]
+
+
+def section(group: str, rows: Sequence[Row]) -> str:
     """A line for each workload and size, with its numbers of processors side by side."""
     usual_procs = " / ".join(map(str, sorted({row.case.procs for row in rows})))
     has_bare = any(row.best(bare=True) for row in rows)
     lines: list[list[str]] = []
-    for label, group in groupby(rows, lambda row: row.case.label):
-        same = list(group)
+    for label, members in groupby(rows, lambda row: row.case.label):
+        same = list(members)
         procs = side_by_side(same, lambda row: str(row.case.procs))
         lines.append([label if procs == usual_procs else f"{label}; processors: {procs}", same[0].unit,
                       side_by_side(same, lambda row: number(row.figures.get(OURS))),
                       best_of(same, bare=False), side_by_side(same, lambda row: ratio(row.lead()))])
         if has_bare:
             lines[-1] += [best_of(same, bare=True), side_by_side(same, lambda row: ratio(row.lead(bare=True)))]
+        if group in FURTHER_COLUMNS:
+            lines[-1] += further_cells(group, same)
     headings = ["workload", "unit", OURS, "best peer", "lead"] + ["no runtime", "lead over that"] * has_bare
-    return f"\n## {title}\n\nProcessors: {usual_procs}.\n\n{grid(headings, lines)}{omissions(rows)}"
+    if group in FURTHER_COLUMNS:
+        headings += [*FURTHER_COLUMNS[group].values(), "that over plain threads'"]
+    return f"\n## {GROUPS[group]}\n\nProcessors: {usual_procs}.\n\n{grid(headings, lines)}{omissions(rows)}"
 
 
 def omissions(rows: Sequence[Row]) -> str:
@@ -96,7 +114,7 @@ def preamble(rows: Sequence[Row]) -> str:
 def summary(rows: Sequence[Row]) -> str:
     """plait beside the best peer, in the form of docs/performance.md."""
     groups = groupby(rows, lambda row: row.case.group)
-    return preamble(rows) + "".join(section(GROUPS[group], list(members)) for group, members in groups)
+    return preamble(rows) + "".join(section(group, list(members)) for group, members in groups)
 
 
 def every_figure(rows: Sequence[Row]) -> str:

@@ -1,8 +1,6 @@
 // One-thread echo servers with no runtime at all: what the kernel alone costs.
 // Usage: bare-echo epoll|uring|batch PORT. They assume that a reply fits the socket's buffer.
-#include <arpa/inet.h>
 #include <liburing.h>
-#include <netinet/tcp.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
@@ -11,23 +9,12 @@
 #include <cerrno>
 #include <cstdint>
 
-#include "support/measure.hpp"
+#include "support/sockets.hpp"
 
 namespace benchmarks {
 namespace {
 
 using buffer = std::array<char, echo_buffer_size>;
-
-int listen_on(std::uint16_t port) {
-  const sockaddr_in local{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-  const int fd = socket(AF_INET, SOCK_STREAM, 0);
-  const int on = 1;
-  setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  check(bind(fd, reinterpret_cast<const sockaddr*>(&local), sizeof local) == 0 && listen(fd, 4096) == 0,
-        "cannot listen");
-  return fd;
-}
 
 void watch(int poller, int fd, unsigned mode = 0) {
   epoll_event event{EPOLLIN | mode, {.fd = fd}};

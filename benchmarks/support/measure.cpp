@@ -1,11 +1,11 @@
 #include "support/measure.hpp"
 
 #include <algorithm>
-#include <atomic>
 #include <charconv>
 #include <cstdint>
 #include <cstdlib>
 #include <ctime>
+#include <filesystem>
 #include <fstream>
 #include <iomanip>
 #include <iostream>
@@ -25,12 +25,6 @@ std::chrono::nanoseconds read_clock(clockid_t which) {
   timespec now{};
   check(clock_gettime(which, &now) == 0, "cannot read a CPU clock");
   return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
-}
-
-// Counts CPU time, not wall time: a job that is kept off the CPU must not get shorter for it.
-void compute_for(std::chrono::nanoseconds span) {
-  const auto until = read_clock(CLOCK_THREAD_CPUTIME_ID) + span;
-  while (read_clock(CLOCK_THREAD_CPUTIME_ID) < until) spin_until(steady_clock::now() + 20us);
 }
 
 /// A number from /proc/self/status, such as "Threads:".
@@ -71,6 +65,11 @@ invocation::invocation(int argc, char** argv) {
   if (argc == 4) size = parse_number(argv[3], "N", 1, std::numeric_limits<std::int32_t>::max());
 }
 
+long invocation::port() const {
+  check(size > 0 && size <= UINT16_MAX, "this workload is a server: give its port as N");
+  return size;
+}
+
 void also_report(reading extra) { extra_readings().push_back(extra); }
 
 void finish(std::string_view workload, reading result) {
@@ -94,6 +93,18 @@ double milliseconds_since(steady_clock::time_point start) { return microseconds_
 
 double process_cpu_nanoseconds() { return static_cast<double>(read_clock(CLOCK_PROCESS_CPUTIME_ID).count()); }
 
+double thread_cpu_nanoseconds(std::string_view name) {
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string called;
+    double nanoseconds = 0;
+    std::ifstream(thread.path() / "comm") >> called;
+    if (called == name && std::ifstream(thread.path() / "schedstat") >> nanoseconds) return nanoseconds;
+  }
+  fail("cannot read the CPU time of a thread called " + std::string(name));
+}
+
+long thread_count() { return status_field("Threads:"); }
+
 // Not getrusage(): its peak starts at that of the process which launched this one.
 double peak_resident_bytes() { return static_cast<double>(status_field("VmHWM:")) * 1024; }
 
@@ -111,21 +122,6 @@ void spin_until(steady_clock::time_point until) {
 
 void block_until(steady_clock::time_point until) {
   while (steady_clock::now() < until) std::this_thread::sleep_for(100ms);
-}
-
-double time_jobs(long count, const std::function<void(std::function<void()>)>& submit) {
-  std::atomic<long> left = count;
-  const auto start = steady_clock::now();
-  for (long i = 0; i < count; ++i) {
-    submit([&left] {
-      compute_for(5ms);
-      --left;
-    });
-  }
-  long peak_threads = 0;
-  for (; left > 0; std::this_thread::sleep_for(5ms)) peak_threads = std::max(peak_threads, status_field("Threads:"));
-  also_report({static_cast<double>(peak_threads - 1), "threads"});
-  return milliseconds_since(start);
 }
 
 double time_round_trips(long count, const std::function<void()>& job) {

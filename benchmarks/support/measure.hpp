@@ -35,6 +35,8 @@ long parse_number(std::string_view text, std::string_view name, long least, long
 struct invocation {
   invocation(int argc, char** argv);
   [[nodiscard]] long size_or(long usual) const { return size > 0 ? size : usual; }
+  /// A server's N, which it must be given.
+  [[nodiscard]] long port() const;
 
   std::string_view workload;
   long procs = 0;
@@ -57,6 +59,9 @@ double nanoseconds_per_item(steady_clock::time_point start, long items);
 double milliseconds_since(steady_clock::time_point start);
 double microseconds_since(steady_clock::time_point start);
 double process_cpu_nanoseconds();
+/// The CPU time of this process's thread with that name. Ends the program if there is none.
+double thread_cpu_nanoseconds(std::string_view name);
+long thread_count();
 double peak_resident_bytes();
 /// Reorders `samples`, which must not be empty.
 double percentile(std::span<double> samples, std::size_t percent);
@@ -67,10 +72,6 @@ constexpr std::chrono::milliseconds sleeper_span(long index) { return 1ms * (1 +
 void spin_until(steady_clock::time_point until);
 /// Sleeps the thread 100 ms at a time.
 void block_until(steady_clock::time_point until);
-
-/// The `jobs` workload: gives `submit` a job of 5 ms of CPU time `count` times, and waits for them all. Gives the
-/// milliseconds that took, and reports the most threads that the process had besides the caller.
-double time_jobs(long count, const std::function<void(std::function<void()>)>& submit);
 
 /// The `round-trip` workload: the median microseconds that `job` takes, after a pause in which workers go to sleep.
 double time_round_trips(long count, const std::function<void()>& job);

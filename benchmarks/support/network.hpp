@@ -1,13 +1,12 @@
 // What plait's and Asio's versions of the socket workloads share.
 #pragma once
 
-#include <arpa/inet.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <cstdint>
 
-#include "support/measure.hpp"
+#include "support/sockets.hpp"
 
 namespace benchmarks {
 
@@ -28,7 +27,7 @@ inline void start_idle_clients(std::uint16_t port, long count) {
   check(child >= 0, "cannot start the clients");
   if (child > 0) return;
   closefrom(0);
-  const sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
+  const sockaddr_in server = loopback(port);
   char byte = 0;
   for (long i = 0; i < count; ++i) {
     const int fd = socket(AF_INET, SOCK_STREAM, 0);

@@ -20,8 +20,7 @@ std::map<std::string_view, const workload*>& registry() {
   const auto found = registry().find(call.workload);
   if (found == registry().end()) not_applicable(call.workload);
   const workload& chosen = *found->second;
-  const long size = call.size_or(chosen.size);
-  check(size > 0, "this workload is a server: give its port as N");
+  const long size = chosen.size > 0 ? call.size_or(chosen.size) : call.port();
 
   chosen_procs = call.procs;
   plait::runtime runtime({.procs = call.procs});

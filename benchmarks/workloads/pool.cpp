@@ -4,6 +4,7 @@
 #include <atomic>
 #include <thread>
 
+#include "support/work.hpp"
 #include "workloads/workload.hpp"
 
 namespace benchmarks {
@@ -17,8 +18,9 @@ double submit(plait::runtime& runtime, long n) {
   return nanoseconds_per_item(start, n);
 }
 
+template <job_kind Kind>
 double jobs(plait::runtime& runtime, long n) {
-  return time_jobs(n, [&](std::function<void()> job) { runtime.spawn(std::move(job)); });
+  return time_jobs(n, Kind, [&](std::function<void()> job) { runtime.spawn(std::move(job)); });
 }
 
 double round_trips(plait::runtime& runtime, long n) {
@@ -51,7 +53,8 @@ const workload start_stop_workload("start-stop", 500, "us/runtime", start_and_st
 const workload trickle_workload("trickle", 100, "cpu-ns/wake", trickle);
 const workload blocking_workload("blocking", 200'000, "ns/call", short_blocking_calls);
 const workload submit_workload("submit", 1'000'000, "ns/job", submit);
-const workload jobs_workload("jobs", 1000, "ms", jobs);
+const workload jobs_workload("jobs", 1000, "ms", jobs<job_kind::independent>);
+const workload locked_jobs_workload("locked-jobs", 200, "ms", jobs<job_kind::sharing_a_lock>);
 
 }  // namespace
 }  // namespace benchmarks

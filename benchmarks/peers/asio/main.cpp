@@ -1,5 +1,6 @@
 // The workloads of docs/benchmarks.md on Asio coroutines. Usage: asio WORKLOAD PROCS [N]
 #include <algorithm>
+#include <deque>
 #include <iostream>
 #include <map>
 #include <thread>
@@ -9,6 +10,7 @@
 #include "peers/asio/wide.hpp"
 #include "support/asio.hpp"
 #include "support/measure.hpp"
+#include "support/mixed_asio.hpp"
 
 namespace benchmarks::with_asio {
 namespace {
@@ -110,6 +112,25 @@ task<double> fanin(long n) {
   co_return nanoseconds_per_item(start, n);
 }
 
+template <long Stages>
+task<double> pipeline(long work_nanoseconds) {
+  const pipeline_plan plan(Stages, work_nanoseconds);
+  std::deque<channel> links;
+  for (long i = 1; i < Stages; ++i) links.emplace_back(here(), pipeline_plan::capacity);
+  const auto start = steady_clock::now();
+  co_await each(here(), Stages, [&](long stage) -> task<> {
+    for (long item = 0; item < plan.items; ++item) {
+      const auto expect = [item](std::error_code, long received) { check(received == item); };
+      if (stage > 0 && !links[stage - 1].try_receive(expect))
+        expect({}, co_await links[stage - 1].async_receive(awaited));
+      compute(plan.steps);
+      if (stage < Stages - 1 && !links[stage].try_send(std::error_code{}, item))
+        co_await links[stage].async_send({}, item, awaited);
+    }
+  });
+  co_return nanoseconds_per_item(start, plan.items);
+}
+
 task<double> sleepers(long n) {
   co_await each(here(), n, [](long i) { return pause_for(sleeper_span(i)); });
   co_return process_cpu_nanoseconds() / static_cast<double>(n);
@@ -187,6 +208,12 @@ task<double> crowded(long port) {
   return echo(port);
 }
 
+task<double> mixed(long port) {
+  asio::thread_pool blocking_pool(64);
+  mixed_server server(here(), port, [&](auto blocks) { asio::post(blocking_pool, std::move(blocks)); });
+  for (;;) co_await pause_for(1h);
+}
+
 /// Jobs handed in by a thread that is no part of the pool.
 double submit(long n) {
   asio::thread_pool pool(procs);
@@ -231,6 +258,10 @@ void run(const invocation& call) {
       {"timeouts-unwind", {100'000, "cpu-ns/task", timeouts_unwind}},
       {"cancel", {1'000'000, "ns/task", cancel_many}},
       {"trickle", {100, "cpu-ns/wake", trickle}},
+      {"pipeline-2", {1000, "ns/item", pipeline<2>}},
+      {"pipeline-3", {1000, "ns/item", pipeline<3>}},
+      {"pipeline-4", {1000, "ns/item", pipeline<4>}},
+      {"mixed", {0, "", mixed}},
       {"echo", {0, "", echo}},
       {"crowded", {0, "", crowded}},
   };

@@ -47,6 +47,11 @@ var workloads = map[string]workload{
 	"blockers-unmarked": {200, "ms", blockers},
 }
 
+// extraReadings is printed after the main figure.
+var extraReadings string
+
+func alsoReport(figure float64, unit string) { extraReadings += fmt.Sprintf(" %.2f %s", figure, unit) }
+
 func check(ok bool) {
 	if !ok {
 		panic("wrong result")
@@ -288,26 +293,36 @@ func lateness(perProc int, nuisance func(time.Time)) float64 {
 	return late[len(late)*99/100]
 }
 
-func echo(port int) float64 {
+func listen(port int) net.Listener {
 	listener, err := net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port))
 	check(err == nil)
+	return listener
+}
+
+func serve(listener net.Listener, handler func(net.Conn)) float64 {
 	for {
 		conn, err := listener.Accept()
 		check(err == nil)
 		go func() {
 			defer conn.Close()
-			buffer := make([]byte, 16384)
-			for {
-				got, err := conn.Read(buffer)
-				if err != nil {
-					return
-				}
-				if _, err = conn.Write(buffer[:got]); err != nil {
-					return
-				}
-			}
+			handler(conn)
 		}()
 	}
+}
+
+func echo(port int) float64 {
+	return serve(listen(port), func(conn net.Conn) {
+		buffer := make([]byte, 16384)
+		for {
+			got, err := conn.Read(buffer)
+			if err != nil {
+				return
+			}
+			if _, err = conn.Write(buffer[:got]); err != nil {
+				return
+			}
+		}
+	})
 }
 
 func crowded(port int) float64 {
@@ -352,5 +367,6 @@ func main() {
 	if len(os.Args) > 3 {
 		chosen.size = number(os.Args[3])
 	}
-	fmt.Printf("%s %.2f %s\n", os.Args[1], chosen.run(chosen.size), chosen.unit)
+	figure := chosen.run(chosen.size)
+	fmt.Printf("%s %.2f %s%s\n", os.Args[1], figure, chosen.unit, extraReadings)
 }

@@ -1,12 +1,15 @@
 //! The workloads of docs/benchmarks.md on Tokio. Usage: tokio WORKLOAD PROCS [N]
 mod wide;
+mod work;
 
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{mpsc, Mutex, Notify};
+use work::Marking::{BlockInPlace, SpawnBlocking};
 
 fn per_item(start: Instant, n: usize) -> f64 {
     start.elapsed().as_nanos() as f64 / n as f64
@@ -81,13 +84,19 @@ async fn yields(n: usize) -> f64 {
     per_item(start, n)
 }
 
-async fn pingpong<const TIMED: bool>(n: usize) -> f64 {
-    let ((ping, mut pinged), (pong, mut ponged)) = (mpsc::channel(1), mpsc::channel(1));
+/// Starts a task that answers each number with the next.
+fn answerer() -> (mpsc::Sender<usize>, mpsc::Receiver<usize>) {
+    let ((ping, mut pinged), (pong, ponged)) = (mpsc::channel(1), mpsc::channel(1));
     tokio::spawn(async move {
         while let Some(v) = pinged.recv().await {
             pong.send(v + 1).await.unwrap();
         }
     });
+    (ping, ponged)
+}
+
+async fn pingpong<const TIMED: bool>(n: usize) -> f64 {
+    let (ping, mut ponged) = answerer();
     let start = Instant::now();
     for i in 0..n {
         ping.send(i).await.unwrap();
@@ -227,20 +236,25 @@ async fn lateness<F: Future<Output = ()> + Send + 'static>(tasks: usize, nuisanc
     late[late.len() * 99 / 100] as f64
 }
 
-async fn echo(port: usize) -> f64 {
-    let listener = tokio::net::TcpListener::bind(("127.0.0.1", port as u16)).await.unwrap();
+async fn serve<F: Future<Output = ()> + Send + 'static>(port: usize, handler: impl Fn(TcpStream) -> F) -> f64 {
+    let listener = TcpListener::bind(("127.0.0.1", port as u16)).await.unwrap();
     loop {
-        let (mut stream, _) = listener.accept().await.unwrap();
+        let (stream, _) = listener.accept().await.unwrap();
         stream.set_nodelay(true).unwrap();
-        tokio::spawn(async move {
-            let mut buffer = vec![0; 16384];
-            while let Ok(got @ 1..) = stream.read(&mut buffer).await {
-                if stream.write_all(&buffer[..got]).await.is_err() {
-                    break;
-                }
-            }
-        });
+        tokio::spawn(handler(stream));
     }
+}
+
+async fn echo(port: usize) -> f64 {
+    serve(port, |mut stream| async move {
+        let mut buffer = vec![0; 16384];
+        while let Ok(got @ 1..) = stream.read(&mut buffer).await {
+            if stream.write_all(&buffer[..got]).await.is_err() {
+                break;
+            }
+        }
+    })
+    .await
 }
 
 async fn crowded(port: usize, procs: usize) -> f64 {
@@ -295,7 +309,11 @@ fn main() {
         }
     };
     let size = |usual: usize| args.get(3).map_or(usual, |n| n.parse().expect("N must be a whole number"));
-    let runtime = new_runtime(procs);
+    // One thread needs no work stealing, but block_in_place does.
+    let runtime = match procs == 1 && (name == "mixed" || name.starts_with("pipeline")) {
+        true => tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
+        false => new_runtime(procs),
+    };
     macro_rules! run {
         ($work:expr) => {
             runtime.block_on(runtime.spawn($work)).unwrap()
@@ -318,6 +336,15 @@ fn main() {
         "stall" => (run!(lateness(size(4) * procs, block)), "us-p99"),
         "echo" => (run!(echo(size(0))), ""),
         "crowded" => (run!(crowded(size(0), procs)), ""),
+        "mixed" => (run!(work::mixed(size(0), SpawnBlocking)), ""),
+        "mixed-in-place" => (run!(work::mixed(size(0), BlockInPlace)), ""),
+        "marked-calls" => (run!(work::marked_calls(size(200), SpawnBlocking)), "ns/call"),
+        "marked-calls-in-place" => (run!(work::marked_calls(size(200), BlockInPlace)), "ns/call"),
+        "pipeline-2" => (run!(work::pipeline(2, size(1000))), "ns/item"),
+        "pipeline-3" => (run!(work::pipeline(3, size(1000))), "ns/item"),
+        "pipeline-4" => (run!(work::pipeline(4, size(1000))), "ns/item"),
+        "fan-out" => (run!(work::fan_out(size(1) * procs, work::bounce)), "us-p50"),
+        "fan-out-hog" => (run!(work::fan_out(size(1) * procs, spin)), "us-p50"),
         "blockers" => (run!(blockers(size(200))), "ms"),
         "large-frames" => (run!(wide::large_frames(size(200_000))), "ns/task"),
         "deep-calls" => (run!(wide::deep_calls(size(1000))), "ns/call"),

@@ -5,8 +5,6 @@
 // tls:    the same over TLS, whose handshakes come before the measuring and verify nothing.
 // paced:  one request leaves every millisecond, answered or not. This measures latency: a closed loop would send
 //         nothing while the server stalls, and so count a long stall as a single slow request.
-#include <arpa/inet.h>
-#include <netinet/tcp.h>
 #include <openssl/ssl.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -21,9 +19,8 @@
 #include <memory>
 #include <queue>
 #include <random>
-#include <thread>
 
-#include "support/measure.hpp"
+#include "support/sockets.hpp"
 
 namespace benchmarks {
 namespace {
@@ -35,20 +32,6 @@ double cpu_nanoseconds_of(pid_t process) {
   return (static_cast<double>(used.tv_sec) * 1e9) + static_cast<double>(used.tv_nsec);
 }
 
-/// Gives a server that has only just been started two seconds to begin listening.
-int connect_to(std::uint16_t port) {
-  const sockaddr_in server{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}};
-  for (int attempt = 0; attempt < 200; ++attempt, std::this_thread::sleep_for(10ms)) {
-    const int fd = socket(AF_INET, SOCK_STREAM, 0);
-    check(fd >= 0, "cannot open a socket: is the limit on open files too low?");
-    const int on = 1;
-    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(fd, reinterpret_cast<const sockaddr*>(&server), sizeof server) == 0) return fd;
-    close(fd);
-  }
-  fail("cannot connect to the server");
-}
-
 class client {
  public:
   client(std::uint16_t port, std::size_t connections, std::size_t bytes, bool with_tls)
@@ -56,7 +39,7 @@ class client {
     std::ranges::generate(pattern_, [this] { return static_cast<char>(random_()); });
     latencies_.reserve(8'000'000);
     for (connection& each : connections_) {
-      each.fd = connect_to(port);
+      each.fd = connect_to_port(port);
       if (with_tls) shake_hands(each);
       watch(each.fd, &each);
     }
