@@ -32,12 +32,12 @@ class connection {
   bool execute_buffered() {
     try {
       while (!over_ && out_.size() < plait::buffered_writer::default_capacity) {
-        const std::size_t length = parse_command(in_.buffered(), command_);
+        const std::size_t length = parser_.parse(in_.buffered());
         if (length == 0) return true;
-        session_.execute(command_);
+        session_.execute(parser_.command());
         in_.consume(length);
         deadline_.reset();
-        over_ = session_.has_quit();
+        over_ = session_.is_over();
       }
     } catch (const protocol_error& error) {
       add_error(out_, std::string("Protocol error: ") + error.what());
@@ -73,7 +73,7 @@ class connection {
   plait::buffered_reader in_;
   plait::buffered_writer out_;
   session session_;
-  words command_;
+  command_parser parser_;
   const samples::service& service_;
   samples::seconds timeout_;
   std::optional<plait::steady_clock::time_point> deadline_;

@@ -1,17 +1,26 @@
 #include "kv/session.hpp"
 
+#include <fnmatch.h>
+
 namespace kv {
 namespace {
 
 constexpr std::size_t most_subscriptions = 1024;
 
 bool spells(std::string_view word, std::string_view lower_case) noexcept {
-  return std::ranges::equal(word, lower_case, [](char given, char wanted) { return (given | 0x20) == wanted; });
+  const auto to_lower = [](char letter) { return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter; };
+  return std::ranges::equal(word, lower_case, {}, to_lower);
 }
+
+/// A web page can make a browser send a request to this port, with commands in its body. Every such request has one of
+/// these at the start of a line before the body.
+bool is_http(std::string_view first_word) noexcept { return spells(first_word, "post") || spells(first_word, "host:"); }
 
 void assign(store::table& entries, store::table::iterator place, std::string_view key, std::string_view value) {
   if (place == entries.end()) {
     entries.emplace(key, value);
+  } else if (place->second.capacity() > 2 * value.size()) {
+    std::string(value).swap(place->second);  // Assigning would keep all the memory of the old value.
   } else {
     place->second = value;
   }
@@ -33,7 +42,7 @@ void session::execute(const words& command) {
   };
   static constexpr std::array<verb, 12> verbs{{
       {"get", &session::get, 2, 2},
-      {"set", &session::set, 3, 3},
+      {"set", &session::set, 3, SIZE_MAX},
       {"incr", &session::incr, 2, 2},
       {"del", &session::del, 2, SIZE_MAX},
       {"ping", &session::ping, 1, 2, true},
@@ -41,11 +50,14 @@ void session::execute(const words& command) {
       {"publish", &session::publish, 3, 3},
       {"subscribe", &session::subscribe, 2, SIZE_MAX, true},
       {"unsubscribe", &session::unsubscribe, 1, SIZE_MAX, true},
-      {"config", &session::config, 3, 3},
+      {"config", &session::config, 3, SIZE_MAX},
       {"command", &session::describe, 1, SIZE_MAX},
-      {"quit", &session::quit, 1, 1, true},
+      {"quit", &session::quit, 1, SIZE_MAX, true},
   }};
   if (command.empty()) return;
+  over_ = is_http(command[0]);
+  if (over_) return;
+  if (is_subscribed()) pass_on_pending();
   const auto* known = std::ranges::find_if(verbs, [&](const verb& each) { return spells(command[0], each.name); });
   if (known == verbs.end()) return add_error(out_, "unknown command '" + std::string(command[0].substr(0, 64)) + "'");
   if (command.size() < known->fewest || command.size() > known->most)
@@ -63,6 +75,7 @@ void session::get(const words& command) {
 }
 
 void session::set(const words& command) {
+  if (command.size() > 3) return add_error(out_, "syntax error: SET takes a key and one value, and no options");
   const std::string_view key = command[1];
   data_.with(key, [&](store::table& entries) { assign(entries, entries.find(key), key, command[2]); });
   out_.append("+OK\r\n");
@@ -73,18 +86,14 @@ void session::incr(const words& command) {
   data_.with(key, [&](store::table& entries) {
     const auto found = entries.find(key);
     const std::optional<std::int64_t> before = found == entries.end() ? 0 : parse_integer(found->second);
-    if (!before || *before == INT64_MAX) return add_error(out_, "value is not an integer or out of range");
+    if (!before) return add_error(out_, "value is not an integer or out of range");
+    if (*before == INT64_MAX) return add_error(out_, "increment or decrement would overflow");
     assign(entries, found, key, std::to_string(*before + 1));
     add_number(out_, ':', *before + 1);
   });
 }
 
-void session::del(const words& command) {
-  const auto erase = [&](std::string_view key) {
-    return data_.with(key, [&](store::table& entries) { return entries.erase(std::string(key)) != 0; });
-  };
-  add_number(out_, ':', std::count_if(command.begin() + 1, command.end(), erase));
-}
+void session::del(const words& command) { add_number(out_, ':', data_.erase(std::span(command).subspan(1))); }
 
 void session::ping(const words& command) {
   if (!is_subscribed()) return command.size() == 1 ? out_.append("+PONG\r\n") : echo(command);
@@ -102,7 +111,8 @@ void session::publish(const words& command) {
 void session::subscribe(const words& command) {
   if (!inbox_) inbox_ = std::make_unique<inbox>();
   for (const std::string_view topic : std::span(command).subspan(1)) {
-    if (subscribed_.size() == most_subscriptions || topic.size() > 1024)
+    const bool is_one_too_many = subscribed_.size() == most_subscriptions && !subscribed_.contains(std::string(topic));
+    if (is_one_too_many || topic.size() > 1024)
       return add_error(out_, "the most is 1024 subscriptions, with names of 1024 bytes");
     news_.subscribe(*subscribed_.emplace(topic).first, *inbox_);
     confirm("subscribe", topic);
@@ -116,8 +126,7 @@ void session::unsubscribe(const words& command) {
   for (const std::string& topic : leaving) {
     if (subscribed_.erase(topic) != 0) {
       news_.unsubscribe(topic, *inbox_);
-      // Each publisher was told that its message had been delivered.
-      while (auto late = inbox_->messages.try_recv()) pass_on(std::move(*late));
+      pass_on_pending();
     }
     confirm("unsubscribe", topic);
   }
@@ -130,24 +139,39 @@ void session::confirm(std::string_view kind, std::optional<std::string_view> top
   add_number(out_, ':', std::ssize(subscribed_));
 }
 
+void session::add_message(const message& news) {
+  inbox_->weight.fetch_sub(news.weight(), std::memory_order_relaxed);
+  add_number(out_, '*', 3);
+  add_string(out_, "message");
+  add_string(out_, news.topic);
+  add_string(out_, news.text);
+}
+
 void session::pass_on(std::shared_ptr<const message> first) {
-  for (auto news = std::move(first); news;) {
-    inbox_->weight.fetch_sub(news->weight(), std::memory_order_relaxed);
-    add_number(out_, '*', 3);
-    add_string(out_, "message");
-    add_string(out_, news->topic);
-    add_string(out_, news->text);
+  for (auto news = std::move(first); news; news = inbox_->messages.try_recv().value_or(nullptr)) {
+    add_message(*news);
     if (out_.size() >= plait::buffered_writer::default_capacity) return;
-    news = inbox_->messages.try_recv().value_or(nullptr);
   }
 }
 
-/// redis-benchmark asks how the server saves its data. There are no settings, so each is empty.
+/// Each publisher was told that its message had been delivered, so the message must precede any later reply.
+void session::pass_on_pending() {
+  for (std::size_t left = inbox_->messages.size(); left > 0; --left) add_message(**inbox_->messages.try_recv());
+}
+
+/// The only settings are those by which redis-benchmark asks how the server saves its data.
 void session::config(const words& command) {
+  static constexpr std::array<std::pair<const char*, const char*>, 2> settings{{{"save", ""}, {"appendonly", "no"}}};
   if (!spells(command[1], "get")) return add_error(out_, "only CONFIG GET is supported");
-  add_number(out_, '*', 2);
-  add_string(out_, command[2]);
-  add_string(out_, "");
+  words found;
+  for (const auto& [name, value] : settings) {
+    const auto matches = [name](std::string_view pattern) {
+      return fnmatch(std::string(pattern).c_str(), name, FNM_CASEFOLD) == 0;
+    };
+    if (std::any_of(command.begin() + 2, command.end(), matches)) found.insert(found.end(), {name, value});
+  }
+  add_number(out_, '*', std::ssize(found));
+  for (const std::string_view word : found) add_string(out_, word);
 }
 
 /// redis-cli asks for the commands' documentation, and can do without.
@@ -155,7 +179,7 @@ void session::describe(const words& /*command*/) { add_number(out_, '*', 0); }
 
 void session::quit(const words& /*command*/) {
   out_.append("+OK\r\n");
-  quit_ = true;
+  over_ = true;
 }
 
 }  // namespace kv

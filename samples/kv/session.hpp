@@ -14,7 +14,8 @@ class session {
   ~session();
 
   void execute(const words& command);
-  bool has_quit() const noexcept { return quit_; }
+  /// Whether the connection must end, and execute nothing more.
+  bool is_over() const noexcept { return over_; }
 
   bool is_subscribed() const noexcept { return !subscribed_.empty(); }
   /// Waits for the next message of a subscriber; empty if it has fallen too far behind.
@@ -36,13 +37,15 @@ class session {
   void describe(const words& command);
   void quit(const words& command);
   void confirm(std::string_view kind, std::optional<std::string_view> topic);
+  void add_message(const message& news);
+  void pass_on_pending();
 
   store& data_;
   topics& news_;
   plait::buffered_writer& out_;
   std::set<std::string> subscribed_;
   std::unique_ptr<inbox> inbox_;
-  bool quit_ = false;
+  bool over_ = false;
 };
 
 }  // namespace kv

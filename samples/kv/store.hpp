@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <map>
 #include <mutex>
 #include <set>
+#include <span>
 #include <unordered_map>
 
 namespace kv {
@@ -20,20 +22,42 @@ class store {
  public:
   using table = std::unordered_map<std::string, std::string, text_hash, std::equal_to<>>;
 
-  /// Gives `use(table)`, with the part of the store that holds `key` to itself.
+  /// Returns `use(table)`, with the part of the store that holds `key` to itself.
   template <class Use>
   auto with(std::string_view key, Use use) {
-    shard& owner = shards_[text_hash()(key) % shards_.size()];
+    shard& owner = shards_[shard_of(key)];
     const std::lock_guard guard(owner.mutex);
     return use(owner.entries);
   }
 
+  /// Erases them in one step, so that no client sees some gone and others not. Returns how many there were.
+  std::int64_t erase(std::span<const std::string_view> keys) {
+    std::bitset<shard_count> needed;
+    for (const std::string_view key : keys) needed.set(shard_of(key));
+    std::array<std::unique_lock<std::mutex>, shard_count> locks;
+    for (std::size_t i = 0; i < shard_count; ++i) {  // always in this order, so that two calls cannot deadlock
+      if (needed[i]) locks[i] = std::unique_lock(shards_[i].mutex);
+    }
+    return std::ranges::count_if(keys, [&](std::string_view key) { return shards_[shard_of(key)].erase(key); });
+  }
+
  private:
+  static constexpr std::size_t shard_count = 32;
+  static std::size_t shard_of(std::string_view key) noexcept { return text_hash()(key) % shard_count; }
+
   struct alignas(64) shard {
+    bool erase(std::string_view key) {
+      const auto found = entries.find(key);
+      if (found == entries.end()) return false;
+      entries.erase(found);
+      if (entries.bucket_count() > 64 + 8 * entries.size()) entries.rehash(0);  // A table never shrinks unasked.
+      return true;
+    }
+
     std::mutex mutex;
     table entries;
   };
-  std::array<shard, 64> shards_;
+  std::array<shard, shard_count> shards_;
 };
 
 struct message {

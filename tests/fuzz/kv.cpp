@@ -9,9 +9,9 @@ namespace {
 
 constexpr std::size_t malformed = SIZE_MAX;
 
-std::size_t command_length(std::string_view bytes, kv::words& command) {
+std::size_t command_length(std::string_view bytes, kv::command_parser& parser) {
   try {
-    return kv::parse_command(bytes, command);
+    return parser.parse(bytes);
   } catch (const kv::protocol_error&) {
     return malformed;
   }
@@ -19,11 +19,11 @@ std::size_t command_length(std::string_view bytes, kv::words& command) {
 
 /// However the bytes arrive, the parser waits for more until it has the same answer as for all of them.
 void check_splits(std::string_view bytes, std::size_t length, const kv::words& command) {
-  kv::words partial;
+  kv::command_parser partial;
   for (std::size_t cut = 0; cut <= bytes.size(); ++cut) {
     const std::size_t early = command_length(bytes.substr(0, cut), partial);
     if (early == 0) continue;
-    return require(early == length && (length == malformed || (length == cut && partial == command)));
+    return require(early == length && (length == malformed || (length == cut && partial.command() == command)));
   }
   require(length == 0);
 }
@@ -32,8 +32,8 @@ void check_round_trip(const kv::words& command) {
   std::string array = '*' + std::to_string(command.size()) + "\r\n";
   for (const std::string_view word : command)
     array += '$' + std::to_string(word.size()) + "\r\n" + std::string(word) + "\r\n";
-  kv::words again;
-  if (command.size() <= 1024) require(kv::parse_command(array, again) == array.size() && again == command);
+  kv::command_parser again;
+  if (command.size() <= 1024) require(again.parse(array) == array.size() && again.command() == command);
 }
 
 void skip_reply(std::string_view& bytes) {
@@ -51,6 +51,14 @@ void skip_reply(std::string_view& bytes) {
   bytes.remove_prefix(length + 2);
 }
 
+/// A value keeps none of the memory of a much larger one that it replaced.
+void check_memory(kv::store& data, std::string_view key) {
+  data.with(key, [&](const kv::store::table& entries) {
+    const auto found = entries.find(key);
+    require(found == entries.end() || found->second.capacity() <= 32 + 2 * found->second.size());
+  });
+}
+
 }  // namespace
 
 void kv_protocol(std::string_view input) {
@@ -59,8 +67,9 @@ void kv_protocol(std::string_view input) {
   kv::store data;
   kv::topics news;
   kv::session connection(data, news, out);
-  for (kv::words command;;) {
-    const std::size_t length = command_length(input, command);
+  for (kv::command_parser parser;;) {
+    const std::size_t length = command_length(input, parser);
+    const kv::words& command = parser.command();
     check_splits(input, length, command);
     if (length == 0 || length == malformed) return;
     check_round_trip(command);
@@ -74,6 +83,8 @@ void kv_protocol(std::string_view input) {
     std::size_t count = 0;
     for (std::string_view rest = replies; !rest.empty(); ++count) skip_reply(rest);
     const bool one_for_each_topic = replies.starts_with("*3\r\n");
+    if (connection.is_over()) return require(replies.empty() || replies == "+OK\r\n");
+    if (command.size() > 1) check_memory(data, command[1]);
     require(command.empty() ? count == 0 : count == 1 || one_for_each_topic);
   }
 }
