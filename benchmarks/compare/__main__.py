@@ -95,6 +95,8 @@ def version(program: Path) -> str:
 def find_programs(arguments: argparse.Namespace) -> Programs:
     in_folder = [path for name in PEERS if arguments.peers and (path := arguments.peers / name).is_file()]
     peers = {peer.name: peer.absolute() for peer in in_folder + arguments.peer}
+    if missing := [name for name in arguments.only if name in PEERS and name not in peers]:
+        raise ValueError(f"there is no peer called {missing[0]}; build it, or name its folder with --peers")
     tools = arguments.tools or arguments.programs
     if not (tools / "confine").exists():
         raise ValueError(f"{tools} has no program called confine; build it, or name its folder with --tools")
