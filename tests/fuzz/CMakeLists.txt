@@ -8,7 +8,7 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz_common INTERFACE)
 target_include_directories(fuzz_common INTERFACE .. "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/src"
-  "${PROJECT_SOURCE_DIR}/samples" "${PROJECT_BINARY_DIR}/tools")
+  "${PROJECT_SOURCE_DIR}/io/src" "${PROJECT_SOURCE_DIR}/samples" "${PROJECT_BINARY_DIR}/tools")
 target_link_libraries(fuzz_common INTERFACE plait::plait nlohmann_json::nlohmann_json spdlog::spdlog)
 target_link_options(fuzz_common INTERFACE LINKER:--wrap=fopen,--wrap=if_nametoindex,--wrap=if_indextoname)
 
@@ -22,7 +22,7 @@ add_test(NAME fuzz COMMAND test_fuzz)
 
 if(PLAIT_SANITIZE)
   # The parsers are compiled again, for coverage, and take the place of those in the libraries.
-  set(parsers io/src/address runtime/src/settings runtime/src/sizing samples/kv/protocol samples/kv/session
+  set(parsers io/src/address/address runtime/src/settings runtime/src/sizing samples/kv/protocol samples/kv/session
     tools/trace/accounts tools/trace/recording tools/trace/replay tools/trace/reports)
   list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(plait-fuzz EXCLUDE_FROM_ALL ${sources} ${parsers})

@@ -8,7 +8,7 @@
 #include <utility>
 
 #include "fuzz/targets.hpp"
-#include "io/src/socket_address.hpp"
+#include "io/src/address/socket_address.hpp"
 #include "runtime/src/settings.hpp"
 #include "runtime/src/sizing.hpp"
 
@@ -89,18 +89,18 @@ void addresses(std::string_view input) {
     const address made(input);
     require(parsed && made == *parsed);
     require(address(made.to_string()) == made && address(made.host(), made.port()) == made);
-    require(detail::socket_address(made).ip() == made);
+    require(io_detail::socket_address(made).ip() == made);
   } catch (const std::system_error& error) {
     require(!parsed && error.code() == io_errc::malformed_address);
     require(std::string_view(error.what()).ends_with(error.code().message()) && std::strlen(error.what()) < 1000);
   }
 
-  const auto endpoint = detail::parse_endpoint(input);
-  if (const auto* name = std::get_if<detail::host_name>(&endpoint)) {
+  const auto endpoint = io_detail::parse_endpoint(input);
+  if (const auto* name = std::get_if<io_detail::host_name>(&endpoint)) {
     require(!name->host.empty() && name->host.size() < 255);
     require(std::ranges::none_of(name->host, [](unsigned char letter) { return letter <= ' ' || letter == ':'; }));
   }
-  if (detail::socket_address local; !local.assign_path(input).failed()) require(local.path() == input);
+  if (io_detail::socket_address local; !local.assign_path(input).failed()) require(local.path() == input);
 }
 
 /// The first byte chooses the variable.

@@ -23,7 +23,8 @@ add_custom_target(models_source DEPENDS "${copy}/product.cpp")
 add_library(models_settings INTERFACE)
 foreach(root IN ITEMS "${copy}" "${PROJECT_SOURCE_DIR}")
   target_include_directories(models_settings SYSTEM INTERFACE
-    "${root}" "${root}/runtime/include" "${root}/runtime/src" "${root}/sync/include" "${root}/io/include")
+    "${root}" "${root}/runtime/include" "${root}/runtime/src" "${root}/sync/include" "${root}/io/include"
+    "${root}/io/src")
 endforeach()
 target_compile_options(models_settings INTERFACE -ffunction-sections -gline-tables-only -gdwarf-4
   "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/checker/checker.hpp\"")

@@ -23,7 +23,7 @@ BOUNDS = [
     ("runtime/src/biased_lock.cpp", r"if \((thread.self == nullptr) \|\|", "false"),  # plain threads get biases too
     # Only to save time.
     ("runtime/src/settings.hpp", r"int max_procs = (\d+);", "4"),
-    ("io/src/descriptor.cpp", r"std::array<descriptor, (\d+)>", "2"),
+    ("io/src/descriptor/descriptor.cpp", r"std::array<descriptor, (\d+)>", "2"),
     # It would hide a lost wake-up.
     ("runtime/src/scheduler.cpp", r"()watchman.start\(\);", "if (::model::with_monitor) "),
 ]

@@ -6,17 +6,19 @@
 #include <unistd.h>
 
 #include "common.hpp"
-#include "io/src/descriptor.hpp"
+#include "io/src/descriptor/descriptor.hpp"
 
 namespace model {
 namespace {
 
-using plait::detail::descriptor_handle;
+using plait::io_detail::descriptor_handle;
 
 /// Reads an eventfd in the way that plait reads a socket. Gives zero if the descriptor has been closed.
-class [[nodiscard]] read_count : public plait::detail::descriptor_operation<read_count> {
+class [[nodiscard]] read_count : public plait::io_detail::descriptor_operation<read_count> {
  public:
-  explicit read_count(const descriptor_handle& from) { aim(from.ref(), plait::detail::direction::in, access::shared); }
+  explicit read_count(const descriptor_handle& from) {
+    set_target(from.ref(), plait::io_detail::direction::in, access::shared);
+  }
 
   bool attempt() noexcept {
     return attempt_call([this](int fd) -> std::int64_t { return read(fd, &count_, sizeof count_) < 0 ? -errno : 0; });
@@ -27,7 +29,7 @@ class [[nodiscard]] read_count : public plait::detail::descriptor_operation<read
   std::uint64_t count_ = 0;
 };
 
-descriptor_handle open_counter() { return {eventfd(0, 0), plait::detail::descriptor_kind::pipe, {}}; }
+descriptor_handle open_counter() { return {eventfd(0, 0), plait::io_detail::descriptor_kind::pipe, {}}; }
 
 /// Data arrives at any moment of a reader's attempt, and each piece brings one edge at most.
 const definition readiness("readiness", [] {
@@ -102,7 +104,7 @@ const definition adoption("adoption", [] {
       world.spawn([fd]() -> plait::task<> { std::ignore = co_await plait::as_result(plait::wait_readable(fd)); });
   auto owner = world.spawn([&]() -> plait::task<> {
     dawdle();
-    adopted = descriptor_handle(fd, plait::detail::descriptor_kind::pipe, {});
+    adopted = descriptor_handle(fd, plait::io_detail::descriptor_kind::pipe, {});
     co_await read_count(adopted);
   });
   for (int i = between(1, 6); i > 0; --i) dawdle();

@@ -11,7 +11,7 @@ from edits import ROOT, edited
 
 COPIED = ["runtime/include", "runtime/src", "sync/include", "sync/src", "io/include", "io/src"]
 COMPILED = ["runtime/src/*.cpp", "runtime/src/os/*.cpp", "runtime/src/structured/*.cpp",
-            "sync/src/*.cpp", "io/src/descriptor.cpp", "io/src/netpoller.cpp", "io/src/waiter.cpp"]
+            "sync/src/*.cpp", "io/src/descriptor/descriptor.cpp", "io/src/descriptor/netpoller.cpp", "io/src/descriptor/waiter.cpp"]
 # What the models need of these is in stubs.cpp.
 LEFT_OUT = {"block_pool", "frame_cache", "log", "runtime", "settings", "sizing", "slabs"}
 

@@ -1,7 +1,7 @@
 #include <plait/asio/detail/activity.hpp>
 #include <plait/runtime/blocking.hpp>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 activity::share activity::enter() noexcept {
   std::size_t seen = state_.load(std::memory_order_relaxed);
@@ -47,4 +47,4 @@ void activity::stop_operation::delist() noexcept {
   source_->waiters_.withdraw(*this);
 }
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -2,7 +2,7 @@
 #include <plait/runtime/log.hpp>
 #include <plait/runtime/this_task.hpp>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 void mailbox::visit::end() noexcept {
   mailbox& box = *std::exchange(box_, nullptr);
@@ -57,4 +57,4 @@ task<bool> mailbox::serve(bool cancellable) {
   }
 }
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -6,7 +6,7 @@
 #include <openssl/x509v3.h>
 
 namespace plait {
-namespace detail {
+namespace io_detail {
 namespace {
 
 /// Calls `load(file)`, which gives false with the cause in OpenSSL's queue.
@@ -129,14 +129,14 @@ int tls_context::choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, uns
   return SSL_TLSEXT_ERR_OK;
 }
 
-}  // namespace detail
+}  // namespace io_detail
 
 tls_client::tls_client(const tls_client_options& settings)
-    : context_(std::make_shared<detail::tls_context>(settings)) {}
+    : context_(std::make_shared<io_detail::tls_context>(settings)) {}
 ssl_ctx_st* tls_client::native_handle() const noexcept { return context_->native(); }
 
 tls_server::tls_server(const tls_server_options& settings)
-    : context_(std::make_shared<detail::tls_context>(settings)) {}
+    : context_(std::make_shared<io_detail::tls_context>(settings)) {}
 ssl_ctx_st* tls_server::native_handle() const noexcept { return context_->native(); }
 
 }  // namespace plait

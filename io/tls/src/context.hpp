@@ -4,7 +4,7 @@
 
 #include "openssl.hpp"
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 /// What the connections of one client or server share. OpenSSL's callbacks point to it, so each connection keeps it.
 class tls_context {
@@ -29,4 +29,4 @@ class tls_context {
   time_limit handshake_timeout_;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

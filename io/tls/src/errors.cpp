@@ -36,7 +36,7 @@ const std::error_category& tls_category() noexcept {
   return category;
 }
 
-const char* detail::take_openssl_reason() noexcept {
+const char* io_detail::take_openssl_reason() noexcept {
   const char* reason = ERR_reason_error_string(ERR_peek_error());
   ERR_clear_error();
   return reason != nullptr ? reason : "no reason given";

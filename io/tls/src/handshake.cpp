@@ -8,7 +8,7 @@
 #include "session.hpp"
 
 namespace plait {
-namespace detail {
+namespace io_detail {
 namespace {
 
 struct handshake_steps {
@@ -71,10 +71,10 @@ lowlevel::fallible<tls_stream> tls_handshake(std::shared_ptr<const tls_context> 
   co_return std::move(stream);
 }
 
-}  // namespace detail
+}  // namespace io_detail
 
 lowlevel::fallible<tls_stream> tls_client::connect(std::string_view host_and_port) const {
-  return detail::connect_securely(context_, std::string(host_and_port));
+  return io_detail::connect_securely(context_, std::string(host_and_port));
 }
 
 }  // namespace plait

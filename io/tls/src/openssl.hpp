@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 struct openssl_deleter {
   void operator()(SSL* ssl) const noexcept { SSL_free(ssl); }
@@ -33,4 +33,4 @@ inline void forget_openssl_errors() noexcept {
 /// The first cause in that queue, in words that last. Empties the queue.
 const char* take_openssl_reason() noexcept;
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

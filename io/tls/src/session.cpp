@@ -5,7 +5,7 @@
 #include <plait/runtime/timeout.hpp>
 #include <plait/tls/errors.hpp>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 namespace {
 
@@ -36,7 +36,7 @@ class tls_session::transport_wait final : public stream_wait {
     waiter_.bind(wait);
     if (!below_->begin(wait)) return false;
     const lowlevel::spin_guard guard(session_.waiters_lock_);
-    if (!session_.is_open() || (way_ == direction::in && !session_.starved_)) return false;
+    if (!session_.is_open() || (way_ == direction::in && !session_.needs_input_)) return false;
     session_.waiters_.push_back(waiter_);
     return true;
   }
@@ -62,9 +62,9 @@ struct tls_session::sender_steps {
     // Two peers that have both closed would each wait for the other to read.
     discards = !session->is_open() && session->wire_.discard_input();
     if (!session->wire_.flush()) return would_block();
-    if (session->wire_.ran_short()) return session->wire_.write_failure();
+    if (session->wire_.lost_bytes_locally()) return session->wire_.write_failure();
     session->sender_ = {};
-    session->settle();
+    session->continue_sending();
     return 0U;
   }
   std::unique_ptr<stream_wait> watch() const {
@@ -106,8 +106,8 @@ result<std::size_t> tls_session::shake_hands() {
   result<std::size_t> outcome = returned == 1 ? result<std::size_t>(0U) : explain(returned);
   if (returned != 1 && outcome) outcome = make_error_code(tls_errc::truncated);
   owes_ticket_ = SSL_is_server(ssl_.get()) == 1;
-  settle();
-  return wire_.ran_short() || (must_wait(outcome) && wire_.write_failure()) ? wire_.write_failure() : outcome;
+  continue_sending();
+  return wire_.lost_bytes_locally() || (must_wait(outcome) && wire_.write_failure()) ? wire_.write_failure() : outcome;
 }
 
 result<std::size_t> tls_session::receive(decltype(&SSL_read_ex) call, mutable_buffer room,
@@ -118,12 +118,12 @@ result<std::size_t> tls_session::receive(decltype(&SSL_read_ex) call, mutable_bu
   std::size_t count = 0;
   const int returned = call(ssl_.get(), room.data(), room.size(), &count);
   const result<std::size_t> outcome = returned == 1 ? result<std::size_t>(count) : explain(returned);
-  if (must_wait(outcome) != starved_) {
+  if (must_wait(outcome) != needs_input_) {
     const lowlevel::spin_guard guard(waiters_lock_);
-    starved_ = !starved_;
-    if (!starved_) waiters_.wake_all(wakes, lowlevel::waiter::state::idle);
+    needs_input_ = !needs_input_;
+    if (!needs_input_) waiters_.wake_all(wakes, lowlevel::waiter::state::idle);
   }
-  settle();
+  continue_sending();
   return outcome;
 }
 
@@ -137,7 +137,7 @@ result<std::size_t> tls_session::write_now(const_buffer bytes) {
   const std::lock_guard guard(mutex_);
   if (!is_open()) return make_error_code(io_errc::closed);
   if (failure_) return failure_;
-  if (said_goodbye_ && !bytes.empty()) return std::make_error_code(std::errc::broken_pipe);
+  if (close_notify_sent_ && !bytes.empty()) return std::make_error_code(std::errc::broken_pipe);
   if (!wire_.flush()) return would_block();
 
   std::size_t count = 0;
@@ -152,7 +152,7 @@ result<std::size_t> tls_session::write_now(const_buffer bytes) {
       static_cast<void>(explain(0));
       wire_.fail_writes(failure_ ? failure_ : std::make_error_code(std::errc::broken_pipe));
     }
-    settle();
+    continue_sending();
   }
   if (wire_.write_failure()) return wire_.write_failure();
   return count;
@@ -168,20 +168,20 @@ bool tls_session::ready(direction way) {
 
 std::unique_ptr<stream_wait> tls_session::watch(direction way) { return std::make_unique<transport_wait>(*this, way); }
 
-void tls_session::say_goodbye() noexcept {
+void tls_session::send_close_notify() noexcept {
   // After half a message, the peer is better served by an error.
-  const bool whole = turn_of(direction::out).load(std::memory_order_relaxed) == turn::state::free;
-  if (std::exchange(said_goodbye_, true) || failure_ || !whole || SSL_in_init(ssl_.get()) == 1) return;
+  const bool whole = state_of(direction::out).load(std::memory_order_relaxed) == direction_state::free;
+  if (std::exchange(close_notify_sent_, true) || failure_ || !whole || SSL_in_init(ssl_.get()) == 1) return;
   SSL_shutdown(ssl_.get());
   forget_openssl_errors();
 }
 
 void tls_session::shutdown_write() {
   const std::lock_guard guard(mutex_);
-  say_goodbye();
+  send_close_notify();
   owes_shutdown_ = true;
-  settle();
-  if (wire_.ran_short()) throw_stream_error(wire_.write_failure(), direction::out, transport_.stream.name());
+  continue_sending();
+  if (wire_.lost_bytes_locally()) throw_stream_error(wire_.write_failure(), direction::out, transport_.stream.name());
 }
 
 void tls_session::close(bool abruptly) noexcept {
@@ -191,8 +191,8 @@ void tls_session::close(bool abruptly) noexcept {
   if (abruptly) {
     give_up(io_errc::closed);
   } else {
-    say_goodbye();
-    settle();
+    send_close_notify();
+    continue_sending();
   }
   sender_.cancel();
   const lowlevel::spin_guard waiters_guard(waiters_lock_);
@@ -206,7 +206,7 @@ void tls_session::give_up(std::error_code cause) noexcept {
 }
 
 /// Restores the invariant, or does to the transport what was waiting for the kept bytes.
-void tls_session::settle() noexcept {
+void tls_session::continue_sending() noexcept {
   try {
     if (wire_.keeps_bytes()) {
       if (!sender_.valid()) sender_ = spawn(send_kept(shared_from_this()));
@@ -241,8 +241,8 @@ task<> tls_session::send_kept(std::shared_ptr<tls_session> self) {
     self->sender_ = {};
     self->give_up(sent->error());
   }
-  const bool peers_doing = sent->error() == std::errc::timed_out || sent->error() == io_errc::closed;
-  lowlevel::log(peers_doing ? lowlevel::log_level::debug : lowlevel::log_level::warning,
+  const bool caused_by_peer = sent->error() == std::errc::timed_out || sent->error() == io_errc::closed;
+  lowlevel::log(caused_by_peer ? lowlevel::log_level::debug : lowlevel::log_level::warning,
                 std::system_error(sent->error(), "write to " + self->name()).what());
 }
 
@@ -253,4 +253,4 @@ std::string tls_session::name() {
   return text;
 }
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -13,7 +13,7 @@
 #include "context.hpp"
 #include "wire.hpp"
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 class tls_session final : public stream_core, public std::enable_shared_from_this<tls_session> {
  public:
@@ -44,8 +44,8 @@ class tls_session final : public stream_core, public std::enable_shared_from_thi
   // These need the mutex.
   result<std::size_t> receive(decltype(&SSL_read_ex) call, mutable_buffer room, lowlevel::wake_list& wakes) noexcept;
   result<std::size_t> explain(int returned) noexcept;
-  void say_goodbye() noexcept;
-  void settle() noexcept;
+  void send_close_notify() noexcept;
+  void continue_sending() noexcept;
   void give_up(std::error_code cause) noexcept;
 
   static task<> send_kept(std::shared_ptr<tls_session> self);
@@ -59,13 +59,13 @@ class tls_session final : public stream_core, public std::enable_shared_from_thi
   std::error_code failure_;  // OpenSSL's or the sender's, after which OpenSSL must not be called
   const char* reason_ = nullptr;
   bool owes_ticket_ = false;
-  bool said_goodbye_ = false;
+  bool close_notify_sent_ = false;
   bool owes_shutdown_ = false;  // of the transport, once nothing is kept
 
   // The transport may outlast `close`, and so cannot be what wakes the pending operations.
   lowlevel::spin_lock waiters_lock_;
   lowlevel::wait_list<> waiters_;
-  bool starved_ = true;  // OpenSSL had nothing to read when last asked; changing it needs the mutex too
+  bool needs_input_ = true;  // OpenSSL had nothing to read when last asked; changing it needs the mutex too
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

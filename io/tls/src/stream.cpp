@@ -6,8 +6,8 @@ namespace plait {
 namespace {
 
 template <class Ask>
-auto ask_session(detail::stream_core& core, Ask ask) {
-  return static_cast<detail::tls_session&>(core).inspect(ask);
+auto ask_session(io_detail::stream_core& core, Ask ask) {
+  return static_cast<io_detail::tls_session&>(core).inspect(ask);
 }
 
 }  // namespace
@@ -32,7 +32,7 @@ std::string tls_stream::peer_subject() const {
   return ask_session(core(), [](const SSL* ssl) {
     const X509* certificate = SSL_get0_peer_certificate(ssl);
     if (certificate == nullptr) return std::string();
-    const detail::openssl_ptr<BIO> text(detail::allocated(BIO_new(BIO_s_mem())));
+    const io_detail::openssl_ptr<BIO> text(io_detail::allocated(BIO_new(BIO_s_mem())));
     constexpr unsigned long in_utf8 = XN_FLAG_RFC2253 & ~static_cast<unsigned long>(ASN1_STRFLGS_ESC_MSB);
     if (X509_NAME_print_ex(text.get(), X509_get_subject_name(certificate), 0, in_utf8) < 0) throw std::bad_alloc();
     char* first = nullptr;

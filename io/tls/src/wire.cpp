@@ -4,7 +4,7 @@
 
 #include <array>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 const BIO_METHOD* tls_wire::method() {
   static const BIO_METHOD* const made = [] {
@@ -82,4 +82,4 @@ void tls_wire::fail_writes(std::error_code cause) noexcept {
   kept_.clear();
 }
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -10,7 +10,7 @@
 
 #include "openssl.hpp"
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 class tls_wire {
  public:
@@ -35,7 +35,7 @@ class tls_wire {
   std::error_code read_failure() const noexcept { return read_failure_; }
   std::error_code write_failure() const noexcept { return write_failure_; }
   /// Whether bytes were lost on this side, so that the peer, which knows of no failure, still waits for them.
-  bool ran_short() const noexcept {
+  bool lost_bytes_locally() const noexcept {
     return write_failure_ == std::errc::not_enough_memory || write_failure_ == std::errc::no_buffer_space;
   }
 
@@ -52,4 +52,4 @@ class tls_wire {
   std::error_code write_failure_;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -11,7 +11,7 @@
 #include <string_view>
 
 namespace plait {
-namespace detail {
+namespace io_detail {
 class socket_address;
 }
 
@@ -47,7 +47,7 @@ class address {
   friend std::ostream& operator<<(std::ostream& out, const address& where);
 
  private:
-  friend class detail::socket_address;
+  friend class io_detail::socket_address;
   friend struct std::hash<address>;
 
   bool v6_ = false;

@@ -10,7 +10,7 @@
 #include <type_traits>
 
 namespace plait {
-namespace detail {
+namespace io_detail {
 
 template <class Range>
 using byte_type_of = std::remove_pointer_t<decltype(std::ranges::data(std::declval<Range&>()))>;
@@ -18,12 +18,12 @@ using byte_type_of = std::remove_pointer_t<decltype(std::ranges::data(std::declv
 template <class T>
 concept byte_like = std::same_as<T, char> || std::same_as<T, unsigned char> || std::same_as<T, std::byte>;
 
-}  // namespace detail
+}  // namespace io_detail
 
 /// A contiguous range of `char`, `unsigned char` or `std::byte`.
 template <class Range>
 concept byte_range = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
-                     detail::byte_like<std::remove_const_t<detail::byte_type_of<Range>>>;
+                     io_detail::byte_like<std::remove_const_t<io_detail::byte_type_of<Range>>>;
 
 // NOLINTBEGIN(*-explicit-*, *-missing-std-forward, bugprone-forwarding-reference-overload)
 
@@ -33,7 +33,7 @@ class mutable_buffer : public std::span<std::byte> {
   constexpr mutable_buffer() noexcept = default;
   mutable_buffer(void* first, std::size_t count) noexcept : span(static_cast<std::byte*>(first), count) {}
   template <byte_range Range>
-    requires(!std::is_const_v<detail::byte_type_of<Range>>)
+    requires(!std::is_const_v<io_detail::byte_type_of<Range>>)
   mutable_buffer(Range&& bytes) noexcept : mutable_buffer(std::ranges::data(bytes), std::ranges::size(bytes)) {}
 };
 
@@ -50,7 +50,7 @@ class const_buffer : public std::span<const std::byte> {
   template <class Range>
   static std::size_t length(Range& bytes) noexcept {
     const std::size_t count = std::ranges::size(bytes);
-    if constexpr (std::is_array_v<Range> && std::same_as<detail::byte_type_of<Range>, const char>) {
+    if constexpr (std::is_array_v<Range> && std::same_as<io_detail::byte_type_of<Range>, const char>) {
       if (bytes[count - 1] == '\0') return count - 1;
     }
     return count;

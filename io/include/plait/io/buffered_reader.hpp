@@ -14,8 +14,8 @@ class buffered_reader {
   class steps {
    public:
     explicit steps(buffered_reader& owner) noexcept : owner_(&owner) {}
-    std::unique_ptr<detail::stream_wait> watch() const { return owner_->stream_.watch(detail::direction::in); }
-    void finish() noexcept { turn_.release(); }
+    std::unique_ptr<io_detail::stream_wait> watch() const { return owner_->stream_.watch(io_detail::direction::in); }
+    void finish() noexcept { use_.release(); }
     [[noreturn]] void fail(std::error_code cause) const;
 
    protected:
@@ -23,7 +23,7 @@ class buffered_reader {
     bool defer_first_read();
 
     buffered_reader* owner_;
-    detail::turn turn_;
+    io_detail::exclusive_use use_;
   };
 
   struct fill_steps : steps {
@@ -41,7 +41,7 @@ class buffered_reader {
   struct exact_steps : steps {
     result<std::size_t> attempt();
     bool at_once() noexcept {
-      return !turn_.take(owner_->turn_).failed() && owner_->bytes_.size() >= room.size() &&
+      return !use_.take(owner_->state_).failed() && owner_->bytes_.size() >= room.size() &&
              owner_->bytes_.take(room) != 0;
     }
     static void value(std::size_t /*count*/) noexcept {}
@@ -63,7 +63,7 @@ class buffered_reader {
   };
 
   template <class Steps>
-  using operation = detail::layer_operation<Steps>;
+  using operation = io_detail::layer_operation<Steps>;
 
  public:
   static constexpr std::size_t default_limit = 65536;
@@ -72,8 +72,8 @@ class buffered_reader {
   /// `std::system_error(invalid_argument)` unless that is positive.
   template <byte_stream Stream>
   explicit buffered_reader(Stream& stream, quantity limit = default_limit)
-      : buffered_reader(detail::stream_ref(stream), limit) {}
-  buffered_reader(detail::stream_ref stream, quantity limit);
+      : buffered_reader(io_detail::stream_ref(stream), limit) {}
+  buffered_reader(io_detail::stream_ref stream, quantity limit);
 
   /// The next line, without its "\n" or "\r\n", which the last one may lack; empty at the end of the stream. Fails with
   /// `io_errc::too_long` past the limit. Cancelled: nothing was taken.
@@ -113,12 +113,12 @@ class buffered_reader {
   result<std::size_t> read_more(std::size_t most);
   mutable_buffer room_within(std::size_t most);
 
-  detail::stream_ref stream_;
-  detail::byte_queue bytes_;
-  detail::batched_call early_read_;
+  io_detail::stream_ref stream_;
+  io_detail::byte_queue bytes_;
+  io_detail::batched_call early_read_;
   std::size_t limit_;
-  detail::turn::source turn_{detail::turn::state::free};
-  bool flooded_ = false;  // the last read was a long one
+  io_detail::exclusive_use::source state_{io_detail::direction_state::free};
+  bool last_read_long_ = false;  // the last read was a long one
 };
 
 }  // namespace plait

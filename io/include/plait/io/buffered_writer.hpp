@@ -17,25 +17,25 @@ class buffered_writer {
     result<std::size_t> attempt();
     bool defer();
     bool at_once() noexcept {
-      if (flushes_ || turn_.take(owner_->turn_).failed() || owner_->bytes_.empty() ||
+      if (flushes_ || use_.take(owner_->state_).failed() || owner_->bytes_.empty() ||
           !owner_->bytes_.fits(bytes_.size()) || owner_->size() + bytes_.size() > owner_->capacity_)
         return false;
       owner_->append(bytes_);
       return true;
     }
-    std::unique_ptr<detail::stream_wait> watch() const { return owner_->stream_.watch(detail::direction::out); }
-    void finish() noexcept { turn_.release(); }
+    std::unique_ptr<io_detail::stream_wait> watch() const { return owner_->stream_.watch(io_detail::direction::out); }
+    void finish() noexcept { use_.release(); }
     [[noreturn]] void fail(std::error_code cause) const;
     static void value(std::size_t /*count*/) noexcept {}
 
    private:
     buffered_writer* owner_;
     const_buffer bytes_;  // what is left
-    detail::turn turn_;
-    detail::batched_call early_write_;
+    io_detail::exclusive_use use_;
+    io_detail::batched_call early_write_;
     bool flushes_;
   };
-  using operation = detail::layer_operation<steps>;
+  using operation = io_detail::layer_operation<steps>;
 
  public:
   static constexpr std::size_t default_capacity = 16384;
@@ -43,8 +43,8 @@ class buffered_writer {
   /// Throws `std::system_error(invalid_argument)` if `capacity` is negative.
   template <byte_stream Stream>
   explicit buffered_writer(Stream& stream, quantity capacity = default_capacity)
-      : buffered_writer(detail::stream_ref(stream), capacity) {}
-  buffered_writer(detail::stream_ref stream, quantity capacity);
+      : buffered_writer(io_detail::stream_ref(stream), capacity) {}
+  buffered_writer(io_detail::stream_ref stream, quantity capacity);
   buffered_writer(const buffered_writer&) = delete;
   buffered_writer& operator=(const buffered_writer&) = delete;
   ~buffered_writer();
@@ -76,10 +76,10 @@ class buffered_writer {
  private:
   static constexpr std::size_t first_room = 1024;
 
-  detail::stream_ref stream_;
-  detail::byte_queue bytes_;
+  io_detail::stream_ref stream_;
+  io_detail::byte_queue bytes_;
   std::size_t capacity_;
-  detail::turn::source turn_{detail::turn::state::free};
+  io_detail::exclusive_use::source state_{io_detail::direction_state::free};
   bool untried_ = false;  // some bytes came after the last attempt to send, so no exception has told of their loss
 };
 

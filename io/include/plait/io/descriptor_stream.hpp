@@ -11,11 +11,11 @@ class file;
 /// A stream of bytes on a descriptor: the base of `tcp_stream`, `unix_stream` and `pipe_end`.
 /// Threads: one reader and one writer at a time; a second of either fails with `io_errc::busy`.
 class descriptor_stream : public io_object {
-  using direction = detail::direction;
+  using direction = io_detail::direction;
 
  public:
-  using some_operation = detail::transfer_operation<std::size_t>;
-  using all_operation = detail::transfer_operation<void>;
+  using some_operation = io_detail::transfer_operation<std::size_t>;
+  using all_operation = io_detail::transfer_operation<void>;
 
   /// Reads at least one byte; 0 only at the end of the stream. An empty buffer is an error.
   /// Cancelled: nothing was read.
@@ -34,22 +34,22 @@ class descriptor_stream : public io_object {
   /// `write` and `write_all` of several buffers, in order, with as few system calls as of one. The list is borrowed
   /// too.
   auto write_vectored(std::span<const const_buffer> parts) noexcept {
-    return detail::transfer_operation<std::size_t, detail::gather_waiter>(ref(), direction::out, parts);
+    return io_detail::transfer_operation<std::size_t, io_detail::gather_waiter>(ref(), direction::out, parts);
   }
   auto write_all_vectored(std::span<const const_buffer> parts) noexcept {
-    return detail::transfer_operation<void, detail::gather_waiter>(ref(), direction::out, parts);
+    return io_detail::transfer_operation<void, io_detail::gather_waiter>(ref(), direction::out, parts);
   }
 
   /// Writes `most` bytes of a file from `offset`, or up to its end, without copying them through the program, and says
   /// how many. The file's position does not move. Cancelled: as `write_all`.
-  detail::send_file_operation send_file(const file& source, std::uint64_t offset = 0,
-                                        std::uint64_t most = UINT64_MAX) noexcept;
+  io_detail::send_file_operation send_file(const file& source, std::uint64_t offset = 0,
+                                           std::uint64_t most = UINT64_MAX) noexcept;
 
   /// Waits until there is something to read, or the end, so that an idle connection need not hold a buffer. Rarely, a
   /// read would still have to wait. Cancelled: ends at once. Threads: any number.
-  detail::readiness_operation readable() noexcept { return {ref(), direction::in}; }
+  io_detail::readiness_operation readable() noexcept { return {ref(), direction::in}; }
   /// The same for room to write.
-  detail::readiness_operation writable() noexcept { return {ref(), direction::out}; }
+  io_detail::readiness_operation writable() noexcept { return {ref(), direction::out}; }
 
   /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting.
   result<std::size_t> try_read(mutable_buffer buffer) noexcept;
@@ -66,7 +66,7 @@ class descriptor_stream : public io_object {
 
  protected:
   descriptor_stream() noexcept = default;
-  explicit descriptor_stream(detail::descriptor_handle owned) noexcept : io_object(std::move(owned)) {}
+  explicit descriptor_stream(io_detail::descriptor_handle owned) noexcept : io_object(std::move(owned)) {}
 };
 
 }  // namespace plait

@@ -22,7 +22,7 @@ const std::error_category& io_category() noexcept;
 
 inline std::error_code make_error_code(io_errc code) noexcept { return {static_cast<int>(code), io_category()}; }
 
-namespace detail {
+namespace io_detail {
 
 /// An error in one `int`: zero, an `errno`, or an `io_errc` negated.
 class io_status {
@@ -43,7 +43,7 @@ class io_status {
   int value_ = 0;
 };
 
-}  // namespace detail
+}  // namespace io_detail
 }  // namespace plait
 
 template <>

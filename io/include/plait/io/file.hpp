@@ -28,9 +28,9 @@ struct open_options {
 /// Cancelled: a call that has not started is not made, and one that has runs to its end; only the waits of a FIFO or a
 /// terminal end early. Threads: any number, though sequential calls share one position.
 class file {
-  using action = detail::file_action;
+  using action = io_detail::file_action;
   template <class T>
-  using call = detail::file_operation<T>;
+  using call = io_detail::file_operation<T>;
 
  public:
   file() noexcept = default;
@@ -83,9 +83,9 @@ class file {
 
  private:
   friend class descriptor_stream;
-  friend class detail::file_call;
+  friend class io_detail::file_call;
 
-  detail::descriptor_handle handle_;
+  io_detail::descriptor_handle handle_;
   std::string path_;
   bool waits_ = false;  // it is a FIFO or a terminal, and so is served by the poller
   bool fifo_ = false;

@@ -24,19 +24,19 @@ class io_object {
 
  protected:
   io_object() noexcept = default;
-  explicit io_object(detail::descriptor_handle owned) noexcept : handle_(std::move(owned)) {}
+  explicit io_object(io_detail::descriptor_handle owned) noexcept : handle_(std::move(owned)) {}
   io_object(io_object&&) noexcept = default;
   io_object& operator=(io_object&&) noexcept = default;
   ~io_object() = default;
 
-  detail::descriptor_ref ref() const noexcept { return handle_.ref(); }
-  void own(detail::descriptor_handle owned) noexcept { handle_ = std::move(owned); }
+  io_detail::descriptor_ref ref() const noexcept { return handle_.ref(); }
+  void own(io_detail::descriptor_handle owned) noexcept { handle_ = std::move(owned); }
 
  private:
-  detail::descriptor_handle handle_;
+  io_detail::descriptor_handle handle_;
 };
 
-namespace detail {
+namespace io_detail {
 
 void set_socket_option(descriptor_ref socket, int level, int name, const void* value, std::size_t size);
 int socket_option(descriptor_ref socket, int level, int name);
@@ -59,5 +59,5 @@ class with_socket_options : public Base {
   explicit with_socket_options(descriptor_handle owned) noexcept : Base(std::move(owned)) {}
 };
 
-}  // namespace detail
+}  // namespace io_detail
 }  // namespace plait

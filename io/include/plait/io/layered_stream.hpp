@@ -3,10 +3,10 @@
 #include <plait/io/detail/layer.hpp>
 
 namespace plait {
-namespace detail {
+namespace io_detail {
 
 /// The state of a stream that is not a descriptor. Its operations share it, so they may outlive the stream.
-/// Threads: any, though `turn_of` admits one reader and one writer.
+/// Threads: any, though `state_of` admits one reader and one writer.
 class stream_core {
  public:
   stream_core() noexcept = default;
@@ -25,7 +25,7 @@ class stream_core {
   virtual void close(bool abruptly) noexcept = 0;
   virtual std::string name() = 0;
 
-  turn::source& turn_of(direction way) noexcept { return way == direction::in ? reading_ : writing_; }
+  exclusive_use::source& state_of(direction way) noexcept { return way == direction::in ? reading_ : writing_; }
   bool is_open() const noexcept { return open_.load(std::memory_order_acquire); }
 
  protected:
@@ -33,8 +33,8 @@ class stream_core {
   bool mark_closed() noexcept { return open_.exchange(false, std::memory_order_acq_rel); }
 
  private:
-  turn::source reading_{turn::state::free};
-  turn::source writing_{turn::state::free};
+  exclusive_use::source reading_{direction_state::free};
+  exclusive_use::source writing_{direction_state::free};
   std::atomic<bool> open_{true};
 };
 
@@ -47,7 +47,7 @@ class core_steps {
 
   result<std::size_t> attempt();
   std::unique_ptr<stream_wait> watch() const { return core_->watch(way_); }
-  void finish() noexcept { turn_.release(); }
+  void finish() noexcept { use_.release(); }
   [[noreturn]] void fail(std::error_code cause) const;
 
  private:
@@ -55,29 +55,29 @@ class core_steps {
 
   std::shared_ptr<stream_core> core_;
   const_buffer bytes_;  // what is left
-  turn turn_;
+  exclusive_use use_;
   direction way_;
   amount wanted_;
 };
 
 template <class T>
-struct core_steps_giving : core_steps {
+struct core_steps_returning : core_steps {
   using core_steps::core_steps;
   static T value(std::size_t count) noexcept { return static_cast<T>(count); }
 };
 
-}  // namespace detail
+}  // namespace io_detail
 
 /// The base of `memory_stream` and `tls_stream`: a `byte_stream` whose members mean what `descriptor_stream`'s do. It
 /// is move-only, and closes when destroyed. One that is closed, moved from or default-constructed fails with
 /// `io_errc::closed`. Threads: one reader and one writer at a time; a second of either fails with `io_errc::busy`.
 class layered_stream {
-  using direction = detail::direction;
-  using amount = detail::core_steps::amount;
+  using direction = io_detail::direction;
+  using amount = io_detail::core_steps::amount;
 
  public:
-  using some_operation = detail::layer_operation<detail::core_steps_giving<std::size_t>>;
-  using all_operation = detail::layer_operation<detail::core_steps_giving<void>>;
+  using some_operation = io_detail::layer_operation<io_detail::core_steps_returning<std::size_t>>;
+  using all_operation = io_detail::layer_operation<io_detail::core_steps_returning<void>>;
 
   /// Reads at least one byte; 0 only at the end of the stream. Cancelled: nothing was read.
   some_operation read(mutable_buffer room) noexcept {
@@ -121,16 +121,16 @@ class layered_stream {
 
  protected:
   layered_stream() noexcept = default;
-  explicit layered_stream(std::shared_ptr<detail::stream_core> core) noexcept : core_(std::move(core)) {}
+  explicit layered_stream(std::shared_ptr<io_detail::stream_core> core) noexcept : core_(std::move(core)) {}
   layered_stream(layered_stream&&) noexcept = default;
   layered_stream& operator=(layered_stream&& other) noexcept;
   ~layered_stream() { close(); }
 
   /// Throws `io_errc::closed` if there is none.
-  detail::stream_core& core() const;
+  io_detail::stream_core& core() const;
 
  private:
-  std::shared_ptr<detail::stream_core> core_;
+  std::shared_ptr<io_detail::stream_core> core_;
 };
 
 }  // namespace plait

@@ -5,9 +5,9 @@
 #include <memory>
 
 namespace plait {
-namespace detail {
+namespace io_detail {
 
-class backlog;
+class rescue_queue;
 class server;
 
 class accept_waiter : public descriptor_waiter {
@@ -22,7 +22,7 @@ template <class Stream>
 class [[nodiscard]] accept_operation : public descriptor_operation<accept_operation<Stream>, accept_waiter> {
  public:
   explicit accept_operation(descriptor_ref listener) noexcept {
-    this->aim(listener, direction::in, accept_waiter::access::shared);
+    this->set_target(listener, direction::in, accept_waiter::access::shared);
   }
 
   Stream take() {
@@ -45,25 +45,25 @@ class [[nodiscard]] closed_operation : public lowlevel::operation<closed_operati
   descriptor_ref target_;
 };
 
-}  // namespace detail
+}  // namespace io_detail
 
 /// What `tcp_listener` and `unix_listener` share.
-class listener_base : public detail::with_socket_options<io_object> {
+class listener_base : public io_detail::with_socket_options<io_object> {
  public:
   /// Stops listening, and fails pending accepts. If `serve` is running, the connections that the kernel had already
   /// completed are served rather than reset. Threads: any.
   void close() noexcept;
 
   /// Waits until the listener is closed: how a handler learns that `serve` is draining. Threads: any number.
-  detail::closed_operation closed() const noexcept { return detail::closed_operation(ref()); }
+  io_detail::closed_operation closed() const noexcept { return io_detail::closed_operation(ref()); }
 
  protected:
   listener_base() noexcept = default;
-  explicit listener_base(detail::descriptor_handle owned);
+  explicit listener_base(io_detail::descriptor_handle owned);
 
  private:
-  friend class detail::server;
-  std::shared_ptr<detail::backlog> backlog_;
+  friend class io_detail::server;
+  std::shared_ptr<io_detail::rescue_queue> rescue_queue_;
 };
 
 }  // namespace plait

@@ -16,7 +16,7 @@ class memory_stream : public layered_stream {
   static std::pair<memory_stream, memory_stream> pair(quantity capacity = 65536);
 
  private:
-  explicit memory_stream(std::shared_ptr<detail::stream_core> core) noexcept : layered_stream(std::move(core)) {}
+  explicit memory_stream(std::shared_ptr<io_detail::stream_core> core) noexcept : layered_stream(std::move(core)) {}
 };
 
 }  // namespace plait

@@ -9,7 +9,7 @@ namespace plait {
 class pipe_end : public descriptor_stream {
  public:
   pipe_end() noexcept = default;
-  explicit pipe_end(detail::descriptor_handle owned) noexcept : descriptor_stream(std::move(owned)) {}
+  explicit pipe_end(io_detail::descriptor_handle owned) noexcept : descriptor_stream(std::move(owned)) {}
 
   /// Takes over a descriptor that epoll can watch, such as a FIFO, a serial port or an inotify instance, and makes it
   /// non-blocking and close-on-exec. Throws `std::system_error` if it is not open or already has an owner here.

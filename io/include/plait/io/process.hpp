@@ -31,7 +31,7 @@ struct exit_status {
   friend bool operator==(const exit_status&, const exit_status&) = default;
 };
 
-namespace detail {
+namespace io_detail {
 
 class child_process;
 
@@ -51,7 +51,7 @@ class [[nodiscard]] exit_operation : public descriptor_operation<exit_operation>
   exit_status ending_;
 };
 
-}  // namespace detail
+}  // namespace io_detail
 
 /// A child process. Destroying it kills the child if it still runs, and leaves no zombie.
 class process {
@@ -70,7 +70,7 @@ class process {
   pipe_end& error() noexcept { return error_; }
 
   /// Waits for it to end. It may be repeated. Cancelled: the child goes on. Threads: any number.
-  detail::exit_operation wait() noexcept { return detail::exit_operation(child_); }
+  io_detail::exit_operation wait() noexcept { return io_detail::exit_operation(child_); }
 
   /// Sends it a signal, unless it has ended. Threads: any.
   void kill(int number = SIGKILL);
@@ -79,7 +79,7 @@ class process {
   int id() const noexcept;
 
  private:
-  std::shared_ptr<detail::child_process> child_;
+  std::shared_ptr<io_detail::child_process> child_;
   pipe_end input_;
   pipe_end output_;
   pipe_end error_;

@@ -25,7 +25,7 @@ struct serve_options {
   time_limit drain_timeout{};
 };
 
-namespace detail {
+namespace io_detail {
 
 /// A handler with its type erased.
 struct connection_handler {
@@ -54,7 +54,7 @@ task<> handle_connection(void* handler, descriptor_handle connection) {
   }
 }
 
-}  // namespace detail
+}  // namespace io_detail
 
 /// Runs `handler(stream)` as a task of its own for each connection, until the listener, which it borrows, is closed and
 /// the handlers have ended. One `handler` object serves them all, from several threads at once. Its exception ends only
@@ -63,9 +63,9 @@ task<> handle_connection(void* handler, descriptor_handle connection) {
 /// Cancelled: so are the handlers, and it waits for them.
 template <std::derived_from<listener_base> Listener, std::invocable<typename Listener::stream_type> Handler>
 task<> serve(Listener& listener, Handler handler, serve_options settings = {}, spawn_site site = PLAIT_HERE) {
-  const detail::connection_handler erased{&detail::handle_connection<typename Listener::stream_type, Handler>,
-                                          static_cast<void*>(std::addressof(handler))};
-  co_await detail::serve_connections(listener, erased, settings, site);
+  const io_detail::connection_handler erased{&io_detail::handle_connection<typename Listener::stream_type, Handler>,
+                                             static_cast<void*>(std::addressof(handler))};
+  co_await io_detail::serve_connections(listener, erased, settings, site);
 }
 
 }  // namespace plait

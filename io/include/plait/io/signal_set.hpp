@@ -7,7 +7,7 @@
 #include <memory>
 
 namespace plait {
-namespace detail {
+namespace io_detail {
 
 struct signal_subscription;
 
@@ -28,7 +28,7 @@ class [[nodiscard]] signal_operation : public descriptor_operation<signal_operat
   int number_ = 0;
 };
 
-}  // namespace detail
+}  // namespace io_detail
 
 /// Catches signals, on whichever thread they land, for as long as it lives. Every set that holds a signal hears of it,
 /// and when the last has gone the signal is treated as it was before.
@@ -46,10 +46,10 @@ class signal_set {
 
   /// Gives the number of a signal that has come since the set was made. Repeats that nobody has waited for collapse
   /// into one. Cancelled: no signal was taken. Threads: any number; each signal goes to one of them.
-  detail::signal_operation wait() noexcept { return detail::signal_operation(subscription_); }
+  io_detail::signal_operation wait() noexcept { return io_detail::signal_operation(subscription_); }
 
  private:
-  std::shared_ptr<detail::signal_subscription> subscription_;
+  std::shared_ptr<io_detail::signal_subscription> subscription_;
 };
 
 }  // namespace plait

@@ -10,10 +10,10 @@
 namespace plait {
 
 /// One TCP connection, with `TCP_NODELAY` on.
-class tcp_stream : public detail::with_socket_options<descriptor_stream> {
+class tcp_stream : public io_detail::with_socket_options<descriptor_stream> {
  public:
   tcp_stream() noexcept = default;
-  explicit tcp_stream(detail::descriptor_handle owned) noexcept : with_socket_options(std::move(owned)) {}
+  explicit tcp_stream(io_detail::descriptor_handle owned) noexcept : with_socket_options(std::move(owned)) {}
 
   /// Cancelled: the attempt is dropped.
   static lowlevel::fallible<tcp_stream> connect(address peer);
@@ -61,12 +61,12 @@ class tcp_listener : public listener_base {
   static tcp_listener adopt(int fd);
 
   /// Waits for the next connection. Cancelled: none was taken. Threads: any number.
-  detail::accept_operation<tcp_stream> accept() noexcept { return detail::accept_operation<tcp_stream>(ref()); }
+  io_detail::accept_operation<tcp_stream> accept() noexcept { return io_detail::accept_operation<tcp_stream>(ref()); }
 
   address local_address() const;
 
  private:
-  explicit tcp_listener(detail::descriptor_handle owned) : listener_base(std::move(owned)) {}
+  explicit tcp_listener(io_detail::descriptor_handle owned) : listener_base(std::move(owned)) {}
 };
 
 }  // namespace plait

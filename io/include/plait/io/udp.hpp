@@ -11,7 +11,7 @@ struct udp_options {
   bool v6_only = false;
 };
 
-class udp_socket : public detail::datagram_socket<address> {
+class udp_socket : public io_detail::datagram_socket<address> {
  public:
   udp_socket() noexcept = default;
 
@@ -25,7 +25,9 @@ class udp_socket : public detail::datagram_socket<address> {
   /// with `std::errc::connection_refused`.
   void connect(const address& peer);
 
-  detail::send_datagram_operation send_to(const_buffer bytes, const address& to) noexcept { return {ref(), bytes, to}; }
+  io_detail::send_datagram_operation send_to(const_buffer bytes, const address& to) noexcept {
+    return {ref(), bytes, to};
+  }
 
   address local_address() const;
   address peer_address() const;
@@ -35,7 +37,7 @@ class udp_socket : public detail::datagram_socket<address> {
   void join_group(const address& group, unsigned interface = 0);
 
  private:
-  explicit udp_socket(detail::descriptor_handle owned) noexcept : datagram_socket(std::move(owned)) {}
+  explicit udp_socket(io_detail::descriptor_handle owned) noexcept : datagram_socket(std::move(owned)) {}
 };
 
 }  // namespace plait

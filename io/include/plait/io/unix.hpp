@@ -17,10 +17,10 @@ struct credentials {
   unsigned group = 0;
 };
 
-class unix_stream : public detail::with_socket_options<descriptor_stream> {
+class unix_stream : public io_detail::with_socket_options<descriptor_stream> {
  public:
   unix_stream() noexcept = default;
-  explicit unix_stream(detail::descriptor_handle owned) noexcept : with_socket_options(std::move(owned)) {}
+  explicit unix_stream(io_detail::descriptor_handle owned) noexcept : with_socket_options(std::move(owned)) {}
 
   /// Waits while the listener's backlog is full. Cancelled: no connection was made.
   static lowlevel::fallible<unix_stream> connect(file_path path);
@@ -43,16 +43,16 @@ class unix_listener : public listener_base {
   static unix_listener adopt(int fd);
 
   /// Waits for the next connection. Cancelled: none was taken. Threads: any number.
-  detail::accept_operation<unix_stream> accept() noexcept { return detail::accept_operation<unix_stream>(ref()); }
+  io_detail::accept_operation<unix_stream> accept() noexcept { return io_detail::accept_operation<unix_stream>(ref()); }
 
   std::string local_path() const;
 
  private:
-  explicit unix_listener(detail::descriptor_handle owned) : listener_base(std::move(owned)) {}
+  explicit unix_listener(io_detail::descriptor_handle owned) : listener_base(std::move(owned)) {}
 };
 
 /// A sender that has no name is reported as an empty path.
-class unix_datagram : public detail::datagram_socket<std::string> {
+class unix_datagram : public io_detail::datagram_socket<std::string> {
  public:
   unix_datagram() noexcept = default;
 
@@ -72,7 +72,7 @@ class unix_datagram : public detail::datagram_socket<std::string> {
   std::string local_path() const;
 
  private:
-  explicit unix_datagram(detail::descriptor_handle owned) noexcept : datagram_socket(std::move(owned)) {}
+  explicit unix_datagram(io_detail::descriptor_handle owned) noexcept : datagram_socket(std::move(owned)) {}
 };
 
 }  // namespace plait

@@ -59,17 +59,17 @@ class asio_context : public asio_detail::net::execution_context {
 
   // For the bridge.
   lowlevel::spawner spawner() const noexcept { return spawner_; }
-  detail::activity::share enter() noexcept { return activity_.enter(); }
+  io_detail::activity::share enter() noexcept { return activity_.enter(); }
 
  private:
   lowlevel::spawner spawner_;
-  detail::activity activity_;
+  io_detail::activity activity_;
 };
 
 template <class F>
 void asio_executor::execute(F&& f) const {
   struct job {
-    detail::activity::share share;  // first, so that it outlives the function
+    io_detail::activity::share share;  // first, so that it outlives the function
     std::decay_t<F> function;
     void operator()() { std::move(function)(); }
   };

@@ -104,9 +104,9 @@ class asio_stream {
 
   /// The mailbox of the task that awaits the handler, if there is one and it can do the transfer; else null.
   template <class Handler>
-  detail::mailbox* errand_box([[maybe_unused]] const Handler& handler) const noexcept {
+  io_detail::mailbox* errand_box([[maybe_unused]] const Handler& handler) const noexcept {
     if constexpr (awaited_by_task<Handler>) {
-      detail::mailbox& box = asio_detail::net::get_associated_executor(handler, executor_).box();
+      io_detail::mailbox& box = asio_detail::net::get_associated_executor(handler, executor_).box();
       if (box.takes_errand()) return &box;
     }
     return nullptr;
@@ -116,7 +116,7 @@ class asio_stream {
   void wait_for(MakeOperation make, std::vector<std::byte> kept, Handler& handler) {
     namespace net = asio_detail::net;
     if constexpr (awaited_by_task<Handler>) {
-      if (detail::mailbox* box = errand_box(handler)) {
+      if (io_detail::mailbox* box = errand_box(handler)) {
         if (auto slot = net::get_associated_cancellation_slot(handler); slot.is_connected())
           slot.assign([box](net::cancellation_type /*any*/) { box->revoke_errand(); });
         return box->give_errand(

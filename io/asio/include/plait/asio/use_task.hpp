@@ -45,7 +45,7 @@ namespace asio_detail {
 /// Runs functions in the task that awaits an operation.
 class task_executor {
  public:
-  explicit task_executor(detail::mailbox& box) noexcept : box_(&box) {}
+  explicit task_executor(io_detail::mailbox& box) noexcept : box_(&box) {}
 
   template <class F>
   void execute(F&& f) const {
@@ -55,16 +55,16 @@ class task_executor {
     return net::execution::blocking_t::never_t();
   }
   bool operator==(const task_executor&) const noexcept = default;
-  detail::mailbox& box() const noexcept { return *box_; }
+  io_detail::mailbox& box() const noexcept { return *box_; }
 
  private:
-  detail::mailbox* box_;
+  io_detail::mailbox* box_;
 };
 
 /// What the task and the operation share. It lives in the task's frame.
 template <class Arguments>
 struct pending {
-  detail::mailbox box;
+  io_detail::mailbox box;
   net::cancellation_signal cancellation;
   std::optional<Arguments> arguments;
 };
@@ -89,7 +89,7 @@ class task_handler {
 
  private:
   pending<Arguments>* state_;
-  detail::mailbox::visit visit_;
+  io_detail::mailbox::visit visit_;
   Executor executor_;
   net::cancellation_slot slot_;
 };
@@ -165,12 +165,12 @@ typename lowlevel::fallible<typename Signature::value>::outcome conclude(pending
 
 /// Calls `step` on the token's executor. The task waits for that too.
 template <class Executor, class Step>
-void run_step([[maybe_unused]] const use_task_t<Executor>& token, detail::mailbox& box, Step step) {
+void run_step([[maybe_unused]] const use_task_t<Executor>& token, io_detail::mailbox& box, Step step) {
   box.guard([&] {
     if constexpr (std::is_void_v<Executor>) {
       step();
     } else {
-      net::dispatch(token.executor, [visit = detail::mailbox::visit(box), &box, step = std::move(step)]() mutable {
+      net::dispatch(token.executor, [visit = io_detail::mailbox::visit(box), &box, step = std::move(step)]() mutable {
         box.guard(Step(std::move(step)));
         visit.end();
       });

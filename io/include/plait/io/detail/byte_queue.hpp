@@ -6,7 +6,7 @@
 #include <memory>
 #include <string_view>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 /// Bytes that are added at the back and taken from the front, contiguous, in amortised constant time each.
 class byte_queue {
@@ -54,4 +54,4 @@ class byte_queue {
   std::size_t end_ = 0;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -14,7 +14,7 @@ struct datagram {
   bool truncated = false;  ///< it was longer than the buffer, and the rest is gone
 };
 
-namespace detail {
+namespace io_detail {
 
 class datagram_waiter : public descriptor_waiter {
  public:
@@ -39,7 +39,7 @@ class [[nodiscard]] receive_datagram_operation
     : public descriptor_operation<receive_datagram_operation<Address>, datagram_waiter> {
  public:
   receive_datagram_operation(descriptor_ref socket, mutable_buffer buffer) noexcept {
-    this->aim(socket, direction::in, datagram_waiter::access::shared);
+    this->set_target(socket, direction::in, datagram_waiter::access::shared);
     this->buffer_ = buffer;
     this->must_fit_ = std::is_void_v<Address>;
     if (buffer.empty()) this->status_ = io_errc::empty_buffer;
@@ -62,7 +62,7 @@ class [[nodiscard]] send_datagram_operation : public descriptor_operation<send_d
  public:
   send_datagram_operation(descriptor_ref socket, const_buffer bytes, std::optional<address> to) noexcept
       : bytes_(bytes), to_(to) {
-    aim(socket, direction::out, access::shared);
+    set_target(socket, direction::out, access::shared);
   }
 
   bool attempt() noexcept;
@@ -95,5 +95,5 @@ class datagram_socket : public with_socket_options<io_object> {
   explicit datagram_socket(descriptor_handle owned) noexcept : with_socket_options(std::move(owned)) {}
 };
 
-}  // namespace detail
+}  // namespace io_detail
 }  // namespace plait

@@ -5,7 +5,7 @@
 #include <plait/io/errors.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 struct descriptor;
 
@@ -69,7 +69,7 @@ class descriptor_waiter : public lowlevel::waiter {
   ~descriptor_waiter() { forfeit(); }
 
   void forfeit() noexcept {
-    if (has_turn_) [[unlikely]]
+    if (has_exclusive_use_) [[unlikely]]
       abandon();
   }
 
@@ -85,19 +85,19 @@ class descriptor_waiter : public lowlevel::waiter {
     borrowed,   // the descriptor is not plait's, so nothing that is remembered of it can be trusted
   };
   /// What a call has shown of the descriptor's readiness.
-  enum class outlook : std::uint8_t { open, exhausted, short_read };
+  enum class call_outcome : std::uint8_t { open, exhausted, short_read };
 
-  void aim(descriptor_ref target, direction way, access mode) noexcept {
+  void set_target(descriptor_ref target, direction way, access mode) noexcept {
     target_ = target;
     way_ = way;
     access_ = mode;
   }
 
-  /// Pins the descriptor if a call is worth making, or `regardless`. After false, the operation has failed or must
+  /// Holds the descriptor if a call is worth making, or `regardless`. After false, the operation has failed or must
   /// wait.
   bool begin_call(bool regardless = false) noexcept;
-  /// Unpins it. `over` says that the operation has ended.
-  void end_call(outlook seen, bool over) noexcept;
+  /// Drops the hold. `over` says that the operation has ended.
+  void end_call(call_outcome seen, bool over) noexcept;
 
   /// A whole attempt. `call(fd)` gives a negated `errno` if it fails.
   template <class Call>
@@ -105,7 +105,7 @@ class descriptor_waiter : public lowlevel::waiter {
 
   /// Takes a borrowed descriptor out of the epoll sets, unless another wait needs it there: its owner may close it
   /// next.
-  void give_back() const noexcept;
+  void unwatch_borrowed() const noexcept;
 
   /// Throws the failure, if there was one.
   void check(const char* operation) const {
@@ -118,17 +118,17 @@ class descriptor_waiter : public lowlevel::waiter {
   direction way_ = direction::in;
   bool half_done_ = false;  // ending now would leave the stream in the middle of a message
   bool announced_ = false;  // at `begin_call`, an event had come that no call had answered
-  bool bulky_ = false;      // the last transfer this way was too long to gain by a batch; `end_call` stores it
+  bool large_ = false;      // the last transfer this way was too long to gain by a batch; `end_call` stores it
 
  private:
   bool watch() noexcept;
   void abandon() noexcept;
-  void end_turn() noexcept;
+  void end_exclusive_use() noexcept;
   [[noreturn]] void fail(const char* operation) const;
 
   std::uint32_t events_seen_ = 0;
   access access_ = access::shared;
-  bool has_turn_ = false;
+  bool has_exclusive_use_ = false;
   bool found_exhausted_ = false;
 };
 
@@ -140,4 +140,4 @@ class descriptor_operation : public lowlevel::retrying_operation<Derived, Waiter
   static constexpr int cost = lowlevel::cost::stream_call;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

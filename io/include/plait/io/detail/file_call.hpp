@@ -12,7 +12,7 @@ namespace plait {
 
 class file;
 
-namespace detail {
+namespace io_detail {
 
 enum class file_action : std::uint8_t { read, write, read_at, write_at, seek, size, truncate, sync, sync_data, close };
 
@@ -81,5 +81,5 @@ class [[nodiscard]] file_operation : public file_call {
   T await_resume() { return lowlevel::take_result(*this); }
 };
 
-}  // namespace detail
+}  // namespace io_detail
 }  // namespace plait

@@ -4,11 +4,12 @@
 #pragma once
 
 #include <plait/io/descriptor_stream.hpp>
+#include <plait/io/detail/exclusive_use.hpp>
 #include <plait/io/stream.hpp>
 
 #include <memory>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 /// One wait for a stream to become ready. It only says when another attempt is worth making.
 class stream_wait : public lowlevel::frame_allocated {
@@ -129,41 +130,6 @@ inline bool must_wait(const result<std::size_t>& outcome) noexcept {
 /// Throws an error that reads "read from NAME: cause", or "write to".
 [[noreturn]] void throw_stream_error(std::error_code cause, direction way, std::string_view name);
 
-/// The right to use one direction of a layer, which an operation holds from its first attempt to its end.
-class turn {
- public:
-  enum class state : std::uint8_t { free, taken, broken };
-  using source = std::atomic<state>;
-
-  turn() noexcept = default;
-  turn(turn&& other) noexcept : held_(std::exchange(other.held_, nullptr)), half_done_(other.half_done_) {}
-  turn& operator=(turn&&) = delete;
-  ~turn() { release(); }
-
-  /// Gives `io_errc::busy` or `io_errc::partial_transfer` if it cannot be had.
-  io_status take(source& from) noexcept {
-    if (held_ != nullptr) return {};
-    state seen = state::free;
-    // Acquire, and release below: the holder must see what the last one did to the layer.
-    if (!from.compare_exchange_strong(seen, state::taken, std::memory_order_acquire))
-      return seen == state::taken ? io_errc::busy : io_errc::partial_transfer;
-    held_ = &from;
-    return {};
-  }
-
-  /// Says whether ending now would leave the stream in the middle of a message, and so break the direction.
-  void set_half_done(bool half_done) noexcept { half_done_ = half_done; }
-
-  void release() noexcept {
-    if (held_ != nullptr)
-      std::exchange(held_, nullptr)->store(half_done_ ? state::broken : state::free, std::memory_order_release);
-  }
-
- private:
-  source* held_ = nullptr;
-  bool half_done_ = false;
-};
-
 /// Turns `Steps` into an operation. It supplies:
 ///
 ///   result<std::size_t> attempt();             as `try_read` does; it may throw `std::bad_alloc`
@@ -254,4 +220,4 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
   bool deferred_ = false;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -5,7 +5,7 @@
 #include <plait/io/detail/descriptor.hpp>
 #include <plait/runtime/lowlevel/poller.hpp>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 /// One receive or send, as the poller sees it.
 struct socket_call : lowlevel::deferred_call {
@@ -38,7 +38,7 @@ class transfer_waiter : public counting_waiter {
 
  protected:
   void prepare(descriptor_ref target, direction way, const_buffer bytes, bool whole) noexcept {
-    aim(target, way, access::exclusive);
+    set_target(target, way, access::exclusive);
     call_.data = const_cast<std::byte*>(bytes.data());  // NOLINT(*-const-cast): only a read writes to it
     call_.size = bytes.size();
     call_.sends = way == direction::out;
@@ -52,7 +52,7 @@ class transfer_waiter : public counting_waiter {
 
   socket_call call_;
   bool drained_ = false;  // the call is known to have left nothing to read
-  bool called_ = false;   // `defer` has pinned the descriptor and seen to the call, whose result `attempt` collects
+  bool called_ = false;   // `defer` has held the descriptor and seen to the call, whose result `attempt` collects
 };
 
 class gather_waiter : public counting_waiter {
@@ -89,7 +89,7 @@ class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_
  public:
   send_file_operation(descriptor_ref target, descriptor_ref source, std::uint64_t offset, std::uint64_t most) noexcept
       : source_(source), offset_(offset), most_(most) {
-    aim(target, direction::out, access::exclusive);
+    set_target(target, direction::out, access::exclusive);
     whole_ = true;
   }
 
@@ -105,4 +105,4 @@ class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_
   std::uint64_t most_;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

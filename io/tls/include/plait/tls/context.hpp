@@ -40,7 +40,7 @@ struct tls_server_options {
   time_limit handshake_timeout = std::chrono::seconds(10);
 };
 
-namespace detail {
+namespace io_detail {
 
 class tls_context;
 
@@ -60,7 +60,7 @@ struct tls_transport {
 lowlevel::fallible<tls_stream> tls_handshake(std::shared_ptr<const tls_context> context, tls_transport transport,
                                              std::optional<std::string> host);
 
-}  // namespace detail
+}  // namespace io_detail
 
 /// The client's side of TLS 1.2 and 1.3. Making one reads its files, so make it once. Copies share it. Threads: any.
 class tls_client {
@@ -76,14 +76,14 @@ class tls_client {
   /// Cancelled, or failed: the stream is closed.
   template <byte_stream Stream>
   lowlevel::fallible<tls_stream> connect(Stream transport, std::string_view host) const {
-    return detail::tls_handshake(context_, detail::tls_transport::of(std::move(transport)), std::string(host));
+    return io_detail::tls_handshake(context_, io_detail::tls_transport::of(std::move(transport)), std::string(host));
   }
 
   /// OpenSSL's `SSL_CTX*`, for other settings, before the first connection.
   ssl_ctx_st* native_handle() const noexcept;
 
  private:
-  std::shared_ptr<const detail::tls_context> context_;
+  std::shared_ptr<const io_detail::tls_context> context_;
 };
 
 /// The server's side, likewise.
@@ -95,13 +95,13 @@ class tls_server {
   /// nobody else. Cancelled, or failed: the stream is closed.
   template <byte_stream Stream>
   lowlevel::fallible<tls_stream> accept(Stream transport) const {
-    return detail::tls_handshake(context_, detail::tls_transport::of(std::move(transport)), std::nullopt);
+    return io_detail::tls_handshake(context_, io_detail::tls_transport::of(std::move(transport)), std::nullopt);
   }
 
   ssl_ctx_st* native_handle() const noexcept;
 
  private:
-  std::shared_ptr<const detail::tls_context> context_;
+  std::shared_ptr<const io_detail::tls_context> context_;
 };
 
 }  // namespace plait

@@ -16,7 +16,7 @@ namespace plait {
 class tls_stream : public layered_stream {
  public:
   tls_stream() noexcept = default;
-  explicit tls_stream(std::shared_ptr<detail::stream_core> session) noexcept : layered_stream(std::move(session)) {}
+  explicit tls_stream(std::shared_ptr<io_detail::stream_core> session) noexcept : layered_stream(std::move(session)) {}
 
   /// The protocol that ALPN chose; empty if none.
   std::string protocol() const;

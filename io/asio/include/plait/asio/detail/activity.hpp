@@ -6,7 +6,7 @@
 #include <condition_variable>
 #include <mutex>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 /// Counts the tasks that hold handlers of an `asio_context`, whose services must outlive them.
 class activity {
@@ -65,4 +65,4 @@ class activity {
   bool idle_ = false;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

@@ -3,7 +3,7 @@
 #include <plait/runtime/lowlevel/doorbell.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
 
-namespace plait::detail {
+namespace plait::io_detail {
 
 /// Where an Asio operation sends its handlers, for the task that awaits it to run.
 class mailbox {
@@ -121,4 +121,4 @@ class mailbox {
   std::exception_ptr error_;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::io_detail

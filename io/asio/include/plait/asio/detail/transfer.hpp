@@ -36,7 +36,7 @@ struct transfer {
 };
 
 template <class Operation>
-task<transfer> await_transfer(Operation operation, detail::activity& context) {
+task<transfer> await_transfer(Operation operation, io_detail::activity& context) {
   try {
     const auto first = co_await select(as_result(std::move(operation)), context.stopping());
     if (first.index() == 0) co_return transfer(std::get<0>(first), net::error::operation_aborted);
@@ -46,8 +46,8 @@ task<transfer> await_transfer(Operation operation, detail::activity& context) {
 }
 
 template <class Completion>
-task<> complete_transfer([[maybe_unused]] detail::activity::share share, [[maybe_unused]] std::vector<std::byte> kept,
-                         task<transfer> waiting, Completion given) {
+task<> complete_transfer([[maybe_unused]] io_detail::activity::share share,
+                         [[maybe_unused]] std::vector<std::byte> kept, task<transfer> waiting, Completion given) {
   Completion done = std::move(given);  // a local goes before the share
   const transfer ended = co_await waiting;
   done.dispatch(ended.error, ended.count);
@@ -57,7 +57,7 @@ template <class Operation, class Handler, class Executor>
 void transfer_in_new_task(Operation operation, std::vector<std::byte> kept, Handler& handler,
                           const Executor& executor) {
   asio_context& context = net::query(executor, net::execution::context);
-  detail::activity::share share = context.enter();
+  io_detail::activity::share share = context.enter();
   if (share.owner() == nullptr) return;
   const auto slot = net::get_associated_cancellation_slot(handler);
   task<transfer> waiting = await_transfer(std::move(operation), *share.owner());
@@ -74,7 +74,7 @@ class [[nodiscard]] errand_operation : public lowlevel::driver<errand_operation<
   static constexpr wait_reason reason = Op::reason;
   static constexpr int cost = Op::cost;
 
-  errand_operation(Op&& op, detail::mailbox& box) : op_(std::move(op)), news_(box) {}
+  errand_operation(Op&& op, io_detail::mailbox& box) : op_(std::move(op)), news_(box) {}
 
   bool defer() noexcept
     requires requires(Op& op) { op.defer(); }
@@ -99,14 +99,14 @@ class [[nodiscard]] errand_operation : public lowlevel::driver<errand_operation<
 
  private:
   Op op_;
-  detail::mailbox::news_operation news_;
+  io_detail::mailbox::news_operation news_;
   bool happened_ = false;
   bool interrupted_ = false;
 };
 
 /// An errand. If the task is needed for something else first, a new one takes over, with a `spare` of the operation.
 template <class Operation, class Handler, class Executor>
-task<> transfer_in_place(detail::mailbox& box, Operation operation, Operation spare, std::vector<std::byte> kept,
+task<> transfer_in_place(io_detail::mailbox& box, Operation operation, Operation spare, std::vector<std::byte> kept,
                          Handler handler, Executor executor) {
   if (auto slot = net::get_associated_cancellation_slot(handler); slot.is_connected()) slot.clear();
   std::optional<transfer> ended;

@@ -1,0 +1,110 @@
+// The record of a descriptor. There is one for each descriptor number, in a table that belongs to the process and is
+// never freed, so a late event or a stale handle can always look at it.
+//
+// Invariants, all under `lock`:
+// - The generation changes at each opening and closing. A handle, operation or event of another generation does
+// nothing.
+// - The number is not closed while it is held, so no call can reach whoever gets the number next.
+// - A direction's state is `exhausted` only if no event has come since before the call that found it so. Any later
+//   change therefore brings an event, and only then may an operation wait.
+// - An operation waits only when the descriptor is in its own runtime's epoll set. It may be in several.
+// - The number leaves those sets under the lock: before it is closed or released, or, if it is somebody else's, once no
+//   operation is at it.
+#pragma once
+
+#include <plait/io/detail/descriptor.hpp>
+#include <plait/io/detail/exclusive_use.hpp>
+#include <plait/runtime/lowlevel/spin_lock.hpp>
+
+#include <string>
+
+#include "syscall/system.hpp"
+
+namespace plait::io_detail {
+
+enum class readiness : std::uint8_t { unknown, announced, exhausted };
+
+enum class interest : std::uint8_t { nothing, input, both };
+enum class epoll_sets : std::uint8_t { none, one, several };
+
+struct descriptor_side {
+  lowlevel::wait_list<> waiters;
+  std::uint32_t events = 0;  // how many have come
+  readiness state = readiness::unknown;
+  direction_state use = direction_state::free;
+  bool large = false;  // see `descriptor_waiter`
+};
+
+struct alignas(64) descriptor {
+  descriptor_side& side(direction way) noexcept { return way == direction::in ? in : out; }
+
+  lowlevel::spin_lock lock;
+  descriptor_kind kind = descriptor_kind::pipe;  // constant while held
+  bool owned = false;
+  bool closing = false;                     // the last hold closes the number
+  bool short_read_drains = false;           // TCP, until urgent data or the end has been announced
+  bool wants_output = false;                // a writer has had to wait; until then, events for room would only be noise
+  interest watched = interest::nothing;     // for this generation, in the set of `runtime`
+  epoll_sets listed_in = epoll_sets::none;  // at most; the one is that of `runtime`
+  int fd = -1;                              // constant
+  std::uint32_t holds = 0;
+  std::uint64_t generation = 0;
+  std::uint64_t runtime = 0;  // the serial of the one that watched it last
+  descriptor_side in;
+  descriptor_side out;
+
+  // No read or write touches this second cache line. The names are constant while held.
+  lowlevel::wait_list<> close_waiters;
+  address where;
+  std::string label;
+};
+
+/// The record of a number, made if need be. Null if memory has run out or the number is beyond the table.
+descriptor* descriptor_for(int fd) noexcept;
+
+bool any_descriptor_has_waiters() noexcept;
+
+/// With the lock held, and the number still open.
+void leave_epoll_sets(descriptor& record) noexcept;
+
+/// Drops a hold, with the lock held. After true, call `close_number` once the lock is released.
+[[nodiscard]] inline bool drop_hold(descriptor& record) noexcept {
+  return --record.holds == 0 && std::exchange(record.closing, false);
+}
+void close_number(descriptor& record) noexcept;
+
+/// Keeps a descriptor's number from being closed.
+class descriptor_hold {
+ public:
+  explicit descriptor_hold(descriptor_ref target) noexcept;
+  /// Throws `io_errc::closed` where the other would be false.
+  descriptor_hold(descriptor_ref target, const char* operation);
+  descriptor_hold(const descriptor_hold&) = delete;
+  descriptor_hold& operator=(const descriptor_hold&) = delete;
+  ~descriptor_hold();
+
+  /// False if it had been closed.
+  explicit operator bool() const noexcept { return record_ != nullptr; }
+  const descriptor* operator->() const noexcept { return record_; }
+
+ private:
+  descriptor* record_ = nullptr;
+};
+
+/// What errors call a descriptor.
+std::string name_of(descriptor_ref target);
+
+/// Asks the kernel whether `fd` is ready. Gives `-EAGAIN` if not, and otherwise as `system_call`.
+std::int64_t poll_now(int fd, direction way) noexcept;
+
+template <class Call>
+bool descriptor_waiter::attempt_call(Call call) noexcept {
+  if (!begin_call()) return status_.failed();
+  const std::int64_t result = call(target_.record->fd);
+  const bool over = result != -EAGAIN;
+  if (over) status_ = status_of(result);
+  end_call(over ? call_outcome::open : call_outcome::exhausted, over);
+  return over;
+}
+
+}  // namespace plait::io_detail

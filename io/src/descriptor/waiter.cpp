@@ -1,0 +1,182 @@
+// How an operation learns whether to call the kernel or to wait. The invariants are in descriptor.hpp.
+#include <plait/io/readiness.hpp>
+
+#include <poll.h>
+
+#include "descriptor/descriptor.hpp"
+#include "descriptor/netpoller.hpp"
+
+namespace plait::io_detail {
+namespace {
+
+bool is_watched(const descriptor& record, direction way, std::uint64_t runtime) noexcept {
+  return record.runtime == runtime && record.watched >= (way == direction::in ? interest::input : interest::both);
+}
+
+/// With the lock held, before and after the call that adds the number to that runtime's set.
+void note_watcher(descriptor& record, std::uint64_t runtime) noexcept {
+  const bool changed = std::exchange(record.runtime, runtime) != runtime;
+  if (changed) record.watched = interest::nothing;
+  if (record.listed_in == epoll_sets::none) {
+    record.listed_in = epoll_sets::one;
+  } else if (changed) {
+    record.listed_in = epoll_sets::several;
+  }
+}
+
+}  // namespace
+
+bool descriptor_waiter::begin_call(bool regardless) noexcept {
+  if (target_.record == nullptr && !status_.failed()) status_ = io_errc::closed;
+  if (status_.failed()) return false;
+  descriptor& record = *target_.record;
+  descriptor_side& side = record.side(way_);
+  const std::uint64_t runtime = lowlevel::runtime_serial();
+
+  const lowlevel::spin_guard guard(record.lock);
+  if (record.generation != target_.generation) {
+    status_ = io_errc::closed;
+    return false;
+  }
+  if (access_ == access::exclusive && !has_exclusive_use_) {
+    status_ = refusal_in(side.use);
+    if (status_.failed()) return false;
+    side.use = direction_state::taken;
+    has_exclusive_use_ = true;
+  }
+  const bool trusted = access_ != access::borrowed && is_watched(record, way_, runtime);
+  // With nobody watching, what an earlier operation found may be long out of date.
+  if (side.state == readiness::exhausted && (trusted || found_exhausted_) && !regardless) return false;
+  announced_ = side.state == readiness::announced && trusted;
+  large_ = side.large;
+  events_seen_ = side.events;
+  ++record.holds;
+  return true;
+}
+
+void descriptor_waiter::end_call(call_outcome seen, bool over) noexcept {
+  descriptor& record = *target_.record;
+  {
+    const lowlevel::spin_guard guard(record.lock);
+    descriptor_side& side = record.side(way_);
+    if (record.generation == target_.generation && side.events == events_seen_) {
+      found_exhausted_ =
+          seen == call_outcome::exhausted || (seen == call_outcome::short_read && record.short_read_drains);
+      // Another shared operation may have found it exhausted meanwhile; `unknown` then costs one call, and loses
+      // nothing.
+      side.state = found_exhausted_ ? readiness::exhausted : readiness::unknown;
+    }
+    side.large = large_;
+    if (over) end_exclusive_use();
+    if (!drop_hold(record)) return;
+  }
+  close_number(record);
+}
+
+void descriptor_waiter::end_exclusive_use() noexcept {
+  if (!std::exchange(has_exclusive_use_, false) || target_.record->generation != target_.generation) return;
+  target_.record->side(way_).use = state_after(half_done_);
+}
+
+void descriptor_waiter::abandon() noexcept {
+  const lowlevel::spin_guard guard(target_.record->lock);
+  end_exclusive_use();
+}
+
+bool descriptor_waiter::enlist() noexcept {
+  if (target_.record == nullptr || status_.failed()) return false;
+  descriptor& record = *target_.record;
+  descriptor_side& side = record.side(way_);
+  const std::uint64_t runtime = lowlevel::runtime_serial();
+  for (bool just_watched = false;; just_watched = true) {
+    {
+      const lowlevel::spin_guard guard(record.lock);
+      if (record.generation != target_.generation || side.state != readiness::exhausted) return false;
+      if ((just_watched || access_ != access::borrowed) && is_watched(record, way_, runtime)) {
+        side.waiters.push_back(*this);
+        return true;
+      }
+    }
+    if (!watch()) return false;
+  }
+}
+
+bool descriptor_waiter::watch() noexcept {
+  const descriptor_hold hold(target_);
+  if (!hold) return false;
+  descriptor& record = *target_.record;
+  const std::uint64_t runtime = lowlevel::runtime_serial();
+  // A request may reach the kernel after a later one: a reader's after a writer's wider one, or a borrower's after that
+  // of a new owner. Whoever finds that its own is out of date makes the current one too.
+  using request = std::pair<std::uint64_t, bool>;  // the generation, and whether output is wanted
+  for (std::optional<request> made;;) {
+    {
+      const lowlevel::spin_guard guard(record.lock);
+      const bool is_current = record.generation == target_.generation;
+      if (is_current) {
+        record.wants_output = record.wants_output || way_ == direction::out;
+        note_watcher(record, runtime);
+      } else if (!made || !record.owned) {
+        return false;
+      }
+      const request wanted(record.generation, record.wants_output);
+      if (std::exchange(made, wanted) == wanted) {
+        if (is_current) record.watched = record.wants_output ? interest::both : interest::input;
+        return is_current;
+      }
+    }
+    status_ = watch_descriptor({&record, made->first}, made->second);
+    if (status_.failed()) return false;
+  }
+}
+
+void descriptor_waiter::delist() noexcept {
+  const lowlevel::spin_guard guard(target_.record->lock);
+  target_.record->side(way_).waiters.withdraw(*this);
+}
+
+void descriptor_waiter::unwatch_borrowed() const noexcept {
+  if (access_ != access::borrowed) return;
+  descriptor& record = *target_.record;
+  const lowlevel::spin_guard guard(record.lock);
+  // Whoever is still at it comes here afterwards.
+  const bool in_use = record.holds != 0 || !record.in.waiters.empty() || !record.out.waiters.empty();
+  if (!record.owned && !in_use) leave_epoll_sets(record);
+}
+
+void descriptor_waiter::fail(const char* operation) const {
+  const std::string name = name_of(target_);
+  unwatch_borrowed();  // that held it, so a wait that ended meanwhile may have left this to us
+  throw io_error(status_, operation, name);
+}
+
+std::int64_t poll_now(int fd, direction way) noexcept {
+  pollfd query{.fd = fd, .events = static_cast<short>(way == direction::in ? POLLIN : POLLOUT), .revents = 0};
+  const std::int64_t ready = system_call([&] { return ::poll(&query, 1, 0); });
+  if (ready == 0) return -EAGAIN;
+  return (query.revents & POLLNVAL) != 0 ? -EBADF : ready;
+}
+
+readiness_operation::readiness_operation(int fd, direction way) noexcept {
+  descriptor* record = descriptor_for(fd);
+  if (record == nullptr) {
+    status_ = io_status(EBADF);
+    return;
+  }
+  const lowlevel::spin_guard guard(record->lock);
+  set_target({record, record->generation}, way, access::borrowed);
+}
+
+bool readiness_operation::attempt() noexcept {
+  const bool over = attempt_call([this](int fd) { return announced_ ? 1 : poll_now(fd, way_); });
+  unwatch_borrowed();
+  return over;
+}
+
+bool readiness_operation::end_wait() noexcept {
+  if (descriptor_operation::end_wait()) return true;
+  unwatch_borrowed();
+  return false;
+}
+
+}  // namespace plait::io_detail

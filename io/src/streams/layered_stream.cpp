@@ -1,0 +1,88 @@
+#include <plait/io/layered_stream.hpp>
+
+namespace plait {
+namespace io_detail {
+namespace {
+
+result<std::size_t> attempt_once(core_steps steps) noexcept {
+  try {
+    return steps.attempt();
+  } catch (const std::bad_alloc&) {
+    return std::make_error_code(std::errc::not_enough_memory);
+  }
+}
+
+std::string name_of_core(const std::shared_ptr<stream_core>& core) { return core ? core->name() : "an empty stream"; }
+
+}  // namespace
+
+void throw_stream_error(std::error_code cause, direction way, std::string_view name) {
+  throw std::system_error(cause, (way == direction::in ? "read from " : "write to ") + std::string(name));
+}
+
+result<std::size_t> core_steps::transfer() {
+  if (way_ == direction::out) return core_->write_now(bytes_);
+  if (bytes_.empty()) return wanted_ == amount::all ? result<std::size_t>(0U) : make_error_code(io_errc::empty_buffer);
+  return core_->read_now({const_cast<std::byte*>(bytes_.data()), bytes_.size()});  // NOLINT(*-const-cast): it was room
+}
+
+result<std::size_t> core_steps::attempt() {
+  if (!core_ || !core_->is_open()) return make_error_code(io_errc::closed);
+  if (wanted_ == amount::none) return core_->ready(way_) ? result<std::size_t>(0U) : would_block();
+  if (const io_status refusal = use_.take(core_->state_of(way_)); refusal.failed()) return refusal.code();
+  if (wanted_ == amount::some) return transfer();
+
+  // The last round, with nothing left, waits for any bytes that the core has held back.
+  for (;;) {
+    const result<std::size_t> moved = transfer();
+    if (!moved) return moved;
+    if (bytes_.empty()) break;
+    if (*moved == 0) return make_error_code(io_errc::unexpected_end);
+    bytes_ = bytes_.subspan(*moved);
+    use_.set_half_done(true);
+  }
+  use_.set_half_done(false);
+  return 0U;
+}
+
+void core_steps::fail(std::error_code cause) const { throw_stream_error(cause, way_, name_of_core(core_)); }
+
+}  // namespace io_detail
+
+layered_stream& layered_stream::operator=(layered_stream&& other) noexcept {
+  if (this != &other) {
+    close();
+    core_ = std::move(other.core_);
+  }
+  return *this;
+}
+
+result<std::size_t> layered_stream::try_read(mutable_buffer room) noexcept {
+  return io_detail::attempt_once({core_, direction::in, amount::some, room});
+}
+
+result<std::size_t> layered_stream::try_write(const_buffer bytes) noexcept {
+  return io_detail::attempt_once({core_, direction::out, amount::some, bytes});
+}
+
+void layered_stream::shutdown_write() {
+  if (!is_open()) throw std::system_error(io_errc::closed, "shut down " + name());
+  core_->shutdown_write();
+}
+
+void layered_stream::close() noexcept {
+  if (core_) core_->close(false);
+}
+
+void layered_stream::abort() noexcept {
+  if (core_) core_->close(true);
+}
+
+std::string layered_stream::name() const { return io_detail::name_of_core(core_); }
+
+io_detail::stream_core& layered_stream::core() const {
+  if (!core_) throw std::system_error(io_errc::closed, "use " + name());
+  return *core_;
+}
+
+}  // namespace plait

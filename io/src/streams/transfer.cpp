@@ -1,0 +1,243 @@
+#include <plait/io/descriptor_stream.hpp>
+#include <plait/io/file.hpp>
+#include <plait/runtime/blocking.hpp>
+#include <plait/runtime/lowlevel/sigpipe.hpp>
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/sendfile.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstring>
+
+#include "descriptor/descriptor.hpp"
+#include "descriptor/netpoller.hpp"
+#include "descriptor/ring.hpp"
+
+namespace plait::io_detail {
+namespace {
+
+/// Beyond this the copying dwarfs what a batch saves, and is quicker while the bytes are still in the cache.
+constexpr std::size_t longest_deferred = 8192;
+
+template <class Call>
+std::int64_t write_quietly(std::size_t wanted, Call call) noexcept {
+  return lowlevel::without_sigpipe(wanted, [&] { return system_call(call); });
+}
+
+/// Reads into or writes `parts`, on anything but a socket.
+std::int64_t transfer_parts(const descriptor& record, direction way, std::span<iovec> parts) noexcept {
+  if (record.kind == descriptor_kind::terminal) {
+    // It would block: go ahead only when it is ready, and write no more than readiness promises room for.
+    if (const std::int64_t ready = poll_now(record.fd, way); ready < 0) return ready;
+    parts = parts.first(1);
+    if (way == direction::out) parts[0].iov_len = std::min<std::size_t>(parts[0].iov_len, PIPE_BUF);
+  }
+  std::optional<blocking_region> region;
+  if (record.kind != descriptor_kind::pipe) region.emplace();
+  const auto count = static_cast<int>(parts.size());
+  if (way == direction::in) return system_call([&] { return ::readv(record.fd, parts.data(), count); });
+  std::size_t wanted = 0;
+  for (const iovec& part : parts) wanted += part.iov_len;
+  return write_quietly(wanted, [&] { return ::writev(record.fd, parts.data(), count); });
+}
+
+/// Receives from a TCP socket. True if the kernel says that nothing is left, which spares a call to find that out.
+bool receive_and_ask(socket_call& call) noexcept {
+  iovec part{call.data, std::min(call.size, longest_transfer)};
+  alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
+  call.result = static_cast<int>(system_call([&] { return ::recvmsg(call.fd, &message, MSG_DONTWAIT); }));
+  if (call.result <= 0) return false;
+  int left = 1;
+  const cmsghdr* answer = CMSG_FIRSTHDR(&message);
+  if (answer == nullptr) {
+    ::setsockopt(call.fd, IPPROTO_TCP, TCP_INQ, &left, sizeof left);  // for the next time
+  } else if (answer->cmsg_level == IPPROTO_TCP && answer->cmsg_type == TCP_CM_INQ) {
+    std::memcpy(&left, CMSG_DATA(answer), sizeof left);
+  }
+  return left == 0;
+}
+
+/// A large transfer spends the task's budget by its size, so that it yields as soon as many small ones would.
+void charge_for(std::uint64_t bytes, direction way) noexcept {
+  namespace cost = lowlevel::cost;
+  const std::uint64_t units =
+      bytes / (way == direction::out ? cost::bytes_written_per_unit : cost::bytes_read_per_unit);
+  if (units > 1) lowlevel::charge_budget(units);
+}
+
+}  // namespace
+
+bool counting_waiter::count(std::int64_t result, std::uint64_t wanted, bool drained) noexcept {
+  if (result == -EAGAIN) {
+    end_call(call_outcome::exhausted, false);
+    return false;
+  }
+  const auto moved = static_cast<std::uint64_t>(std::max<std::int64_t>(result, 0));
+  status_ = whole_ && result == 0 && wanted != 0 ? io_errc::unexpected_end : status_of(result);
+  done_ += moved;
+  large_ = moved > longest_deferred;
+  charge_for(moved, way_);
+  const bool finished = !whole_ || moved == wanted;
+  half_done_ = !finished && done_ != 0;
+  const bool short_read =
+      way_ == direction::in && moved != 0 && (drained || moved < std::min<std::uint64_t>(wanted, longest_transfer));
+  const bool over = finished || status_.failed();
+  end_call(short_read ? call_outcome::short_read : call_outcome::open, over);
+  return over;
+}
+
+bool transfer_waiter::collect() noexcept {
+  const std::size_t wanted = call_.size;
+  if (call_.result > 0) {
+    call_.data += call_.result;
+    call_.size -= static_cast<std::size_t>(call_.result);
+  }
+  return count(call_.result, wanted, std::exchange(drained_, false));
+}
+
+void transfer_waiter::call_socket() noexcept {
+  if (call_.sends || !large_ || target_.record->kind != descriptor_kind::tcp) return perform_directly(call_);
+  drained_ = receive_and_ask(call_);
+}
+
+bool transfer_waiter::attempt() noexcept {
+  if (std::exchange(called_, false) && collect()) return true;
+  while (begin_call(call_.size == 0)) {
+    const descriptor& record = *target_.record;
+    call_.fd = record.fd;
+    if (call_.size == 0) {
+      call_.result = 0;
+    } else if (target_.is_socket != 0) [[likely]] {
+      call_socket();
+    } else {
+      iovec part{call_.data, std::min(call_.size, longest_transfer)};
+      call_.result = static_cast<int>(transfer_parts(record, way_, {&part, 1}));
+    }
+    if (collect()) return true;
+    if (call_.result == -EAGAIN) return false;
+  }
+  return status_.failed();
+}
+
+result<std::size_t> transfer_waiter::try_once() noexcept {
+  if (!attempt()) return std::make_error_code(std::errc::operation_would_block);
+  if (status_.failed()) return error();
+  return static_cast<std::size_t>(done_);
+}
+
+bool transfer_waiter::defer() noexcept {
+  const bool large_send = call_.sends && call_.size > longest_deferred;
+  if (target_.is_socket == 0 || call_.size == 0 || large_send || !worth_deferring() || !begin_call()) return false;
+  call_.fd = target_.record->fd;
+  called_ = true;
+  // A reader that no event has woken is working off a backlog, which one call a round would never shrink.
+  if (call_.sends || (announced_ && !large_)) {
+    mark(state::prodded);
+    if (defer_call(call_)) return true;
+    mark(state::idle);
+  }
+  call_socket();
+  return false;
+}
+
+void gather_waiter::prepare(descriptor_ref target, direction way, std::span<const const_buffer> parts,
+                            bool whole) noexcept {
+  set_target(target, way, access::exclusive);
+  parts_ = parts;
+  whole_ = whole;
+  for (const const_buffer& part : parts) left_ += part.size();
+  skip(0);
+}
+
+void gather_waiter::skip(std::size_t bytes) noexcept {
+  left_ -= bytes;
+  offset_ += bytes;
+  for (; !parts_.empty() && offset_ >= parts_.front().size(); parts_ = parts_.subspan(1))
+    offset_ -= parts_.front().size();
+}
+
+bool gather_waiter::attempt() noexcept {
+  while (begin_call(left_ == 0)) {
+    std::array<iovec, 128> list;  // NOLINT(*-member-init): filled as far as it is used
+    const std::size_t used = std::min(parts_.size(), list.size());
+    for (std::size_t i = 0; i < used; ++i) {
+      const auto bytes = parts_[i].subspan(i == 0 ? offset_ : 0);
+      list[i] = {const_cast<std::byte*>(bytes.data()), bytes.size()};  // NOLINT(*-const-cast): it is only read
+    }
+    const descriptor& record = *target_.record;
+    std::int64_t result = 0;
+    if (used != 0 && target_.is_socket != 0) {
+      msghdr message{};
+      message.msg_iov = list.data();
+      message.msg_iovlen = used;
+      result = system_call([&] { return ::sendmsg(record.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL); });
+    } else if (used != 0) {
+      result = transfer_parts(record, way_, {list.data(), used});
+    }
+    if (count(result, left_)) return true;
+    if (result == -EAGAIN) return false;
+    skip(static_cast<std::size_t>(result));
+  }
+  return status_.failed();
+}
+
+bool send_file_operation::attempt() noexcept {
+  const descriptor_hold source(source_);
+  while (begin_call()) {
+    const std::uint64_t left = most_ - done_;
+    const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(left, longest_transfer));
+    std::int64_t result = -EBADF;
+    if (source) {
+      auto offset = static_cast<off64_t>(offset_ + done_);
+      const blocking_region disk;
+      result = write_quietly(wanted, [&] { return ::sendfile64(target_.record->fd, source->fd, &offset, wanted); });
+    }
+    // Zero is the end of the file, where nothing more is wanted.
+    if (count(result, result == 0 ? 0 : left)) return true;
+    if (result == -EAGAIN) return false;
+  }
+  return status_.failed();
+}
+
+}  // namespace plait::io_detail
+
+namespace plait {
+
+io_detail::send_file_operation descriptor_stream::send_file(const file& source, std::uint64_t offset,
+                                                            std::uint64_t most) noexcept {
+  return {ref(), source.handle_.ref(), offset, most};
+}
+
+result<std::size_t> descriptor_stream::try_read(mutable_buffer buffer) noexcept { return read(buffer).try_once(); }
+result<std::size_t> descriptor_stream::try_write(const_buffer bytes) noexcept { return write(bytes).try_once(); }
+
+void descriptor_stream::shutdown_write() {
+  const io_detail::descriptor_hold hold(ref());
+  if (ref().is_socket == 0) {
+    close();
+  } else if (!hold) {
+    throw io_detail::io_error(io_errc::closed, "shut down", io_detail::name_of({}));
+  } else if (::shutdown(hold->fd, SHUT_WR) != 0 && errno != ENOTCONN) {
+    // ENOTCONN says that the peer has gone, and so needs no telling.
+    const io_detail::io_status status = io_detail::last_status();
+    throw io_detail::io_error(status, "shut down", io_detail::name_of(ref()));
+  }
+}
+
+std::string descriptor_stream::name() const { return io_detail::name_of(ref()); }
+
+void descriptor_stream::abort() noexcept {
+  if (const io_detail::descriptor_hold hold(ref()); hold && hold->kind == io_detail::descriptor_kind::tcp) {
+    const linger reset{.l_onoff = 1, .l_linger = 0};
+    ::setsockopt(hold->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+  }
+  close();
+}
+
+}  // namespace plait
