@@ -150,7 +150,8 @@ task<> pipes_and_signals() {
 
 task<> files() {
   const std::string path = scratch("file");
-  co_await write_file(path, two_lines.substr(0, 9));
+  co_await write_file(path, "replaced");
+  co_await replace_file(path, two_lines.substr(0, 9));
   co_await append_file(path, two_lines.substr(9));
   require(co_await read_file(path) == two_lines);
 

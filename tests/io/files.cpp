@@ -182,5 +182,41 @@ TEST_CASE("a read that is raced has either won or read nothing, on a disk and on
   });
 }
 
+TEST_CASE("a write_file that is cancelled once it has opened the file still finishes") {
+  const scratch_folder folder;
+  const std::string contents = noise(4096);
+  on_each_size([&]() -> task<> {
+    const auto keep_saving = [&]() -> task<> {
+      for (;;) co_await write_file(folder / "state", contents);
+    };
+    co_await write_file(folder / "state", contents);
+    for (int round = 0; round < 30; ++round) {
+      expect_failure(co_await ending_of(timeout(round * 20us, keep_saving)), std::errc::timed_out);
+      expect_eq(std::filesystem::file_size(folder / "state"), contents.size());
+    }
+  });
+}
+
+TEST_CASE("replace_file swaps the contents in one step, through a link, and keeps the permissions") {
+  namespace fs = std::filesystem;
+  const scratch_folder folder;
+  on_runtime({.procs = 1}, [&]() -> task<> {
+    fs::create_symlink("state", folder / "link");
+    co_await replace_file(folder / "link", "old");
+    fs::permissions(folder / "state", fs::perms(0640));
+    file opened_before = co_await file::open(folder / "state");
+    co_await replace_file(folder / "link", "the new");
+    expect_eq(co_await read_file(folder / "state"), "the new");
+    expect_eq(co_await opened_before.size(), 3);
+    expect(fs::is_symlink(folder / "link") && fs::status(folder / "state").permissions() == fs::perms(0640));
+
+    expect_failure(co_await ending_of(replace_file(folder / "missing/state", "")), std::errc::no_such_file_or_directory,
+                   "missing/state");
+    expect_eq(mkfifo((folder / "fifo").c_str(), 0600), 0);
+    expect_failure(co_await ending_of(replace_file(folder / "fifo", "")), std::errc::operation_not_supported);
+    expect_eq(std::distance(fs::directory_iterator(folder / ""), {}), 3);
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -58,6 +58,12 @@ task<std::string> read_to_end(descriptor_stream& from) {
   co_return all;
 }
 
+task<> expect_reset_after(descriptor_stream& from, std::string bytes) {
+  const std::string got = co_await read_text(from, bytes.size());
+  expect(got == bytes);
+  expect_failure(co_await ending_of(read_text(from, 1)), std::errc::connection_reset);
+}
+
 task<> write_and_end(descriptor_stream& to, std::string bytes) {
   co_await to.write_all(bytes);
   to.shutdown_write();

@@ -28,6 +28,8 @@ std::string noise(std::size_t size);
 
 task<std::string> read_text(descriptor_stream& from, std::size_t size);
 task<std::string> read_to_end(descriptor_stream& from);
+/// Expects `bytes`, and then a reset in place of the end.
+task<> expect_reset_after(descriptor_stream& from, std::string bytes);
 task<> write_and_end(descriptor_stream& to, std::string bytes);
 task<> echo_back(tcp_stream peer);
 /// Sends `text`, and expects the same back.

@@ -142,5 +142,64 @@ TEST_CASE("several tasks accept from one listener, and closing it fails them all
   });
 }
 
+/// Serves one client, which does `client_does`, and returns what was logged as an error, with the client's address
+/// replaced by "CLIENT".
+task<std::string> errors_of(std::function<task<>(tcp_stream&)> handler, void (*client_does)(tcp_stream&) = nullptr) {
+  const log_capture logs;
+  tcp_listener listener = local_listener();
+  event started;
+  auto serving = spawn(serve(listener, [&](tcp_stream peer) -> task<> {
+    started.set();
+    co_await handler(peer);
+  }));
+  tcp_stream client = co_await tcp_stream::connect(listener.local_address());
+  const std::string name = client.local_address().to_string();
+  co_await started.wait();
+  if (client_does != nullptr) client_does(client);
+  listener.close();
+  co_await serving;
+  std::string errors;
+  for (std::string line : logs.lines()) {
+    if (const std::size_t at = line.find(name); at != std::string::npos) line.replace(at, name.size(), "CLIENT");
+    if (line.starts_with("[error]")) errors += line;
+  }
+  co_return errors;
+}
+
+task<> read_one(tcp_stream& from) { co_await read_text(from, 1); }
+
+TEST_CASE("serve is quiet about a client that goes away or lets a time-out run out") {
+  on_each_poller([]() -> task<> {
+    expect_eq(co_await errors_of(read_one, [](tcp_stream& client) { client.abort(); }), "");
+    expect_eq(co_await errors_of(read_one, [](tcp_stream& client) { client.close(); }), "");
+    const auto direct = [](tcp_stream& peer) -> task<> {
+      buffered_reader in(peer);
+      co_await timeout(5ms, in.read_line());
+    };
+    expect_eq(co_await errors_of(direct), "");
+    expect_eq(co_await errors_of([](tcp_stream& peer) -> task<> { co_await timeout(5ms, read_one(peer)); }), "");
+  });
+}
+
+TEST_CASE("serve logs the same errors, with the client's address, when something else caused them") {
+  on_each_poller([]() -> task<> {
+    const auto slow_channel = [](tcp_stream& /*peer*/) -> task<> {
+      channel<int> database;
+      static_cast<void>(co_await timeout(1ms, database.recv()));
+    };
+    expect_contains(co_await errors_of(slow_channel), "(serving CLIENT): time");
+    const auto backend_that = [](void (*does)(tcp_stream&)) {
+      return [does](tcp_stream& /*peer*/) -> task<> {
+        connection backend = co_await connected();
+        does(backend.server);
+        co_await timeout(20ms, read_one(backend.client));
+      };
+    };
+    expect_contains(co_await errors_of(backend_that([](tcp_stream& end) { end.abort(); })), "(serving CLIENT)");
+    expect_contains(co_await errors_of(backend_that([](tcp_stream& end) { end.close(); })), "(serving CLIENT)");
+    expect_contains(co_await errors_of(backend_that([](tcp_stream& /*end*/) {})), "(serving CLIENT)");
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -260,5 +260,15 @@ TEST_CASE("sockets are made outside a runtime, outlive one, and are shared by tw
   });
 }
 
+TEST_CASE("a connection that was queued before its listener was adopted has TCP_NODELAY") {
+  on_runtime({.procs = 1}, []() -> task<> {
+    tcp_listener original = local_listener();
+    original.set_option(IPPROTO_TCP, TCP_NODELAY, 0);
+    const tcp_stream client = co_await tcp_stream::connect(original.local_address());
+    tcp_listener adopted = tcp_listener::adopt(original.release());
+    expect_eq((co_await adopted.accept()).option(IPPROTO_TCP, TCP_NODELAY), 1);
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -32,6 +33,29 @@ std::array<int, 2> open_terminal() {
   expect_eq(unlockpt(master), 0);
   return {open(ptsname(master), O_RDWR | O_NOCTTY), master};
 }
+
+/// Counts how often a receive has to wait, and tells of the first time.
+template <class Op>
+class counted_receive : public lowlevel::driver<counted_receive<Op>, true> {
+ public:
+  static constexpr wait_reason reason = wait_reason::network;
+  counted_receive(Op op, std::atomic<int>& waits, wait_group& started)
+      : op_(std::move(op)), waits_(&waits), started_(&started) {}
+
+  bool try_complete() { return op_.try_complete(); }
+  bool begin_wait(lowlevel::ticket wait) {
+    ++*waits_;
+    if (started_ != nullptr) std::exchange(started_, nullptr)->done();
+    return op_.begin_wait(wait);
+  }
+  bool end_wait() { return op_.end_wait(); }
+  void take() { op_.take(); }
+
+ private:
+  Op op_;
+  std::atomic<int>* waits_;
+  wait_group* started_;
+};
 
 TEST_CASE("UDP keeps each datagram whole, names its sender, and tells of truncation") {
   on_each_poller([]() -> task<> {
@@ -248,6 +272,92 @@ TEST_CASE("a borrowed descriptor is awaited by level, even as its number is reus
     }
     expect_failure(co_await ending_of(wait_readable(-1)), std::errc::bad_file_descriptor);
     expect_failure(co_await ending_of(wait_writable(900)), std::errc::bad_file_descriptor, "900");
+  });
+}
+
+TEST_CASE("a write or send_file to a stalled terminal or socket on standard output times out") {
+  const scratch_folder folder;
+  const std::string lines(1 << 20, '\n');
+  run(write_file(folder / "lines", lines));
+  on_each_size([&]() -> task<> {
+    const file source = co_await file::open(folder / "lines");
+    for (const int shape : {0, 1, 2, 3}) {
+      std::array<int, 2> ends{};
+      if (shape < 2) {
+        ends = open_terminal();
+      } else {
+        expect_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+      }
+      pipe_end output = [&] {
+        const replaced_stream replaced(STDOUT_FILENO, ends[0]);
+        return standard_output();
+      }();
+      if (shape % 2 == 0) {
+        expect_failure(co_await ending_of(timeout(2ms, output.write_all(lines))), std::errc::timed_out);
+      } else {
+        expect_failure(co_await ending_of(timeout(2ms, output.send_file(source))), std::errc::timed_out);
+      }
+      expect_eq(fcntl(ends[0], F_GETFL) & O_NONBLOCK, 0);
+      for (const int fd : ends) close(fd);
+    }
+  });
+}
+
+TEST_CASE("send_file reaches a standard output that appends to a file") {
+  const scratch_folder folder;
+  const std::string bytes = noise(50'000);
+  on_runtime({.procs = 1}, [&]() -> task<> {
+    co_await write_file(folder / "source", bytes);
+    co_await write_file(folder / "log", "before");
+    const file source = co_await file::open(folder / "source");
+    const file log = co_await file::open(folder / "log", {.append = true});
+    pipe_end output = [&] {
+      const replaced_stream replaced(STDOUT_FILENO, log.native_handle());
+      return standard_output();
+    }();
+    expect_eq(co_await output.send_file(source, 1), bytes.size() - 1);
+    const std::string logged = co_await read_file(folder / "log");
+    expect(logged == "before" + bytes.substr(1));
+  });
+}
+
+TEST_CASE("readable tells the end of a FIFO on standard input whose writer has already gone") {
+  const scratch_folder folder;
+  REQUIRE(mkfifo((folder / "fifo").c_str(), 0600) == 0);
+  on_each_poller([&]() -> task<> {
+    const file fifo = co_await file::open(folder / "fifo");
+    co_await write_file(folder / "fifo", "all");
+    const replaced_stream replaced(STDIN_FILENO, fifo.native_handle());
+    pipe_end input = standard_input();
+    expect_eq(co_await read_text(input, 3), "all");
+    co_await input.readable();
+    expect_eq(co_await read_to_end(input), "");
+  });
+}
+
+TEST_CASE("a datagram wakes few of many receivers, and a burst reaches as many as it has datagrams") {
+  on_each_poller([]() -> task<> {
+    constexpr int receivers = 100;
+    auto socket = udp_socket::bind("127.0.0.1:0");
+    std::atomic<int> waits = 0;
+    wait_group started;
+    started.add(receivers);
+    channel<int> received(receivers);
+    const auto receive = [&]() -> task<> {
+      std::array<char, 1> room{};
+      co_await counted_receive{socket.receive(room), waits, started};
+      co_await received.send(1);
+    };
+    co_await scope([&](task_group& group) -> task<> {
+      for (int count = 0; count < receivers; ++count) group.spawn(receive);
+      co_await started.wait();
+      for (int count = 0; count < receivers / 2; ++count) {
+        co_await socket.send_to("x", socket.local_address());
+        static_cast<void>(co_await received.recv());
+      }
+      expect_at_most(waits.load(), 10 * receivers);
+      for (int count = 0; count < receivers / 2; ++count) co_await socket.send_to("x", socket.local_address());
+    });
   });
 }
 

@@ -19,7 +19,13 @@ using descriptor_block = std::array<descriptor, 256>;
 /// Room for 16 million descriptors. A page of it costs memory only once it is used.
 std::array<std::atomic<descriptor_block*>, 65536> descriptor_table;  // NOLINT(*-non-const-global-variables)
 
-/// Starts the next generation, which fails every operation of this one.
+io_status close_now(int fd) noexcept {
+  // Linux frees the number even if it reports EINTR.
+  return ::close(fd) == 0 || errno == EINTR ? io_status() : last_status();
+}
+
+}  // namespace
+
 void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept {
   ++record.generation;
   record.watched = interest::nothing;
@@ -30,13 +36,6 @@ void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept {
   }
   record.close_waiters.wake_all(wakes);
 }
-
-io_status close_now(int fd) noexcept {
-  // Linux frees the number even if it reports EINTR.
-  return ::close(fd) == 0 || errno == EINTR ? io_status() : last_status();
-}
-
-}  // namespace
 
 descriptor* descriptor_for(int fd) noexcept {
   constexpr std::size_t block_size = std::tuple_size_v<descriptor_block>;
@@ -63,6 +62,15 @@ bool any_descriptor_has_waiters() noexcept {
   return std::ranges::any_of(descriptor_table, [&](descriptor_block* block) {
     return block != nullptr && std::ranges::any_of(*block, has_waiters);
   });
+}
+
+void forget_writes() noexcept {
+  for (descriptor_block* block : descriptor_table) {
+    if (block == nullptr) continue;
+    for (descriptor& record : *block) {
+      if (record.out.used) record.out.used = false;  // a store alone would copy every page of the table
+    }
+  }
 }
 
 void leave_epoll_sets(descriptor& record) noexcept {
@@ -96,7 +104,7 @@ descriptor_handle::descriptor_handle(int fd, descriptor_kind kind, const address
   record->short_read_drains = kind == descriptor_kind::tcp;
   record->where = where;
   record->label.swap(name);
-  ref_ = {record, record->generation, kind == descriptor_kind::tcp || kind == descriptor_kind::socket};
+  ref_ = {record, record->generation, is_socket(kind)};
 }
 
 int descriptor_handle::number() const noexcept {
@@ -105,13 +113,15 @@ int descriptor_handle::number() const noexcept {
   return ref_.record->generation == ref_.generation ? ref_.record->fd : -1;
 }
 
-io_status descriptor_handle::close() const noexcept {
-  if (empty()) return {};
-  descriptor& record = *ref_.record;
+io_status descriptor_handle::close() const noexcept { return close_at_once(ref_); }
+
+io_status close_at_once(descriptor_ref target) noexcept {
+  if (target.record == nullptr) return {};
+  descriptor& record = *target.record;
   lowlevel::wake_list wakes;
   {
     const lowlevel::spin_guard guard(record.lock);
-    if (record.generation != ref_.generation) return {};
+    if (record.generation != target.generation) return {};
     next_generation(record, wakes);
     record.closing = record.holds != 0;
     if (record.closing) return {};
@@ -171,12 +181,15 @@ descriptor_hold::descriptor_hold(descriptor_ref target, const char* operation) :
 }
 
 descriptor_hold::~descriptor_hold() {
-  if (record_ == nullptr) return;
+  if (record_ != nullptr) release_hold(*record_);
+}
+
+void release_hold(descriptor& record) noexcept {
   {
-    const lowlevel::spin_guard guard(record_->lock);
-    if (!drop_hold(*record_)) return;
+    const lowlevel::spin_guard guard(record.lock);
+    if (!drop_hold(record)) return;
   }
-  close_number(*record_);
+  close_number(record);
 }
 
 std::string name_of(descriptor_ref target) {

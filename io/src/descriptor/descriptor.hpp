@@ -28,11 +28,14 @@ enum class interest : std::uint8_t { nothing, input, both };
 enum class epoll_sets : std::uint8_t { none, one, several };
 
 struct descriptor_side {
-  lowlevel::wait_list<> waiters;
-  std::uint32_t events = 0;  // how many have come
+  lowlevel::wait_list<descriptor_waiter> waiters;  // those with `access::queued` come last
+  std::uint32_t events = 0;                        // how many have come
   readiness state = readiness::unknown;
   direction_state use = direction_state::free;
-  bool large = false;  // see `descriptor_waiter`
+  bool large = false;       // see `descriptor_waiter`
+  bool used : 1 = false;    // a stream has been read or written
+  bool ended : 1 = false;   // a TCP read has returned 0, or writing has been shut down
+  bool failed : 1 = false;  // a call has failed, or epoll has reported an error
 };
 
 struct alignas(64) descriptor {
@@ -54,7 +57,7 @@ struct alignas(64) descriptor {
   descriptor_side out;
 
   // No read or write touches this second cache line. The names are constant while held.
-  lowlevel::wait_list<> close_waiters;
+  lowlevel::wait_list<> close_waiters;  // also woken by an error on a stream socket
   address where;
   std::string label;
 };
@@ -64,6 +67,32 @@ descriptor* descriptor_for(int fd) noexcept;
 
 bool any_descriptor_has_waiters() noexcept;
 
+/// For the child of a `fork`: it has written nothing yet, so closing must not shut down its parent's connections.
+void forget_writes() noexcept;
+
+constexpr bool is_socket(descriptor_kind kind) noexcept { return kind <= descriptor_kind::shared_socket; }
+
+/// What a `lowlevel::failure_observer` calls one opening of a descriptor; 0 for none.
+inline std::uint64_t source_id(descriptor_ref target) noexcept {
+  if (target.record == nullptr) return 0;
+  return std::uint64_t{target.generation} << 32 | static_cast<std::uint64_t>(target.record->fd);
+}
+
+/// With the lock held: starts the next generation, which fails every operation of this one.
+void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept;
+
+/// With the lock held: wakes every waiter but the queued ones, and the first of those. That one must make its attempt
+/// even if it is cancelled, and wakes the next unless it finds nothing.
+void wake_for_event(descriptor_side& side, lowlevel::wake_list& wakes) noexcept;
+
+/// As `descriptor_handle::close`.
+io_status close_at_once(descriptor_ref target) noexcept;
+
+/// Whether the descriptor is in that runtime's epoll set for `way`. With the lock held.
+inline bool is_watched(const descriptor& record, direction way, std::uint64_t runtime) noexcept {
+  return record.runtime == runtime && record.watched >= (way == direction::in ? interest::input : interest::both);
+}
+
 /// With the lock held, and the number still open.
 void leave_epoll_sets(descriptor& record) noexcept;
 
@@ -72,6 +101,9 @@ void leave_epoll_sets(descriptor& record) noexcept;
   return --record.holds == 0 && std::exchange(record.closing, false);
 }
 void close_number(descriptor& record) noexcept;
+
+/// Both of those, without the lock held.
+void release_hold(descriptor& record) noexcept;
 
 /// Keeps a descriptor's number from being closed.
 class descriptor_hold {

@@ -20,7 +20,7 @@ constexpr std::uint64_t token_of(int fd, std::uint64_t generation) noexcept {
 void announce(descriptor_side& side, lowlevel::wake_list& wakes) noexcept {
   ++side.events;
   side.state = readiness::announced;
-  side.waiters.wake_all(wakes, lowlevel::waiter::state::idle);
+  wake_for_event(side, wakes);
 }
 
 /// Only a worker makes its ring: closing one interrupts the next `epoll_wait` of the thread that made it.
@@ -71,6 +71,10 @@ class netpoller final : public lowlevel::poller {
     // Urgent data alone is nothing to read, and a borrower hears of it again at every wait.
     if (stopped_short || (events & (EPOLLIN | ends)) != 0) announce(record.in, wakes);
     if ((events & (EPOLLOUT | broken)) != 0) announce(record.out, wakes);
+    if ((events & EPOLLERR) != 0 && is_socket(record.kind)) [[unlikely]] {
+      record.in.failed = true;
+      record.close_waiters.wake_all(wakes, lowlevel::waiter::state::idle);
+    }
   }
 
   bool has_waiters() noexcept override { return any_descriptor_has_waiters(); }

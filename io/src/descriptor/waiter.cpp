@@ -1,5 +1,6 @@
 // How an operation learns whether to call the kernel or to wait. The invariants are in descriptor.hpp.
 #include <plait/io/readiness.hpp>
+#include <plait/runtime/lowlevel/failure.hpp>
 
 #include <poll.h>
 
@@ -8,10 +9,6 @@
 
 namespace plait::io_detail {
 namespace {
-
-bool is_watched(const descriptor& record, direction way, std::uint64_t runtime) noexcept {
-  return record.runtime == runtime && record.watched >= (way == direction::in ? interest::input : interest::both);
-}
 
 /// With the lock held, before and after the call that adds the number to that runtime's set.
 void note_watcher(descriptor& record, std::uint64_t runtime) noexcept {
@@ -25,6 +22,20 @@ void note_watcher(descriptor& record, std::uint64_t runtime) noexcept {
 }
 
 }  // namespace
+
+void report_error(descriptor_ref source, std::error_code error) noexcept {
+  if (lowlevel::failure_observer* observer = lowlevel::failure_observer::current())
+    observer->on_error(source_id(source), error);
+}
+
+void wake_for_event(descriptor_side& side, lowlevel::wake_list& wakes) noexcept {
+  while (descriptor_waiter* first = side.waiters.front()) {
+    const bool queued = first->is_queued();
+    if (!side.waiters.claim(*first, wakes)) continue;
+    first->mark(queued ? lowlevel::waiter::state::prodded : lowlevel::waiter::state::idle);
+    if (queued) return;
+  }
+}
 
 bool descriptor_waiter::begin_call(bool regardless) noexcept {
   if (target_.record == nullptr && !status_.failed()) status_ = io_errc::closed;
@@ -56,9 +67,18 @@ bool descriptor_waiter::begin_call(bool regardless) noexcept {
 
 void descriptor_waiter::end_call(call_outcome seen, bool over) noexcept {
   descriptor& record = *target_.record;
+  if (status_.failed()) [[unlikely]]
+    report_error(target_, error());
   {
+    lowlevel::wake_list wakes;
     const lowlevel::spin_guard guard(record.lock);
     descriptor_side& side = record.side(way_);
+    if (record.generation == target_.generation) {
+      if (status_.failed()) side.failed = true;
+      if (seen != call_outcome::exhausted) side.used = side.used || access_ == access::exclusive;
+      // More may be queued behind what this call took, and will bring no event.
+      if (is_queued() && over) wake_for_event(side, wakes);
+    }
     if (record.generation == target_.generation && side.events == events_seen_) {
       found_exhausted_ =
           seen == call_outcome::exhausted || (seen == call_outcome::short_read && record.short_read_drains);
@@ -93,7 +113,11 @@ bool descriptor_waiter::enlist() noexcept {
       const lowlevel::spin_guard guard(record.lock);
       if (record.generation != target_.generation || side.state != readiness::exhausted) return false;
       if ((just_watched || access_ != access::borrowed) && is_watched(record, way_, runtime)) {
-        side.waiters.push_back(*this);
+        if (is_queued()) {
+          side.waiters.push_back(*this);
+        } else {
+          side.waiters.push_front(*this);
+        }
         return true;
       }
     }
@@ -131,6 +155,8 @@ bool descriptor_waiter::watch() noexcept {
 }
 
 void descriptor_waiter::delist() noexcept {
+  if (lowlevel::failure_observer* observer = lowlevel::failure_observer::current())
+    observer->on_wait_abandoned(source_id(target_));
   const lowlevel::spin_guard guard(target_.record->lock);
   target_.record->side(way_).waiters.withdraw(*this);
 }

@@ -67,22 +67,12 @@ const char* verb_of(file_action action) noexcept {
   return verbs[static_cast<std::size_t>(action)];
 }
 
-lowlevel::fallible<> store(file_path path, const_buffer bytes, open_options settings) {
-  auto opened = co_await file::open(std::move(path), settings).unthrown();
-  if (auto* failure = std::get_if<std::system_error>(&opened)) co_return std::move(*failure);
-  file& target = std::get<file>(opened);
-  result<> outcome = co_await as_result(target.write_all(bytes));
-  if (outcome) outcome = co_await as_result(target.close());
-  if (!outcome) co_return std::system_error(outcome.error(), "write " + target.path());
-  co_return {};
-}
-
 }  // namespace
 
 struct file_call::polled_transfer : lowlevel::frame_allocated {
   template <class T>
   polled_transfer(std::in_place_type_t<T> kind, descriptor_ref target, direction way, const_buffer bytes) noexcept
-      : transfer(kind, target, way, bytes) {}
+      : transfer(kind, target, way, write_argument(bytes)) {}
 
   /// Calls `f` with the operation that it has come to.
   template <class F>
@@ -228,39 +218,6 @@ lowlevel::fallible<file> file::open(file_path path, open_options settings) {
 
 lowlevel::fallible<file> file::create(file_path path) {
   return open(std::move(path), {.write = true, .create = true, .truncate = true});
-}
-
-lowlevel::fallible<std::string> read_file(file_path path, std::size_t most) {
-  auto opened = co_await file::open(std::move(path)).unthrown();
-  if (auto* failure = std::get_if<std::system_error>(&opened)) co_return std::move(*failure);
-  file& source = std::get<file>(opened);
-  const auto too_large = [&] {
-    return io_detail::io_error(io_detail::io_status(EFBIG), "read at most " + std::to_string(most) + " bytes of",
-                               source.path());
-  };
-  // The size is only a hint: files grow, and those of /proc claim to be empty.
-  const std::uint64_t expected = (co_await as_result(source.size())).value_or(0);
-  if (expected > most && expected > 4096) co_return too_large();
-  std::string contents(std::max<std::size_t>(expected + 1, 512), '\0');
-  for (std::size_t filled = 0;;) {
-    if (filled == contents.size()) contents.resize(filled + std::min(filled - 1, most - filled) + 1);
-    const result<std::size_t> got = co_await as_result(source.read(std::span(contents).subspan(filled)));
-    if (!got) co_return std::system_error(got.error(), "read " + source.path());
-    filled += *got;
-    if (filled > most) co_return too_large();
-    if (*got == 0) {
-      contents.resize(filled);
-      co_return contents;
-    }
-  }
-}
-
-lowlevel::fallible<> write_file(file_path path, const_buffer bytes) {
-  return io_detail::store(std::move(path), bytes, {.read = false, .write = true, .create = true, .truncate = true});
-}
-
-lowlevel::fallible<> append_file(file_path path, const_buffer bytes) {
-  return io_detail::store(std::move(path), bytes, {.read = false, .append = true, .create = true});
 }
 
 }  // namespace plait

@@ -8,22 +8,12 @@
 namespace plait::io_detail {
 namespace {
 
-template <std::size_t Count>
-bool is_one_of(std::error_code code, const std::array<std::errc, Count>& causes) noexcept {
-  return std::ranges::any_of(causes, [&](std::errc cause) { return code == cause; });
-}
-
 bool is_shortage(std::error_code code) noexcept {
   using enum std::errc;
   // The last is epoll's word for too many watches.
-  return is_one_of(code, std::array{too_many_files_open, too_many_files_open_in_system, no_buffer_space,
-                                    not_enough_memory, no_space_on_device});
-}
-
-bool is_peers_doing(std::error_code code) noexcept {
-  using enum std::errc;
-  return code == io_errc::unexpected_end ||
-         is_one_of(code, std::array{connection_reset, connection_aborted, broken_pipe, not_connected, timed_out});
+  constexpr std::array causes{too_many_files_open, too_many_files_open_in_system, no_buffer_space, not_enough_memory,
+                              no_space_on_device};
+  return std::ranges::any_of(causes, [&](std::errc cause) { return code == cause; });
 }
 
 }  // namespace
@@ -117,19 +107,6 @@ task<> serve_connections(listener_base& listener, connection_handler handler, se
   if (settings.max_connections < 0) throw io_error(io_status(EINVAL), "serve with a negative max_connections", {});
   server serving(listener, handler, settings, site);
   co_await serving.run();
-}
-
-void report_handler_failure() noexcept {
-  try {
-    throw;
-  } catch (const std::system_error& error) {
-    if (is_peers_doing(error.code())) {
-      lowlevel::log(lowlevel::log_level::debug, error.what());
-      return;
-    }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): logged below
-  }
-  lowlevel::log_current_exception("a connection's handler failed");
 }
 
 }  // namespace plait::io_detail

@@ -46,7 +46,9 @@ class connect_attempt : public descriptor_operation<connect_attempt> {
   /// With nobody listening at a local port, the kernel may pick that very port as the source.
   bool met_itself(int fd) const noexcept {
     socket_address own;
-    return peer.is_loopback() && ::getsockname(fd, own.raw(), own.size_to_fill()) == 0 && own.ip() == peer;
+    if (::getsockname(fd, own.raw(), own.size_to_fill()) != 0 || own.ip().port() != peer.port()) return false;
+    socket_address reached;  // which differs from `peer` if that is 0.0.0.0 or [::]
+    return ::getpeername(fd, reached.raw(), reached.size_to_fill()) == 0 && reached.ip() == own.ip();
   }
 };
 

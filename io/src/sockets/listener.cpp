@@ -1,15 +1,16 @@
 #include <plait/io/listener.hpp>
 
-#include "address/socket_address.hpp"
 #include "descriptor/descriptor.hpp"
 #include "sockets/rescue_queue.hpp"
+#include "sockets/socket.hpp"
 
 namespace plait::io_detail {
 namespace {
 
 /// Linux reports the errors of a connection that failed in the queue as those of `accept`.
 bool concerns_only_the_client(std::int64_t result) noexcept {
-  constexpr std::array errors{ECONNABORTED, ECONNRESET, EPROTO, ENETDOWN, ENETUNREACH, EHOSTDOWN, EHOSTUNREACH, ENONET};
+  constexpr std::array errors{ECONNABORTED, ECONNRESET,   EPROTO, ENETDOWN,    ENETUNREACH,
+                              EHOSTDOWN,    EHOSTUNREACH, ENONET, ENOPROTOOPT, EOPNOTSUPP};
   return std::ranges::find(errors, -result) != errors.end();
 }
 
@@ -21,7 +22,10 @@ std::int64_t accept_from(const descriptor& listener, descriptor_handle& accepted
         [&] { return ::accept4(listener.fd, peer.raw(), peer.size_to_fill(), SOCK_NONBLOCK | SOCK_CLOEXEC); });
     if (concerns_only_the_client(fd)) continue;
     if (fd < 0) return fd;
-    accepted = descriptor_handle(static_cast<int>(fd), listener.kind, peer.ip(), listener.label);
+    const bool adopted = listener.kind == descriptor_kind::adopted_tcp_listener;
+    if (adopted) set_no_delay(static_cast<int>(fd));
+    accepted = descriptor_handle(static_cast<int>(fd), adopted ? descriptor_kind::tcp : listener.kind, peer.ip(),
+                                 listener.label);
     return accepted.empty() ? -ENOMEM : fd;
   }
 }

@@ -52,8 +52,10 @@ descriptor_handle open_socket(int family, int type, const address& where, std::s
   return {::socket(family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0), kind_of_socket(family, type), where, label};
 }
 
+std::int64_t set_no_delay(int fd) noexcept { return write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1); }
+
 std::int64_t set_tcp_defaults(int fd) noexcept {
-  const std::int64_t result = write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  const std::int64_t result = set_no_delay(fd);
   return result < 0 ? result : set_keep_alive(fd, std::chrono::minutes(1));
 }
 
@@ -108,7 +110,7 @@ descriptor_handle adopt_descriptor(int fd, descriptor_kind kind, const address& 
     taken = record->owned || record->closing;
   }
   if (taken) refuse_adoption(fd, io_status(EEXIST), "(another object owns it)");
-  if (kind == descriptor_kind::tcp && write_option(fd, IPPROTO_TCP, TCP_NODELAY, 1) < 0)
+  if ((kind == descriptor_kind::tcp || kind == descriptor_kind::adopted_tcp_listener) && set_no_delay(fd) < 0)
     refuse_adoption(fd, last_status());
   if (::fcntl(fd, F_SETFL, flags | O_NONBLOCK) != 0 || ::fcntl(fd, F_SETFD, FD_CLOEXEC) != 0)
     refuse_adoption(fd, last_status());
@@ -137,7 +139,9 @@ descriptor_handle adopt_socket(int fd, bool is_unix, socket_role role) {
   if (ask(fd, name.raw(), name.size_to_fill()) != 0) refuse_adoption(fd, last_status());
   std::string label = name.path();
   if (is_unix && label.empty()) label = "a Unix socket";
-  return adopt_descriptor(fd, kind_of_socket(family, type), name.ip(), label);
+  const bool tcp_listener = !is_unix && role == socket_role::listener;
+  return adopt_descriptor(fd, tcp_listener ? descriptor_kind::adopted_tcp_listener : kind_of_socket(family, type),
+                          name.ip(), label);
 }
 
 std::pair<descriptor_handle, descriptor_handle> own_pair(std::array<int, 2> fds, descriptor_kind kind,

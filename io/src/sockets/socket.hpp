@@ -13,6 +13,9 @@ namespace plait::io_detail {
 /// A new socket, non-blocking and close-on-exec. Empty, with the cause in `errno`, if it is refused.
 descriptor_handle open_socket(int family, int type, const address& where, std::string_view label = {}) noexcept;
 
+/// Turns `TCP_NODELAY` on. Returns what `system_call` does.
+std::int64_t set_no_delay(int fd) noexcept;
+
 /// Gives a new TCP socket `TCP_NODELAY` and keep-alive. A listener's connections inherit both. Gives what `system_call`
 /// does.
 std::int64_t set_tcp_defaults(int fd) noexcept;

@@ -60,6 +60,21 @@ std::pair<descriptor_handle, descriptor_handle> make_socket_pair(int type) {
   return own_pair(fds, descriptor_kind::socket, "a socket pair");
 }
 
+lowlevel::fallible<> send_to_path(descriptor_ref socket, const_buffer bytes, [[maybe_unused]] storage_ptr owned,
+                                  file_path to) {
+  co_await checkpoint();
+  socket_address name;
+  const auto send = [&]() -> io_status {
+    const descriptor_hold hold(socket);
+    return hold ? status_of(send_datagram(hold->fd, bytes, &name)) : io_errc::closed;
+  };
+  io_status status = name.assign_path(to.text());
+  if (!status.failed()) status = send();
+  for (back_off full_queue; status == io_status(EAGAIN); status = send()) co_await full_queue.pause();
+  if (status.failed()) co_return io_error(status, "send to", to.text());
+  co_return {};
+}
+
 }  // namespace
 }  // namespace plait::io_detail
 
@@ -135,19 +150,10 @@ void unix_datagram::connect(const file_path& peer) {
   if (status.failed()) throw io_detail::io_error(status, "connect to", peer.text());
 }
 
-lowlevel::fallible<> unix_datagram::send_to(const_buffer bytes, file_path to) {
-  co_await checkpoint();
-  io_detail::socket_address name;
-  const auto send = [&, socket = ref()]() -> io_detail::io_status {
-    const io_detail::descriptor_hold hold(socket);
-    return hold ? io_detail::status_of(io_detail::send_datagram(hold->fd, bytes, &name)) : io_errc::closed;
-  };
-  io_detail::io_status status = name.assign_path(to.text());
-  if (!status.failed()) status = send();
-  for (io_detail::back_off full_queue; status == io_detail::io_status(EAGAIN); status = send())
-    co_await full_queue.pause();
-  if (status.failed()) co_return io_detail::io_error(status, "send to", to.text());
-  co_return {};
+lowlevel::fallible<> unix_datagram::send_to(io_detail::write_argument bytes, file_path to) {
+  io_detail::storage_ptr owned;
+  const const_buffer taken = bytes.take(owned);
+  return io_detail::send_to_path(ref(), taken, std::move(owned), std::move(to));
 }
 
 std::string unix_datagram::local_path() const { return io_detail::local_name(ref()).path(); }

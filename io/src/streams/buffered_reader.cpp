@@ -72,7 +72,10 @@ result<std::size_t> buffered_reader::exact_steps::attempt() {
   while (owner_->bytes_.size() < room.size()) {
     const result<std::size_t> count = owner_->read_more(std::max(owner_->limit_, room.size()));
     if (!count) return count;
-    if (*count == 0) return make_error_code(io_errc::unexpected_end);
+    if (*count == 0) {
+      io_detail::report_error(owner_->stream_.descriptor(), io_errc::unexpected_end);
+      return make_error_code(io_errc::unexpected_end);
+    }
   }
   return owner_->bytes_.take(room);
 }

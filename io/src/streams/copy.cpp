@@ -3,74 +3,181 @@
 #include <plait/io/copy.hpp>
 #include <plait/runtime/as_result.hpp>
 #include <plait/runtime/scope.hpp>
+#include <plait/runtime/select.hpp>
+
+#include "descriptor/descriptor.hpp"
 
 namespace plait::io_detail {
 namespace {
 
-/// Two streams that are being copied to each other. Unless both directions reach their end, it aborts them.
-class stream_junction {
- public:
-  stream_junction(stream_ref first, stream_ref second) noexcept : first_(first), second_(second) {}
-  stream_junction(const stream_junction&) = delete;
-  stream_junction& operator=(const stream_junction&) = delete;
-  ~stream_junction() {
-    if (ended_.load(std::memory_order_relaxed) == 2) return;
-    first_.abort();
-    second_.abort();
-  }
-
-  void start(task_group& group) {
-    group.spawn(forward(first_, second_, counts_.first_to_second, group));
-    group.spawn(forward(second_, first_, counts_.second_to_first, group));
-  }
-
-  /// Once both tasks have ended.
-  lowlevel::fallible<copy_counts>::outcome outcome() const {
-    if (failure_) return *failure_;
-    return counts_;
-  }
-
- private:
-  task<> forward(stream_ref from, stream_ref to, std::uint64_t& count, task_group& group) {
-    const auto copied = co_await copy_stream(from, to).unthrown();
-    // Relaxed, both: the rest is read only after the scope has ended.
-    if (copied.index() == 0) {
-      count = std::get<0>(copied);
-      to.shutdown_write();
-      ended_.fetch_add(1, std::memory_order_relaxed);
-    } else if (!failed_.exchange(true, std::memory_order_relaxed)) {
-      failure_ = std::get<1>(copied);
-      group.cancel();
-    }
-  }
-
-  stream_ref first_;
-  stream_ref second_;
-  copy_counts counts_;
-  std::optional<std::system_error> failure_;
-  std::atomic<int> ended_{0};
-  std::atomic<bool> failed_{false};
+struct copy_failure {
+  std::system_error error;
+  direction way;  // `in` for a failure of the source
 };
 
-}  // namespace
-
-lowlevel::fallible<std::uint64_t> copy_stream(stream_ref from, stream_ref to) {
+/// Copies until `from` ends, and adds to `total` as it goes.
+task<std::optional<copy_failure>> pump(stream_ref from, stream_ref to, std::atomic<std::uint64_t>& total) {
   buffered_reader in(from, buffered_reader::default_limit);
   buffered_writer out(to, 0);
-  for (std::uint64_t total = 0;;) {
+  for (;;) {
     const result<std::size_t> count = co_await as_result(in.fill());
-    if (!count) co_return std::system_error(count.error(), "copy from " + from.name());
+    if (!count) co_return copy_failure{{count.error(), "copy from " + from.name()}, direction::in};
     result<> written;
     if (*count == 0) {
       written = co_await as_result(out.flush());
     } else {
       written = co_await as_result(out.write_all(in.buffered()));
     }
-    if (!written) co_return std::system_error(written.error(), "copy to " + to.name());
-    if (*count == 0) co_return total;
+    if (!written) co_return copy_failure{{written.error(), "copy to " + to.name()}, direction::out};
+    if (*count == 0) co_return std::nullopt;
     in.consume(*count);
-    total += *count;
+    total.store(total.load(std::memory_order_relaxed) + *count, std::memory_order_relaxed);
   }
+}
+
+/// Waits until a socket has an error or is closed, and takes nothing from it. For anything else it waits for ever.
+class [[nodiscard]] socket_failure : public descriptor_operation<socket_failure> {
+ public:
+  explicit socket_failure(descriptor_ref socket) noexcept { set_target(socket, direction::in, access::shared); }
+
+  bool attempt() noexcept {
+    if (target_.is_socket == 0) return false;
+    const lowlevel::spin_guard guard(target_.record->lock);
+    return has_failed();
+  }
+
+  bool enlist() noexcept {
+    if (target_.is_socket == 0) return true;
+    const std::uint64_t runtime = lowlevel::runtime_serial();
+    do {
+      const lowlevel::spin_guard guard(target_.record->lock);
+      if (has_failed()) return false;
+      if (is_watched(*target_.record, direction::in, runtime)) {
+        target_.record->close_waiters.push_back(*this);
+        return true;
+      }
+    } while (watch());
+    return false;
+  }
+
+  void delist() noexcept {
+    const lowlevel::spin_guard guard(target_.record->lock);
+    target_.record->close_waiters.withdraw(*this);
+  }
+
+  /// The socket's own error is left for its reader, so a reset stands for any.
+  std::error_code take() const noexcept {
+    report_error(target_, status_.code());
+    return status_.code();
+  }
+  static std::error_code error() noexcept { return {}; }
+
+ private:
+  bool has_failed() noexcept {
+    if (target_.record->generation != target_.generation) {
+      status_ = io_errc::closed;
+    } else if (target_.record->in.failed) {
+      status_ = io_status(ECONNRESET);
+    }
+    return status_.failed();
+  }
+};
+
+/// Two streams that are being copied to each other, by one task for each source and one that watches for errors. Unless
+/// both reach their end, the destructor closes them as failed.
+///
+/// `failed_` and `side::finished` are sequentially consistent: of a task that sets the first and one that sets the
+/// second, at least one must see both, and cancel the group.
+class stream_junction {
+ public:
+  stream_junction(stream_ref first, stream_ref second) noexcept : first_{first}, second_{second} {}
+  stream_junction(const stream_junction&) = delete;
+  stream_junction& operator=(const stream_junction&) = delete;
+  ~stream_junction() {
+    if (both_ended()) return;
+    for (const side* each : {&first_, &second_}) {
+      if (!each->stream.close_as(stalled_ ? close_mode::abort : close_mode::relayed_failure)) each->stream.abort();
+    }
+  }
+
+  void start(task_group& group) {
+    group_ = &group;
+    group.spawn(forward(first_));
+    group.spawn(forward(second_));
+    group.spawn(watch_for_errors());
+  }
+
+  /// Once the tasks have ended.
+  lowlevel::fallible<copy_counts>::outcome outcome() const {
+    if (failure_ && !both_ended()) return *failure_;
+    return copy_counts{first_.copied, second_.copied};
+  }
+
+ private:
+  struct side {
+    stream_ref stream;
+    std::atomic<std::uint64_t> copied{0};  // from it
+    std::atomic<bool> finished{false};     // nothing more will be read from it
+    std::atomic<bool> ended{false};        // and its end has been passed on
+  };
+
+  side& other(const side& one) noexcept { return &one == &first_ ? second_ : first_; }
+  bool both_ended() const noexcept { return first_.ended && second_.ended; }
+
+  task<> forward(side& from) {
+    side& to = other(from);
+    const std::optional<copy_failure> failure = co_await pump(from.stream, to.stream, from.copied);
+    if (!failure) {
+      to.stream.shutdown_write();
+      from.ended = true;
+    }
+    from.finished = true;
+    if (failure) co_await fail(failure->way == direction::in ? from : to, failure->error);
+    if (failed_ == &from || to.finished) group_->cancel();
+  }
+
+  /// A stream is not read while the other is full, or after its end, so `forward` would miss its reset.
+  task<> watch_for_errors() {
+    const auto first =
+        co_await select(socket_failure(first_.stream.descriptor()), socket_failure(second_.stream.descriptor()));
+    side& broken = first.index() == 0 ? first_ : second_;
+    const std::error_code cause = std::visit([](std::error_code code) { return code; }, first);
+    co_await fail(broken, std::system_error(cause, "copy from " + broken.stream.name()));
+  }
+
+  /// For the first failure: lets `forward` pass on what has arrived from `broken`, and ends the tasks if that stalls.
+  task<> fail(side& broken, std::system_error error) {
+    if (side* none = nullptr; !failed_.compare_exchange_strong(none, &broken)) co_return;
+    failure_ = std::move(error);
+    constexpr std::chrono::milliseconds interval(100);
+    const descriptor_ref receiver = other(broken).stream.descriptor();
+    const auto position = [&] { return std::pair(broken.copied.load(), unacknowledged_bytes(receiver)); };
+    auto last = position();
+    for (std::chrono::milliseconds idle(0); !broken.finished && !stalled_;) {
+      co_await sleep(interval);
+      const auto now = position();
+      idle = now == std::exchange(last, now) ? idle + interval : idle.zero();
+      stalled_ = idle >= relay_stall_limit;
+    }
+    group_->cancel();
+  }
+
+  side first_;
+  side second_;
+  task_group* group_ = nullptr;
+  std::atomic<side*> failed_{nullptr};
+  // Only the task that sets `failed_` writes these two.
+  std::optional<std::system_error> failure_;
+  bool stalled_ = false;
+};
+
+}  // namespace
+
+lowlevel::fallible<std::uint64_t> copy_stream(stream_ref from, stream_ref to) {
+  std::atomic<std::uint64_t> total{0};
+  std::optional<copy_failure> failure = co_await pump(from, to, total);
+  if (failure) co_return std::move(failure->error);
+  co_return total.load(std::memory_order_relaxed);
 }
 
 lowlevel::fallible<copy_counts> join_streams(stream_ref first, stream_ref second) {

@@ -1,4 +1,5 @@
 #include <plait/io/layered_stream.hpp>
+#include <plait/runtime/lowlevel/failure.hpp>
 
 namespace plait {
 namespace io_detail {
@@ -28,6 +29,12 @@ result<std::size_t> core_steps::transfer() {
 
 result<std::size_t> core_steps::attempt() {
   if (!core_ || !core_->is_open()) return make_error_code(io_errc::closed);
+  const result<std::size_t> outcome = advance();
+  if (!outcome && !must_wait(outcome)) report_error(core_->descriptor(), outcome.error());
+  return outcome;
+}
+
+result<std::size_t> core_steps::advance() {
   if (wanted_ == amount::none) return core_->ready(way_) ? result<std::size_t>(0U) : would_block();
   if (const io_status refusal = use_.take(core_->state_of(way_)); refusal.failed()) return refusal.code();
   if (wanted_ == amount::some) return transfer();
@@ -47,7 +54,31 @@ result<std::size_t> core_steps::attempt() {
 
 void core_steps::fail(std::error_code cause) const { throw_stream_error(cause, way_, name_of_core(core_)); }
 
+bool stream_ref::close_stream_as(descriptor_stream* stream, close_mode mode) noexcept {
+  close_descriptor(stream->ref(), mode);
+  return true;
+}
+
+bool stream_ref::close_stream_as(layered_stream* stream, close_mode mode) noexcept {
+  if (stream->core_) stream->core_->close(mode);
+  return true;
+}
+
+descriptor_ref stream_ref::descriptor_below(descriptor_stream* stream) noexcept { return stream->ref(); }
+
+descriptor_ref stream_ref::descriptor_below(layered_stream* stream) noexcept {
+  return stream->core_ ? stream->core_->descriptor() : descriptor_ref();
+}
+
 }  // namespace io_detail
+
+layered_stream::~layered_stream() {
+  if (!is_open()) return;
+  const bool half_written =
+      core_->state_of(direction::out).load(std::memory_order_relaxed) == io_detail::direction_state::broken;
+  core_->close(half_written || lowlevel::is_unwinding() ? io_detail::close_mode::failure
+                                                        : io_detail::close_mode::clean);
+}
 
 layered_stream& layered_stream::operator=(layered_stream&& other) noexcept {
   if (this != &other) {
@@ -58,11 +89,12 @@ layered_stream& layered_stream::operator=(layered_stream&& other) noexcept {
 }
 
 result<std::size_t> layered_stream::try_read(mutable_buffer room) noexcept {
-  return io_detail::attempt_once({core_, direction::in, amount::some, room});
+  return io_detail::attempt_once({core_, direction::in, amount::some, io_detail::read_argument(room)});
 }
 
 result<std::size_t> layered_stream::try_write(const_buffer bytes) noexcept {
-  return io_detail::attempt_once({core_, direction::out, amount::some, bytes});
+  return io_detail::attempt_once(
+      {core_, direction::out, amount::some, io_detail::write_argument(bytes.data(), bytes.size())});
 }
 
 void layered_stream::shutdown_write() {
@@ -71,11 +103,15 @@ void layered_stream::shutdown_write() {
 }
 
 void layered_stream::close() noexcept {
-  if (core_) core_->close(false);
+  if (core_) core_->close(io_detail::close_mode::clean);
+}
+
+void layered_stream::close_with_error() noexcept {
+  if (core_) core_->close(io_detail::close_mode::failure);
 }
 
 void layered_stream::abort() noexcept {
-  if (core_) core_->close(true);
+  if (core_) core_->close(io_detail::close_mode::abort);
 }
 
 std::string layered_stream::name() const { return io_detail::name_of_core(core_); }

@@ -68,11 +68,11 @@ class memory_core final : public stream_core {
     out_.wake_everybody(wakes);
   }
 
-  void close(bool abruptly) noexcept override {
+  void close(close_mode mode) noexcept override {
     lowlevel::wake_list wakes;
     const std::lock_guard guard(link_->mutex);
     if (!mark_closed()) return;
-    out_.reset = abruptly && !out_.ended;
+    out_.reset = mode != close_mode::clean && !out_.ended;
     in_.ended = out_.ended = true;
     in_.bytes.clear();
     in_.wake_everybody(wakes);

@@ -1,5 +1,4 @@
-#include <plait/io/descriptor_stream.hpp>
-#include <plait/io/file.hpp>
+#include <plait/io/detail/transfer.hpp>
 #include <plait/runtime/blocking.hpp>
 #include <plait/runtime/lowlevel/sigpipe.hpp>
 
@@ -46,21 +45,53 @@ std::int64_t transfer_parts(const descriptor& record, direction way, std::span<i
   return write_quietly(wanted, [&] { return ::writev(record.fd, parts.data(), count); });
 }
 
-/// Receives from a TCP socket. True if the kernel says that nothing is left, which spares a call to find that out.
-bool receive_and_ask(socket_call& call) noexcept {
+/// Receives from a TCP socket, and returns how much the kernel says is left to read, where the peer's FIN counts as a
+/// byte. The kernel says nothing until `ask_for_bytes_left` has been called.
+std::optional<int> receive_and_ask(socket_call& call, int flags = 0) noexcept {
   iovec part{call.data, std::min(call.size, longest_transfer)};
   alignas(cmsghdr) std::array<std::byte, CMSG_SPACE(sizeof(int))> control{};
   msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control.data(), .msg_controllen = control.size()};
-  call.result = static_cast<int>(system_call([&] { return ::recvmsg(call.fd, &message, MSG_DONTWAIT); }));
-  if (call.result <= 0) return false;
-  int left = 1;
-  const cmsghdr* answer = CMSG_FIRSTHDR(&message);
-  if (answer == nullptr) {
-    ::setsockopt(call.fd, IPPROTO_TCP, TCP_INQ, &left, sizeof left);  // for the next time
-  } else if (answer->cmsg_level == IPPROTO_TCP && answer->cmsg_type == TCP_CM_INQ) {
-    std::memcpy(&left, CMSG_DATA(answer), sizeof left);
+  call.result = static_cast<int>(system_call([&] { return ::recvmsg(call.fd, &message, MSG_DONTWAIT | flags); }));
+  const cmsghdr* answer = call.result < 0 ? nullptr : CMSG_FIRSTHDR(&message);
+  if (answer == nullptr || answer->cmsg_level != IPPROTO_TCP || answer->cmsg_type != TCP_CM_INQ) return std::nullopt;
+  int left = 0;
+  std::memcpy(&left, CMSG_DATA(answer), sizeof left);
+  return left;
+}
+
+void ask_for_bytes_left(int fd) noexcept {
+  const int on = 1;
+  ::setsockopt(fd, IPPROTO_TCP, TCP_INQ, &on, sizeof on);
+}
+
+/// For a held TCP socket from which a read has returned 0. The kernel reports a reset to only one call, which may be a
+/// write, and reads then return 0 as they do after the peer's FIN.
+bool was_reset(descriptor_ref socket) noexcept {
+  descriptor& record = *socket.record;
+  {
+    const lowlevel::spin_guard guard(record.lock);
+    if (record.generation == socket.generation) {
+      record.in.ended = true;
+      if (!record.in.failed && !record.out.failed && record.out.use != direction_state::taken) return false;
+    }
   }
-  return left == 0;
+  std::byte unused{};
+  socket_call probe{{}, &unused, 1, record.fd};
+  ask_for_bytes_left(record.fd);
+  return receive_and_ask(probe, MSG_PEEK) == 0;
+}
+
+/// What `sendfile` does, for a target that it refuses or that it would block on.
+std::int64_t copy_from_file(const descriptor& target, int source_fd, off64_t offset, std::size_t wanted) noexcept {
+  std::array<std::byte, 16384> bytes;  // NOLINT(*-member-init): filled as far as it is used
+  const std::int64_t got =
+      system_call([&] { return ::pread(source_fd, bytes.data(), std::min(wanted, bytes.size()), offset); });
+  if (got <= 0) return got;
+  iovec part{bytes.data(), static_cast<std::size_t>(got)};
+  if (!is_socket(target.kind)) return transfer_parts(target, direction::out, {&part, 1});
+  socket_call call{{}, bytes.data(), part.iov_len, target.fd, 0, true};
+  perform_directly(call);
+  return call.result;
 }
 
 /// A large transfer spends the task's budget by its size, so that it yields as soon as many small ones would.
@@ -94,6 +125,8 @@ bool counting_waiter::count(std::int64_t result, std::uint64_t wanted, bool drai
 
 bool transfer_waiter::collect() noexcept {
   const std::size_t wanted = call_.size;
+  if (call_.result == 0 && wanted != 0 && target_.record->kind == descriptor_kind::tcp && was_reset(target_))
+    call_.result = -ECONNRESET;
   if (call_.result > 0) {
     call_.data += call_.result;
     call_.size -= static_cast<std::size_t>(call_.result);
@@ -103,7 +136,10 @@ bool transfer_waiter::collect() noexcept {
 
 void transfer_waiter::call_socket() noexcept {
   if (call_.sends || !large_ || target_.record->kind != descriptor_kind::tcp) return perform_directly(call_);
-  drained_ = receive_and_ask(call_);
+  // Knowing that nothing is left spares a call to find that out.
+  const std::optional<int> left = receive_and_ask(call_);
+  if (call_.result > 0 && !left) ask_for_bytes_left(call_.fd);
+  drained_ = left == 0;
 }
 
 bool transfer_waiter::attempt() noexcept {
@@ -136,7 +172,7 @@ bool transfer_waiter::defer() noexcept {
   if (target_.is_socket == 0 || call_.size == 0 || large_send || !worth_deferring() || !begin_call()) return false;
   call_.fd = target_.record->fd;
   called_ = true;
-  // A reader that no event has woken is working off a backlog, which one call a round would never shrink.
+  // A reader that no event has woken is catching up with queued bytes, which one call a round would never shrink.
   if (call_.sends || (announced_ && !large_)) {
     mark(state::prodded);
     if (defer_call(call_)) return true;
@@ -187,17 +223,26 @@ bool gather_waiter::attempt() noexcept {
   return status_.failed();
 }
 
+std::int64_t send_file_operation::send_some(int source_fd, std::size_t wanted) noexcept {
+  const descriptor& target = *target_.record;
+  auto offset = static_cast<off64_t>(offset_ + done_);
+  const blocking_region disk;
+  if (!copies_ && target.kind != descriptor_kind::terminal && target.kind != descriptor_kind::shared_socket) {
+    const std::int64_t sent =
+        write_quietly(wanted, [&] { return ::sendfile64(target.fd, source_fd, &offset, wanted); });
+    // It refuses a target that was opened to append, most devices, and some files of /proc.
+    if (sent != -EINVAL && sent != -ENOSYS) return sent;
+    copies_ = true;
+  }
+  return copy_from_file(target, source_fd, offset, wanted);
+}
+
 bool send_file_operation::attempt() noexcept {
   const descriptor_hold source(source_);
   while (begin_call()) {
     const std::uint64_t left = most_ - done_;
     const auto wanted = static_cast<std::size_t>(std::min<std::uint64_t>(left, longest_transfer));
-    std::int64_t result = -EBADF;
-    if (source) {
-      auto offset = static_cast<off64_t>(offset_ + done_);
-      const blocking_region disk;
-      result = write_quietly(wanted, [&] { return ::sendfile64(target_.record->fd, source->fd, &offset, wanted); });
-    }
+    const std::int64_t result = source ? send_some(source->fd, wanted) : -EBADF;
     // Zero is the end of the file, where nothing more is wanted.
     if (count(result, result == 0 ? 0 : left)) return true;
     if (result == -EAGAIN) return false;
@@ -206,38 +251,3 @@ bool send_file_operation::attempt() noexcept {
 }
 
 }  // namespace plait::io_detail
-
-namespace plait {
-
-io_detail::send_file_operation descriptor_stream::send_file(const file& source, std::uint64_t offset,
-                                                            std::uint64_t most) noexcept {
-  return {ref(), source.handle_.ref(), offset, most};
-}
-
-result<std::size_t> descriptor_stream::try_read(mutable_buffer buffer) noexcept { return read(buffer).try_once(); }
-result<std::size_t> descriptor_stream::try_write(const_buffer bytes) noexcept { return write(bytes).try_once(); }
-
-void descriptor_stream::shutdown_write() {
-  const io_detail::descriptor_hold hold(ref());
-  if (ref().is_socket == 0) {
-    close();
-  } else if (!hold) {
-    throw io_detail::io_error(io_errc::closed, "shut down", io_detail::name_of({}));
-  } else if (::shutdown(hold->fd, SHUT_WR) != 0 && errno != ENOTCONN) {
-    // ENOTCONN says that the peer has gone, and so needs no telling.
-    const io_detail::io_status status = io_detail::last_status();
-    throw io_detail::io_error(status, "shut down", io_detail::name_of(ref()));
-  }
-}
-
-std::string descriptor_stream::name() const { return io_detail::name_of(ref()); }
-
-void descriptor_stream::abort() noexcept {
-  if (const io_detail::descriptor_hold hold(ref()); hold && hold->kind == io_detail::descriptor_kind::tcp) {
-    const linger reset{.l_onoff = 1, .l_linger = 0};
-    ::setsockopt(hold->fd, SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
-  }
-  close();
-}
-
-}  // namespace plait

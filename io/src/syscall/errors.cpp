@@ -43,8 +43,10 @@ class io_error_category final : public std::error_category {
 }  // namespace
 
 const std::error_category& io_category() noexcept {
-  static const io_error_category category;
-  return category;
+  // Never destroyed: a runtime with static storage runs its tasks while the program exits.
+  alignas(io_error_category) static std::array<std::byte, sizeof(io_error_category)> place;
+  static const auto* const category = ::new (place.data()) io_error_category;
+  return *category;
 }
 
 int io_detail::last_errno() noexcept { return errno; }

@@ -9,6 +9,10 @@ namespace plait {
 namespace io_detail {
 namespace {
 
+/// OpenSSL's exit handler would free its locks under the tasks of a runtime with static storage. Only the first call
+/// into OpenSSL can decline that handler, so this runs before the program's own static initialisers.
+[[gnu::constructor(101)]] void keep_openssl_at_exit() { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr); }
+
 /// Calls `load(file)`, which gives false with the cause in OpenSSL's queue.
 template <class Load>
 void load_file(const char* what, const std::string& file, Load load) {
@@ -36,6 +40,8 @@ void load_identity(SSL_CTX* context, const tls_identity& identity) {
 
 void load_authorities(SSL_CTX* context, const std::string& ca_file) {
   load_file("authorities", ca_file, [&](const char* file) { return SSL_CTX_load_verify_file(context, file) == 1; });
+  // Each certificate in the file is a trust anchor, also one that another authority issued.
+  X509_STORE_set_flags(SSL_CTX_get_cert_store(context), X509_V_FLAG_PARTIAL_CHAIN);
 }
 
 openssl_ptr<SSL_CTX> make_native_context(const SSL_METHOD* role) {

@@ -1,5 +1,7 @@
 #include <plait/tls/errors.hpp>
 
+#include <array>
+
 #include "openssl.hpp"
 
 namespace plait {
@@ -32,8 +34,10 @@ class tls_error_category final : public std::error_category {
 }  // namespace
 
 const std::error_category& tls_category() noexcept {
-  static const tls_error_category category;
-  return category;
+  // Never destroyed: a runtime with static storage runs its tasks while the program exits.
+  alignas(tls_error_category) static std::array<std::byte, sizeof(tls_error_category)> place;
+  static const auto* const category = ::new (place.data()) tls_error_category;
+  return *category;
 }
 
 const char* io_detail::take_openssl_reason() noexcept {

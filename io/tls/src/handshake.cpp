@@ -66,8 +66,10 @@ lowlevel::fallible<tls_stream> tls_handshake(std::shared_ptr<const tls_context> 
   }
   const handshake_steps steps{session.get()};
   const result<> shaken = co_await as_result(timeout(context->handshake_timeout(), layer_operation(steps)));
-  if (!shaken)
+  if (!shaken) {
+    report_error(session->descriptor(), shaken.error());
     co_return std::system_error(shaken.error(), "TLS handshake with " + (host ? *host + " at " : "") + stream.name());
+  }
   co_return std::move(stream);
 }
 

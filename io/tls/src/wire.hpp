@@ -24,6 +24,7 @@ class tls_wire {
 
   /// Sends what is kept. False if some still is; a failure drops it.
   bool flush() noexcept;
+  std::string_view kept() const noexcept { return kept_.view(); }
   bool keeps_bytes() const noexcept { return !kept_.empty(); }
   /// Drops what is kept, and whatever follows.
   void fail_writes(std::error_code cause) noexcept;

@@ -35,7 +35,8 @@ class buffered_reader {
   struct read_steps : steps {
     result<std::size_t> attempt();
     static std::size_t value(std::size_t count) noexcept { return count; }
-    mutable_buffer room;
+    mutable_buffer room{};
+    io_detail::storage_ptr owned{};
   };
 
   struct exact_steps : steps {
@@ -45,7 +46,8 @@ class buffered_reader {
              owner_->bytes_.take(room) != 0;
     }
     static void value(std::size_t /*count*/) noexcept {}
-    mutable_buffer room;
+    mutable_buffer room{};
+    io_detail::storage_ptr owned{};
   };
 
   struct until_steps : steps {
@@ -71,33 +73,37 @@ class buffered_reader {
   /// `limit` is the most bytes that it holds, and so the longest line, with its ending. Throws
   /// `std::system_error(invalid_argument)` unless that is positive.
   template <byte_stream Stream>
-  explicit buffered_reader(Stream& stream, quantity limit = default_limit)
+  explicit buffered_reader(Stream& stream PLAIT_LIFETIMEBOUND, quantity limit = default_limit)
       : buffered_reader(io_detail::stream_ref(stream), limit) {}
   buffered_reader(io_detail::stream_ref stream, quantity limit);
 
   /// The next line, without its "\n" or "\r\n", which the last one may lack; empty at the end of the stream. Fails with
   /// `io_errc::too_long` past the limit. Cancelled: nothing was taken.
-  operation<until_steps> read_line() { return operation<until_steps>({steps(*this), "\n", true}); }
+  operation<until_steps> read_line() PLAIT_LIFETIMEBOUND { return operation<until_steps>({steps(*this), "\n", true}); }
 
   /// The bytes up to and including `delimiter`, or whatever was left before the end of the stream; empty if that is
   /// nothing. Fails with `io_errc::too_long` past the limit. Cancelled: nothing was taken.
-  operation<until_steps> read_until(std::string_view delimiter) {
+  operation<until_steps> read_until(std::string_view delimiter) PLAIT_LIFETIMEBOUND {
     return operation<until_steps>({steps(*this), std::string(delimiter)});
   }
-  operation<until_steps> read_until(char delimiter) { return read_until(std::string_view(&delimiter, 1)); }
+  operation<until_steps> read_until(char delimiter) PLAIT_LIFETIMEBOUND {
+    return read_until(std::string_view(&delimiter, 1));
+  }
 
   /// Reads at least one byte; 0 only at the end of the stream. Cancelled: nothing was taken.
-  operation<read_steps> read(mutable_buffer room) noexcept { return operation<read_steps>({steps(*this), room}); }
+  operation<read_steps> read(io_detail::read_argument room PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
+    return reading_into<read_steps>(room);
+  }
 
   /// Fills `room`, which may be larger than the limit, or fails with `io_errc::unexpected_end`.
   /// Cancelled: nothing was taken.
-  operation<exact_steps> read_exact(mutable_buffer room) noexcept {
-    return operation<exact_steps>({steps(*this), room});
+  operation<exact_steps> read_exact(io_detail::read_argument room PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
+    return reading_into<exact_steps>(room);
   }
 
   /// For a parser that works in place: adds at least one byte to `buffered()`, and says how many; 0 only at the end of
   /// the stream. Fails with `io_errc::too_long` if the limit is buffered already. Cancelled: nothing was added.
-  operation<fill_steps> fill() noexcept { return operation<fill_steps>({steps(*this)}); }
+  operation<fill_steps> fill() noexcept PLAIT_LIFETIMEBOUND { return operation<fill_steps>({steps(*this)}); }
 
   /// What has been read from the stream and not yet taken. The view lasts until the next operation.
   std::string_view buffered() const noexcept { return bytes_.view(); }
@@ -109,6 +115,13 @@ class buffered_reader {
   }
 
  private:
+  template <class Steps>
+  operation<Steps> reading_into(io_detail::read_argument room) {
+    Steps reading{steps(*this)};
+    reading.room = room.take(reading.owned);
+    return operation<Steps>(std::move(reading));
+  }
+
   /// One read from the stream, which leaves at most `most` bytes buffered.
   result<std::size_t> read_more(std::size_t most);
   mutable_buffer room_within(std::size_t most);

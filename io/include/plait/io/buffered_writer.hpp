@@ -12,8 +12,8 @@ namespace plait {
 class buffered_writer {
   class steps {
    public:
-    steps(buffered_writer& owner, const_buffer bytes, bool flushes) noexcept
-        : owner_(&owner), bytes_(bytes), flushes_(flushes) {}
+    steps(buffered_writer& owner, io_detail::write_argument bytes, bool flushes)
+        : owner_(&owner), bytes_(bytes.take(owned_)), flushes_(flushes) {}
     result<std::size_t> attempt();
     bool defer();
     bool at_once() noexcept {
@@ -30,6 +30,7 @@ class buffered_writer {
 
    private:
     buffered_writer* owner_;
+    io_detail::storage_ptr owned_;
     const_buffer bytes_;  // what is left
     io_detail::exclusive_use use_;
     io_detail::batched_call early_write_;
@@ -42,7 +43,7 @@ class buffered_writer {
 
   /// Throws `std::system_error(invalid_argument)` if `capacity` is negative.
   template <byte_stream Stream>
-  explicit buffered_writer(Stream& stream, quantity capacity = default_capacity)
+  explicit buffered_writer(Stream& stream PLAIT_LIFETIMEBOUND, quantity capacity = default_capacity)
       : buffered_writer(io_detail::stream_ref(stream), capacity) {}
   buffered_writer(io_detail::stream_ref stream, quantity capacity);
   buffered_writer(const buffered_writer&) = delete;
@@ -52,7 +53,9 @@ class buffered_writer {
   /// Buffers the bytes, after sending what must go to stay within the capacity.
   /// Cancelled: none was taken, unless they exceed the capacity and some had gone: later writes then fail with
   /// `io_errc::partial_transfer`.
-  operation write_all(const_buffer bytes) noexcept { return operation({*this, bytes, false}); }
+  operation write_all(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
+    return operation({*this, bytes, false});
+  }
 
   /// Buffers the bytes without waiting, even past the capacity: the caller bounds the memory, by `size` and `flush`.
   void append(const_buffer bytes) {
@@ -62,7 +65,7 @@ class buffered_writer {
   }
 
   /// Sends everything that is buffered. Cancelled: what has not gone stays buffered, for the next flush.
-  operation flush() noexcept {
+  operation flush() noexcept PLAIT_LIFETIMEBOUND {
     untried_ = false;
     return operation({*this, {}, true});
   }

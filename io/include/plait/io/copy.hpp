@@ -18,18 +18,19 @@ lowlevel::fallible<copy_counts> join_streams(stream_ref first, stream_ref second
 
 }  // namespace io_detail
 
-/// Writes to `to` whatever `from` gives, until that ends, and says how many bytes. It leaves `to` open, and holds no
+/// Writes to `to` whatever `from` yields, until that ends, and says how many bytes. It leaves `to` open, and holds no
 /// buffer while `from` is silent. Cancelled: bytes that were read and not yet written are lost.
 template <byte_stream From, byte_stream To>
-lowlevel::fallible<std::uint64_t> copy(From& from, To& to) {
+lowlevel::fallible<std::uint64_t> copy(From& from PLAIT_LIFETIMEBOUND, To& to PLAIT_LIFETIMEBOUND) {
   return io_detail::copy_stream(io_detail::stream_ref(from), io_detail::stream_ref(to));
 }
 
 /// Copies in both directions at once, until both have ended. The end of one stream shuts down writing on the other,
-/// which can still answer. A failure, such as a reset, aborts both streams, so that neither peer takes it for the end.
-/// Cancelled: both are aborted too.
+/// which can still answer. An error on either stream, such as a reset, ends both: what had arrived from that stream is
+/// passed on, for as long as the other peer takes some of it every second, and that peer then gets an error too.
+/// Cancelled: each peer gets what was written to it, and then an error.
 template <byte_stream First, byte_stream Second>
-lowlevel::fallible<copy_counts> copy_both_ways(First& first, Second& second) {
+lowlevel::fallible<copy_counts> copy_both_ways(First& first PLAIT_LIFETIMEBOUND, Second& second PLAIT_LIFETIMEBOUND) {
   return io_detail::join_streams(io_detail::stream_ref(first), io_detail::stream_ref(second));
 }
 

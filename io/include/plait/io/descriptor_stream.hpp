@@ -7,8 +7,12 @@
 namespace plait {
 
 class file;
+namespace io_detail {
+class stream_ref;
+}
 
 /// A stream of bytes on a descriptor: the base of `tcp_stream`, `unix_stream` and `pipe_end`.
+/// A read or write owns a container that it is given as an rvalue, and borrows any other buffer.
 /// Threads: one reader and one writer at a time; a second of either fails with `io_errc::busy`.
 class descriptor_stream : public io_object {
   using direction = io_detail::direction;
@@ -17,26 +21,36 @@ class descriptor_stream : public io_object {
   using some_operation = io_detail::transfer_operation<std::size_t>;
   using all_operation = io_detail::transfer_operation<void>;
 
+  descriptor_stream(descriptor_stream&&) noexcept = default;
+  descriptor_stream& operator=(descriptor_stream&&) noexcept = default;
+  ~descriptor_stream() {
+    if (ref().is_socket != 0) io_detail::close_destroyed_stream(ref());
+  }
+
   /// Reads at least one byte; 0 only at the end of the stream. An empty buffer is an error.
   /// Cancelled: nothing was read.
-  some_operation read(mutable_buffer buffer) noexcept { return {ref(), direction::in, buffer}; }
+  some_operation read(io_detail::read_argument buffer PLAIT_LIFETIMEBOUND) { return {ref(), direction::in, buffer}; }
 
   /// Fills the buffer, or fails with `io_errc::unexpected_end`.
   /// Cancelled: if some bytes had come, later reads fail with `io_errc::partial_transfer`.
-  all_operation read_exact(mutable_buffer buffer) noexcept { return {ref(), direction::in, buffer}; }
+  all_operation read_exact(io_detail::read_argument buffer PLAIT_LIFETIMEBOUND) {
+    return {ref(), direction::in, buffer};
+  }
 
   /// Writes some of the bytes, and says how many. Cancelled: nothing was written.
-  some_operation write(const_buffer bytes) noexcept { return {ref(), direction::out, bytes}; }
+  some_operation write(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) { return {ref(), direction::out, bytes}; }
 
   /// Writes all of them. Cancelled: if some had gone, later writes fail with `io_errc::partial_transfer`.
-  all_operation write_all(const_buffer bytes) noexcept { return {ref(), direction::out, bytes}; }
+  all_operation write_all(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) {
+    return {ref(), direction::out, bytes};
+  }
 
-  /// `write` and `write_all` of several buffers, in order, with as few system calls as of one. The list is borrowed
-  /// too.
-  auto write_vectored(std::span<const const_buffer> parts) noexcept {
+  /// `write` and `write_all` of several buffers, in order, with as few system calls as of one. `parts` is a
+  /// contiguous range, or a braced list, of `const_buffer`.
+  auto write_vectored(io_detail::parts_argument parts PLAIT_LIFETIMEBOUND) {
     return io_detail::transfer_operation<std::size_t, io_detail::gather_waiter>(ref(), direction::out, parts);
   }
-  auto write_all_vectored(std::span<const const_buffer> parts) noexcept {
+  auto write_all_vectored(io_detail::parts_argument parts PLAIT_LIFETIMEBOUND) {
     return io_detail::transfer_operation<void, io_detail::gather_waiter>(ref(), direction::out, parts);
   }
 
@@ -58,6 +72,10 @@ class descriptor_stream : public io_object {
   /// Tells the other side that no more bytes will come. A socket can still be read; a pipe's end is closed.
   void shutdown_write();
 
+  /// Closes, as the destructor does when an exception or cancellation runs it. A TCP peer reads what was written, and
+  /// then a reset, unless `shutdown_write` came first. Pipes and Unix sockets have no way to tell their peer.
+  void close_with_error() noexcept;
+
   /// Closes. A TCP peer sees a reset rather than the end, and unsent bytes are dropped.
   void abort() noexcept;
 
@@ -67,6 +85,9 @@ class descriptor_stream : public io_object {
  protected:
   descriptor_stream() noexcept = default;
   explicit descriptor_stream(io_detail::descriptor_handle owned) noexcept : io_object(std::move(owned)) {}
+
+ private:
+  friend class io_detail::stream_ref;
 };
 
 }  // namespace plait

@@ -7,6 +7,9 @@
 #include <string>
 
 namespace plait {
+namespace io_detail {
+struct whole_file;
+}
 
 struct open_options {
   bool read = true;
@@ -41,40 +44,54 @@ class file {
   static lowlevel::fallible<file> create(file_path path);
 
   /// Reads from the position, and moves it; 0 only at the end. An empty buffer is an error.
-  call<std::size_t> read(mutable_buffer buffer) noexcept { return {*this, action::read, buffer}; }
+  call<std::size_t> read(io_detail::read_argument buffer PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
+    return {*this, action::read, buffer};
+  }
   /// Fills the buffer, or fails with `io_errc::unexpected_end`.
-  call<void> read_exact(mutable_buffer buffer) noexcept { return {*this, action::read, buffer}; }
+  call<void> read_exact(io_detail::read_argument buffer PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
+    return {*this, action::read, buffer};
+  }
   /// Writes some of the bytes at the position, and moves it.
-  call<std::size_t> write(const_buffer bytes) noexcept { return {*this, action::write, bytes}; }
-  call<void> write_all(const_buffer bytes) noexcept { return {*this, action::write, bytes}; }
+  call<std::size_t> write(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
+    return {*this, action::write, bytes};
+  }
+  call<void> write_all(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
+    return {*this, action::write, bytes};
+  }
 
   /// The same at an offset, leaving the position alone. A file that was opened to append still writes at its end.
-  call<std::size_t> read_at(mutable_buffer buffer, std::uint64_t offset) const noexcept {
+  call<std::size_t> read_at(io_detail::read_argument buffer PLAIT_LIFETIMEBOUND,
+                            std::uint64_t offset) const PLAIT_LIFETIMEBOUND {
     return {*this, action::read_at, buffer, offset};
   }
-  call<void> read_exact_at(mutable_buffer buffer, std::uint64_t offset) const noexcept {
+  call<void> read_exact_at(io_detail::read_argument buffer PLAIT_LIFETIMEBOUND,
+                           std::uint64_t offset) const PLAIT_LIFETIMEBOUND {
     return {*this, action::read_at, buffer, offset};
   }
-  call<std::size_t> write_at(const_buffer bytes, std::uint64_t offset) noexcept {
+  call<std::size_t> write_at(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND,
+                             std::uint64_t offset) PLAIT_LIFETIMEBOUND {
     return {*this, action::write_at, bytes, offset};
   }
-  call<void> write_all_at(const_buffer bytes, std::uint64_t offset) noexcept {
+  call<void> write_all_at(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND,
+                          std::uint64_t offset) PLAIT_LIFETIMEBOUND {
     return {*this, action::write_at, bytes, offset};
   }
 
   /// Sets the position, counted from the start.
-  call<void> seek(std::uint64_t position) noexcept { return {*this, action::seek, {}, position}; }
-  call<std::uint64_t> size() const noexcept { return {*this, action::size}; }
+  call<void> seek(std::uint64_t position) noexcept PLAIT_LIFETIMEBOUND { return {*this, action::seek, {}, position}; }
+  call<std::uint64_t> size() const noexcept PLAIT_LIFETIMEBOUND { return {*this, action::size}; }
   /// Cuts the file to `length`, or extends it with zeros.
-  call<void> truncate(std::uint64_t length) noexcept { return {*this, action::truncate, {}, length}; }
+  call<void> truncate(std::uint64_t length) noexcept PLAIT_LIFETIMEBOUND {
+    return {*this, action::truncate, {}, length};
+  }
   /// Waits until the contents and the metadata are on the device.
-  call<void> sync() noexcept { return {*this, action::sync}; }
+  call<void> sync() noexcept PLAIT_LIFETIMEBOUND { return {*this, action::sync}; }
   /// The same without metadata that reading the contents does not need.
-  call<void> sync_data() noexcept { return {*this, action::sync_data}; }
+  call<void> sync_data() noexcept PLAIT_LIFETIMEBOUND { return {*this, action::sync_data}; }
 
   /// Closes, and reports a write error that the file system had held back, which the destructor can only log. It may be
   /// repeated.
-  call<void> close() noexcept { return {*this, action::close}; }
+  call<void> close() noexcept PLAIT_LIFETIMEBOUND { return {*this, action::close}; }
 
   bool is_open() const noexcept { return native_handle() >= 0; }
   /// The descriptor, which stays this object's; -1 once closed.
@@ -84,6 +101,7 @@ class file {
  private:
   friend class descriptor_stream;
   friend class io_detail::file_call;
+  friend struct io_detail::whole_file;
 
   io_detail::descriptor_handle handle_;
   std::string path_;
@@ -94,10 +112,17 @@ class file {
 /// The whole of a file. Fails with `std::errc::file_too_large` if it has more than `most` bytes.
 lowlevel::fallible<std::string> read_file(file_path path, std::size_t most = SIZE_MAX);
 
-/// Makes `bytes`, which it borrows, the whole of a file, and closes it.
-lowlevel::fallible<> write_file(file_path path, const_buffer bytes);
+/// Makes `bytes` the whole of a file, in place. These three own a container that they are given as an rvalue.
+/// Cancelled: the file is as it was, or has all of the new contents; only a FIFO or a terminal may have had a part.
+lowlevel::fallible<> write_file(file_path path, io_detail::write_argument bytes PLAIT_LIFETIMEBOUND);
 
-/// Adds `bytes` to the end of a file, which is made if missing.
-lowlevel::fallible<> append_file(file_path path, const_buffer bytes);
+/// Adds `bytes` to the end of a file, which is created if missing. Cancelled: as `write_file`.
+lowlevel::fallible<> append_file(file_path path, io_detail::write_argument bytes PLAIT_LIFETIMEBOUND);
+
+/// Writes `bytes` to a new file in the same directory, syncs it, and renames it over `path`, so that a reader, or the
+/// system after a crash, finds the old contents or the new. It follows a symbolic link, and keeps the permissions and,
+/// where allowed, the owner. Other hard links keep the old contents. Fails for anything but a regular file.
+/// Cancelled: nothing was done.
+lowlevel::fallible<> replace_file(file_path path, io_detail::write_argument bytes PLAIT_LIFETIMEBOUND);
 
 }  // namespace plait

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/io/detail/descriptor.hpp>
+#include <plait/io/detail/closing.hpp>
 
 namespace plait {
 
@@ -15,8 +15,9 @@ class io_object {
   /// The descriptor, which stays this object's; -1 once closed.
   int native_handle() const noexcept { return handle_.number(); }
 
-  /// Fails pending and later operations. It may be repeated. Threads: any, also while operations are starting.
-  void close() noexcept { handle_.close(); }
+  /// Fails pending and later operations. It may be repeated, and never waits: a socket delivers what was written to it
+  /// in the background. Threads: any, also while operations are starting.
+  void close() noexcept { io_detail::close_descriptor(ref(), io_detail::close_mode::clean); }
 
   /// As `close`, but the descriptor stays open, in non-blocking mode, and is now the caller's. Throws
   /// `std::system_error` if it is closed, or if an operation is in its system call.
@@ -26,7 +27,11 @@ class io_object {
   io_object() noexcept = default;
   explicit io_object(io_detail::descriptor_handle owned) noexcept : handle_(std::move(owned)) {}
   io_object(io_object&&) noexcept = default;
-  io_object& operator=(io_object&&) noexcept = default;
+  io_object& operator=(io_object&& other) noexcept {
+    if (this != &other && ref().is_socket != 0) close();
+    handle_ = std::move(other.handle_);
+    return *this;
+  }
   ~io_object() = default;
 
   io_detail::descriptor_ref ref() const noexcept { return handle_.ref(); }

@@ -22,7 +22,9 @@ class stream_core {
   virtual std::unique_ptr<stream_wait> watch(direction way) = 0;
 
   virtual void shutdown_write() = 0;
-  virtual void close(bool abruptly) noexcept = 0;
+  virtual void close(close_mode mode) noexcept = 0;
+  /// As `stream_ref::descriptor`.
+  virtual descriptor_ref descriptor() const noexcept { return {}; }
   virtual std::string name() = 0;
 
   exclusive_use::source& state_of(direction way) noexcept { return way == direction::in ? reading_ : writing_; }
@@ -42,8 +44,9 @@ class core_steps {
  public:
   enum class amount : std::uint8_t { none, some, all };
 
-  core_steps(std::shared_ptr<stream_core> core, direction way, amount wanted, const_buffer bytes) noexcept
-      : core_(std::move(core)), bytes_(bytes), way_(way), wanted_(wanted) {}
+  template <class Buffer>
+  core_steps(std::shared_ptr<stream_core> core, direction way, amount wanted, argument<Buffer> bytes)
+      : core_(std::move(core)), bytes_(bytes.take(owned_)), way_(way), wanted_(wanted) {}
 
   result<std::size_t> attempt();
   std::unique_ptr<stream_wait> watch() const { return core_->watch(way_); }
@@ -51,9 +54,11 @@ class core_steps {
   [[noreturn]] void fail(std::error_code cause) const;
 
  private:
+  result<std::size_t> advance();
   result<std::size_t> transfer();
 
   std::shared_ptr<stream_core> core_;
+  storage_ptr owned_;
   const_buffer bytes_;  // what is left
   exclusive_use use_;
   direction way_;
@@ -80,29 +85,33 @@ class layered_stream {
   using all_operation = io_detail::layer_operation<io_detail::core_steps_returning<void>>;
 
   /// Reads at least one byte; 0 only at the end of the stream. Cancelled: nothing was read.
-  some_operation read(mutable_buffer room) noexcept {
+  some_operation read(io_detail::read_argument room PLAIT_LIFETIMEBOUND) {
     return some_operation({core_, direction::in, amount::some, room});
   }
 
   /// Fills the buffer, or fails with `io_errc::unexpected_end`.
   /// Cancelled: if some bytes had come, later reads fail with `io_errc::partial_transfer`.
-  all_operation read_exact(mutable_buffer room) noexcept {
+  all_operation read_exact(io_detail::read_argument room PLAIT_LIFETIMEBOUND) {
     return all_operation({core_, direction::in, amount::all, room});
   }
 
   /// Writes some of the bytes, and says how many. Cancelled: nothing was written.
-  some_operation write(const_buffer bytes) noexcept {
+  some_operation write(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) {
     return some_operation({core_, direction::out, amount::some, bytes});
   }
 
   /// Writes all of them. Cancelled: if some had gone, later writes fail with `io_errc::partial_transfer`.
-  all_operation write_all(const_buffer bytes) noexcept {
+  all_operation write_all(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) {
     return all_operation({core_, direction::out, amount::all, bytes});
   }
 
   /// Waits until there is something to read, or the end; or for room to write. Cancelled: ends at once.
-  all_operation readable() noexcept { return all_operation({core_, direction::in, amount::none, {}}); }
-  all_operation writable() noexcept { return all_operation({core_, direction::out, amount::none, {}}); }
+  all_operation readable() noexcept {
+    return all_operation({core_, direction::in, amount::none, io_detail::write_argument()});
+  }
+  all_operation writable() noexcept {
+    return all_operation({core_, direction::out, amount::none, io_detail::write_argument()});
+  }
 
   /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting.
   result<std::size_t> try_read(mutable_buffer room) noexcept;
@@ -112,7 +121,10 @@ class layered_stream {
   void shutdown_write();
   /// Fails pending and later operations. The other side reads what was written, and then the end. Threads: any.
   void close() noexcept;
-  /// The same, but the other side gets an error in place of the end.
+  /// The same, but the other side gets an error in place of the end, unless `shutdown_write` came first. The destructor
+  /// does this when an exception or cancellation runs it.
+  void close_with_error() noexcept;
+  /// The same, and bytes that are still on their way may be dropped.
   void abort() noexcept;
 
   bool is_open() const noexcept { return core_ && core_->is_open(); }
@@ -124,12 +136,14 @@ class layered_stream {
   explicit layered_stream(std::shared_ptr<io_detail::stream_core> core) noexcept : core_(std::move(core)) {}
   layered_stream(layered_stream&&) noexcept = default;
   layered_stream& operator=(layered_stream&& other) noexcept;
-  ~layered_stream() { close(); }
+  ~layered_stream();
 
   /// Throws `io_errc::closed` if there is none.
   io_detail::stream_core& core() const;
 
  private:
+  friend class io_detail::stream_ref;
+
   std::shared_ptr<io_detail::stream_core> core_;
 };
 

@@ -22,16 +22,17 @@ template <class Stream>
 class [[nodiscard]] accept_operation : public descriptor_operation<accept_operation<Stream>, accept_waiter> {
  public:
   explicit accept_operation(descriptor_ref listener) noexcept {
-    this->set_target(listener, direction::in, accept_waiter::access::shared);
+    this->set_target(listener, direction::in, accept_waiter::access::queued);
   }
 
+  void restart() noexcept { this->forget_outcome(); }
   Stream take() {
     this->check("accept on");
     return Stream(std::move(this->accepted_));
   }
 };
 
-class [[nodiscard]] closed_operation : public lowlevel::operation<closed_operation> {
+class [[nodiscard]] closed_operation : public lowlevel::retrying_operation<closed_operation> {
  public:
   static constexpr wait_reason reason = wait_reason::event;
   explicit closed_operation(descriptor_ref target) noexcept : target_(target) {}
@@ -40,6 +41,7 @@ class [[nodiscard]] closed_operation : public lowlevel::operation<closed_operati
   bool enlist() noexcept;
   void delist() noexcept;
   static void take() noexcept {}
+  static void restart() noexcept {}
 
  private:
   descriptor_ref target_;

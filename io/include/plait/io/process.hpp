@@ -40,6 +40,7 @@ class [[nodiscard]] exit_operation : public descriptor_operation<exit_operation>
   explicit exit_operation(std::shared_ptr<child_process> child) noexcept;
 
   bool attempt() noexcept;
+  void restart() noexcept { forget_outcome(); }
   exit_status take() const {
     check("wait for");
     return ending_;

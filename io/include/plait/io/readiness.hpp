@@ -12,6 +12,9 @@ class [[nodiscard]] readiness_operation : public descriptor_operation<readiness_
 
   bool attempt() noexcept;
   bool end_wait() noexcept;
+  void restart() noexcept {
+    if (target_.record != nullptr) forget_outcome();
+  }
   void take() const { check("wait for"); }
 };
 

@@ -2,6 +2,7 @@
 
 #include <plait/io/listener.hpp>
 #include <plait/runtime/clock.hpp>
+#include <plait/runtime/lowlevel/failure.hpp>
 #include <plait/runtime/lowlevel/work.hpp>
 
 namespace plait {
@@ -35,13 +36,28 @@ struct connection_handler {
 
 task<> serve_connections(listener_base& listener, connection_handler handler, serve_options settings, spawn_site site);
 
-/// Logs the exception being handled, unless it only says that the peer went away.
-void report_handler_failure() noexcept;
+class client_observer;
+
+/// Tells the failures that a client caused from the others, in a handler's task and the tasks that it starts.
+class served_client {
+ public:
+  void observe(descriptor_ref connection);
+
+  /// Logs the exception being handled: at the debug level if the client caused it, and else as an error.
+  void report_failure() const noexcept;
+
+ private:
+  client_observer* observer_ = nullptr;  // `scope_` owns it
+  std::optional<lowlevel::failure_observer::scope> scope_;
+};
 
 template <class Stream, class Handler>
 task<> handle_connection(void* handler, descriptor_handle connection) {
+  served_client client;
   try {
+    const descriptor_ref socket = connection.ref();
     Stream stream(std::move(connection));
+    client.observe(socket);
     if constexpr (lowlevel::awaitable<std::invoke_result_t<Handler&, Stream>>) {
       static_cast<void>(co_await (*static_cast<Handler*>(handler))(std::move(stream)));
     } else {
@@ -50,7 +66,7 @@ task<> handle_connection(void* handler, descriptor_handle connection) {
   } catch (const cancelled&) {
     throw;
   } catch (...) {
-    report_handler_failure();
+    client.report_failure();
   }
 }
 
@@ -58,11 +74,12 @@ task<> handle_connection(void* handler, descriptor_handle connection) {
 
 /// Runs `handler(stream)` as a task of its own for each connection, until the listener, which it borrows, is closed and
 /// the handlers have ended. One `handler` object serves them all, from several threads at once. Its exception ends only
-/// its own connection, and is logged unless it says that the peer went away or timed out. When descriptors or memory
-/// run out, accepting pauses and resumes.
-/// Cancelled: so are the handlers, and it waits for them.
+/// its own connection, and is logged as an error unless that client caused it, by going away or by making a time-out
+/// run out. When descriptors or memory run out, accepting pauses and resumes. Cancelled: so are the handlers, and it
+/// waits for them.
 template <std::derived_from<listener_base> Listener, std::invocable<typename Listener::stream_type> Handler>
-task<> serve(Listener& listener, Handler handler, serve_options settings = {}, spawn_site site = PLAIT_HERE) {
+task<> serve(Listener& listener PLAIT_LIFETIMEBOUND, Handler handler, serve_options settings = {},
+             spawn_site site = PLAIT_HERE) {
   const io_detail::connection_handler erased{&io_detail::handle_connection<typename Listener::stream_type, Handler>,
                                              static_cast<void*>(std::addressof(handler))};
   co_await io_detail::serve_connections(listener, erased, settings, site);

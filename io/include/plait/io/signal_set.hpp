@@ -16,7 +16,7 @@ class [[nodiscard]] signal_operation : public descriptor_operation<signal_operat
   explicit signal_operation(std::shared_ptr<signal_subscription> source) noexcept;
 
   bool attempt() noexcept;
-  void restart() noexcept { status_ = {}; }
+  void restart() noexcept { forget_outcome(); }
   int take() const {
     check("wait for");
     return number_;

@@ -25,7 +25,7 @@ class udp_socket : public io_detail::datagram_socket<address> {
   /// with `std::errc::connection_refused`.
   void connect(const address& peer);
 
-  io_detail::send_datagram_operation send_to(const_buffer bytes, const address& to) noexcept {
+  io_detail::send_datagram_operation send_to(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND, const address& to) {
     return {ref(), bytes, to};
   }
 

@@ -67,7 +67,7 @@ class unix_datagram : public io_detail::datagram_socket<std::string> {
 
   /// Waits while the receiver's queue is full. The kernel announces room only to a connected socket, so this looks
   /// again at growing intervals: prefer `connect` and `send` for a steady flow. Cancelled: nothing was sent.
-  lowlevel::fallible<> send_to(const_buffer bytes, file_path to);
+  lowlevel::fallible<> send_to(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND, file_path to);
 
   std::string local_path() const;
 

@@ -1,12 +1,12 @@
 // The operations that send and receive one datagram.
 #pragma once
 
-#include <plait/io/buffer.hpp>
+#include <plait/io/detail/argument.hpp>
 #include <plait/io/io_object.hpp>
 
 namespace plait {
 
-/// What `receive_from` gives.
+/// What `receive_from` returns.
 template <class Address>
 struct datagram {
   std::size_t size = 0;  ///< bytes in the buffer; 0 is an empty datagram
@@ -24,6 +24,7 @@ class datagram_waiter : public descriptor_waiter {
   void sender(address& into) const noexcept;
   void sender(std::string& into) const;
 
+  storage_ptr owned_;
   mutable_buffer buffer_;
   std::size_t length_ = 0;  // of the whole datagram
   bool must_fit_ = false;
@@ -38,11 +39,11 @@ template <class Address>
 class [[nodiscard]] receive_datagram_operation
     : public descriptor_operation<receive_datagram_operation<Address>, datagram_waiter> {
  public:
-  receive_datagram_operation(descriptor_ref socket, mutable_buffer buffer) noexcept {
-    this->set_target(socket, direction::in, datagram_waiter::access::shared);
-    this->buffer_ = buffer;
+  receive_datagram_operation(descriptor_ref socket, read_argument buffer) {
+    this->set_target(socket, direction::in, datagram_waiter::access::queued);
+    this->buffer_ = buffer.take(this->owned_);
     this->must_fit_ = std::is_void_v<Address>;
-    if (buffer.empty()) this->status_ = io_errc::empty_buffer;
+    if (this->buffer_.empty()) this->status_ = io_errc::empty_buffer;
   }
 
   auto take() const {
@@ -60,9 +61,9 @@ class [[nodiscard]] receive_datagram_operation
 
 class [[nodiscard]] send_datagram_operation : public descriptor_operation<send_datagram_operation> {
  public:
-  send_datagram_operation(descriptor_ref socket, const_buffer bytes, std::optional<address> to) noexcept
-      : bytes_(bytes), to_(to) {
-    set_target(socket, direction::out, access::shared);
+  send_datagram_operation(descriptor_ref socket, write_argument bytes, std::optional<address> to)
+      : bytes_(bytes.take(owned_)), to_(to) {
+    set_target(socket, direction::out, access::queued);
   }
 
   bool attempt() noexcept;
@@ -74,6 +75,7 @@ class [[nodiscard]] send_datagram_operation : public descriptor_operation<send_d
  private:
   [[noreturn]] void fail_to_send() const;
 
+  storage_ptr owned_;
   const_buffer bytes_;
   std::optional<address> to_;
 };
@@ -84,11 +86,11 @@ template <class Address>
 class datagram_socket : public with_socket_options<io_object> {
  public:
   /// Waits for the next datagram, and says who sent it.
-  receive_datagram_operation<Address> receive_from(mutable_buffer buffer) noexcept { return {ref(), buffer}; }
-  /// The same, giving only its size. One that does not fit is dropped, with `std::errc::message_size`.
-  receive_datagram_operation<void> receive(mutable_buffer buffer) noexcept { return {ref(), buffer}; }
+  receive_datagram_operation<Address> receive_from(read_argument buffer PLAIT_LIFETIMEBOUND) { return {ref(), buffer}; }
+  /// The same, returning only its size. One that does not fit is dropped, with `std::errc::message_size`.
+  receive_datagram_operation<void> receive(read_argument buffer PLAIT_LIFETIMEBOUND) { return {ref(), buffer}; }
   /// Sends to the peer of `connect`.
-  send_datagram_operation send(const_buffer bytes) noexcept { return {ref(), bytes, std::nullopt}; }
+  send_datagram_operation send(write_argument bytes PLAIT_LIFETIMEBOUND) { return {ref(), bytes, std::nullopt}; }
 
  protected:
   datagram_socket() noexcept = default;

@@ -11,11 +11,13 @@ struct descriptor;
 
 /// How a descriptor is read and written.
 enum class descriptor_kind : std::uint8_t {
-  tcp,       // a socket on which a short read means that nothing is left
-  socket,    // any other socket
-  pipe,      // anything else that is in non-blocking mode
-  terminal,  // has readiness, but shares its blocking mode with other processes
-  disk,      // is always ready, and may block
+  tcp,                   // a socket on which a short read means that nothing is left
+  adopted_tcp_listener,  // whose queue may hold connections from before plait set its options
+  socket,                // any other socket of this object's own
+  shared_socket,         // a standard stream: it may be in blocking mode, and stays open after the close
+  pipe,                  // anything else that is in non-blocking mode
+  terminal,              // has readiness, but shares its blocking mode with other processes
+  disk,                  // is always ready, and may block
 };
 
 enum class direction : std::uint8_t { in, out };
@@ -26,6 +28,9 @@ struct descriptor_ref {
   std::uint64_t generation : 63 = 0;
   std::uint64_t is_socket : 1 = 0;
 };
+
+/// Tells the running task's `lowlevel::failure_observer` of an error on `source`, which may be empty.
+void report_error(descriptor_ref source, std::error_code error) noexcept;
 
 /// Owns a descriptor. Closing does not change the handle, so any thread may close while others start operations.
 class descriptor_handle {
@@ -77,10 +82,12 @@ class descriptor_waiter : public lowlevel::waiter {
   void delist() noexcept;
   std::error_code error() const noexcept { return status_.code(); }
   io_status status() const noexcept { return status_; }
+  bool is_queued() const noexcept { return access_ == access::queued; }
 
  protected:
   enum class access : std::uint8_t {
     shared,     // any number of operations at once
+    queued,     // the same, but each takes one datagram or connection, so an event wakes only one of them
     exclusive,  // one at a time, from its first attempt to its end
     borrowed,   // the descriptor is not plait's, so nothing that is remembered of it can be trusted
   };
@@ -107,6 +114,15 @@ class descriptor_waiter : public lowlevel::waiter {
   /// next.
   void unwatch_borrowed() const noexcept;
 
+  /// Puts the descriptor in the running task's epoll set. False if it is closed, or if that fails `status_`.
+  bool watch() noexcept;
+
+  /// For `restart`, in an operation that holds nothing between uses.
+  void forget_outcome() noexcept {
+    status_ = {};
+    found_exhausted_ = false;
+  }
+
   /// Throws the failure, if there was one.
   void check(const char* operation) const {
     if (status_.failed()) [[unlikely]]
@@ -121,7 +137,6 @@ class descriptor_waiter : public lowlevel::waiter {
   bool large_ = false;      // the last transfer this way was too long to gain by a batch; `end_call` stores it
 
  private:
-  bool watch() noexcept;
   void abandon() noexcept;
   void end_exclusive_use() noexcept;
   [[noreturn]] void fail(const char* operation) const;

@@ -1,7 +1,7 @@
 // A call on a file, as a single operation. One on a disk is always ready, and takes as long as it takes.
 #pragma once
 
-#include <plait/io/buffer.hpp>
+#include <plait/io/detail/argument.hpp>
 #include <plait/io/detail/descriptor.hpp>
 #include <plait/runtime/blocking.hpp>
 #include <plait/runtime/lowlevel/fallible.hpp>
@@ -21,8 +21,9 @@ class file_call : public lowlevel::driver<file_call, true> {
   static constexpr wait_reason reason = wait_reason::network;
   static constexpr int cost = lowlevel::cost::blocking_call;
 
-  file_call(const file& target, file_action action, const_buffer bytes, std::uint64_t offset, bool whole) noexcept
-      : file_(&target), bytes_(bytes), offset_(offset), action_(action), whole_(whole) {}
+  template <class Buffer>
+  file_call(const file& target, file_action action, argument<Buffer> bytes, std::uint64_t offset, bool whole)
+      : file_(&target), bytes_(bytes.take(owned_)), offset_(offset), action_(action), whole_(whole) {}
 
   bool await_ready() { return is_polled() && driver::await_ready(); }
   bool await_suspend(lowlevel::task_coroutine coroutine) noexcept;
@@ -57,6 +58,7 @@ class file_call : public lowlevel::driver<file_call, true> {
   [[noreturn]] void fail() const;
 
   const file* file_;
+  storage_ptr owned_;
   const_buffer bytes_;
   std::uint64_t offset_;
   std::unique_ptr<polled_transfer, polled_deleter> polled_;
@@ -70,7 +72,8 @@ class file_call : public lowlevel::driver<file_call, true> {
 template <class T>
 class [[nodiscard]] file_operation : public file_call {
  public:
-  file_operation(const file& target, file_action action, const_buffer bytes = {}, std::uint64_t offset = 0) noexcept
+  template <class Buffer = const_buffer>
+  file_operation(const file& target, file_action action, argument<Buffer> bytes = {}, std::uint64_t offset = 0)
       : file_call(target, action, bytes, offset, std::is_void_v<T>) {}
 
   T take() const {

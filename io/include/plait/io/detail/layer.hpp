@@ -9,6 +9,10 @@
 
 #include <memory>
 
+namespace plait {
+class layered_stream;
+}
+
 namespace plait::io_detail {
 
 /// One wait for a stream to become ready. It only says when another attempt is worth making.
@@ -51,6 +55,10 @@ class stream_ref {
   void shutdown_write() const { table_->shutdown_write(stream_); }
   void close() const noexcept { table_->close(stream_); }
   void abort() const noexcept { table_->abort(stream_); }
+  /// Closes as `mode` says. False, with nothing done, for a stream of the user's own, which cannot.
+  bool close_as(close_mode mode) const noexcept { return table_->close_as(stream_, mode); }
+  /// The descriptor that its bytes pass through in the end; empty if there is none, or it cannot be told.
+  descriptor_ref descriptor() const noexcept { return table_->descriptor(stream_); }
   /// Null unless it is one.
   descriptor_stream* as_descriptor() const noexcept { return table_->as_descriptor(stream_); }
 
@@ -64,6 +72,8 @@ class stream_ref {
     void (*close)(void*) noexcept;
     void (*abort)(void*) noexcept;
     descriptor_stream* (*as_descriptor)(void*) noexcept;
+    bool (*close_as)(void*, close_mode) noexcept;
+    descriptor_ref (*descriptor)(void*) noexcept;
   };
 
   template <class Stream>
@@ -86,6 +96,14 @@ class stream_ref {
     }
   }
 
+  // Overloads for plait's two kinds of stream, and for any other.
+  static bool close_stream_as(descriptor_stream* stream, close_mode mode) noexcept;
+  static bool close_stream_as(layered_stream* stream, close_mode mode) noexcept;
+  static bool close_stream_as(void* /*stream*/, close_mode /*mode*/) noexcept { return false; }
+  static descriptor_ref descriptor_below(descriptor_stream* stream) noexcept;
+  static descriptor_ref descriptor_below(layered_stream* stream) noexcept;
+  static descriptor_ref descriptor_below(void* /*stream*/) noexcept { return {}; }
+
   template <class Stream>
   static constexpr table table_of{
       [](void* stream, mutable_buffer room) noexcept { return static_cast<Stream*>(stream)->try_read(room); },
@@ -96,6 +114,8 @@ class stream_ref {
       [](void* stream) noexcept { static_cast<Stream*>(stream)->close(); },
       [](void* stream) noexcept { static_cast<Stream*>(stream)->abort(); },
       &descriptor_of<Stream>,
+      [](void* stream, close_mode mode) noexcept { return close_stream_as(static_cast<Stream*>(stream), mode); },
+      [](void* stream) noexcept { return descriptor_below(static_cast<Stream*>(stream)); },
   };
 
   void* stream_;

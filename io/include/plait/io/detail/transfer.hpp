@@ -1,7 +1,7 @@
 // The operations that move bytes through a stream.
 #pragma once
 
-#include <plait/io/buffer.hpp>
+#include <plait/io/detail/argument.hpp>
 #include <plait/io/detail/descriptor.hpp>
 #include <plait/runtime/lowlevel/poller.hpp>
 
@@ -74,15 +74,18 @@ class gather_waiter : public counting_waiter {
 template <class T, class Waiter = transfer_waiter>
 class [[nodiscard]] transfer_operation : public descriptor_operation<transfer_operation<T, Waiter>, Waiter> {
  public:
-  template <class Bytes>
-  transfer_operation(descriptor_ref target, direction way, Bytes bytes) noexcept {
-    this->prepare(target, way, bytes, std::is_void_v<T>);
+  template <class Argument>
+  transfer_operation(descriptor_ref target, direction way, Argument bytes) {
+    this->prepare(target, way, bytes.take(owned_), std::is_void_v<T>);
   }
 
   T take() const {
     this->check(this->way_ == direction::in ? "read from" : "write to");
     return static_cast<T>(this->done_);
   }
+
+ private:
+  storage_ptr owned_;
 };
 
 class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_operation, counting_waiter> {
@@ -100,6 +103,10 @@ class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_
   }
 
  private:
+  /// Sends up to `wanted` bytes of `source_fd` to the held target. Returns what `system_call` does.
+  std::int64_t send_some(int source_fd, std::size_t wanted) noexcept;
+
+  bool copies_ = false;  // `sendfile` has refused these descriptors
   descriptor_ref source_;
   std::uint64_t offset_;
   std::uint64_t most_;

@@ -9,10 +9,10 @@ namespace plait {
 /// One TLS connection, from `tls_client::connect` or `tls_server::accept`. It owns the stream below it.
 ///
 /// A read gives 0 only once the peer has said that it is done; a connection that just stops fails with
-/// `tls_errc::truncated`. `shutdown_write` and `close` say so to the peer, and `abort` does not.
+/// `tls_errc::truncated`. `shutdown_write` and `close` say so to the peer; `close_with_error` and `abort` do not.
 ///
-/// When the stream below is full, `write` keeps the rest of a record, which is sent in the background, also for a few
-/// seconds after the close. `write_all` returns only once nothing is kept.
+/// When the stream below is full, `write` keeps the rest of a record, which is sent in the background, also after
+/// the close. `write_all` returns only once nothing is kept.
 class tls_stream : public layered_stream {
  public:
   tls_stream() noexcept = default;
