@@ -12,7 +12,8 @@ plait::task<> forward(plait::tcp_stream client, const std::string& target) {
     client.abort();
     co_return;
   }
-  co_await plait::copy_both_ways(client, *server);
+  // A reset from either side is routine here, and is passed on to the other.
+  static_cast<void>(co_await plait::as_result(plait::copy_both_ways(client, *server)));
 }
 
 }  // namespace

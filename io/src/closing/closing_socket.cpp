@@ -1,7 +1,5 @@
 #include "closing/closing_socket.hpp"
 
-#include <plait/runtime/log.hpp>
-
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -17,6 +15,9 @@ namespace {
 
 /// Only input can make the kernel drop what it still has to send, so a silent peer holds up a shutdown for less long.
 constexpr std::chrono::seconds silent_peer_limit(2);
+
+/// The most input that is discarded while the peer takes no byte.
+constexpr std::uint64_t flood_limit = std::uint64_t{128} << 20;
 
 // In reads of 16 KiB: a share for one round, and more than a receive buffer holds.
 constexpr int usual_discards = 16;
@@ -76,7 +77,13 @@ bool closing_socket::advance() noexcept {
     close();
     return true;
   }
-  if (state_.undelivered < before) last_progress_ = clock::now();
+  if (state_.undelivered < before) {
+    last_progress_ = clock::now();
+    state_.discarded_by_last_progress = state_.discarded;
+  } else if (state_.discarded - state_.discarded_by_last_progress > flood_limit) {
+    close_undelivered(lowlevel::log_level::debug, "the peer keeps sending, and does not read");
+    return true;
+  }
   state_.active = state_.undelivered < before || state_.discarded != discarded;
   return false;
 }
@@ -131,9 +138,12 @@ closing_socket::input_state closing_socket::discard_input(int most_calls) noexce
 
 void closing_socket::give_up(const char* why) noexcept {
   if (advance()) return;
+  close_undelivered(may_warn() ? lowlevel::log_level::warning : lowlevel::log_level::debug, why);
+}
+
+void closing_socket::close_undelivered(lowlevel::log_level level, const char* why) noexcept {
   discard_input(thorough_discards);
   close();
-  const auto level = may_warn() ? lowlevel::log_level::warning : lowlevel::log_level::debug;
   try {
     lowlevel::log(level, "closed the connection to " + (state_.peer ? state_.peer->to_string() : "a Unix socket") +
                              " with " + std::to_string(state_.undelivered) + " bytes undelivered: " + why);

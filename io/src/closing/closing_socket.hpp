@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/io/detail/closing.hpp>
+#include <plait/runtime/log.hpp>
 
 #include <string>
 
@@ -47,6 +48,7 @@ class closing_socket {
   bool is_delivered() noexcept;
   bool send_unsent() noexcept;
   input_state discard_input(int most_calls) noexcept;
+  void close_undelivered(lowlevel::log_level level, const char* why) noexcept;
   void close() noexcept;
 
   struct state {
@@ -55,6 +57,7 @@ class closing_socket {
     close_mode mode;
     std::size_t undelivered = SIZE_MAX;  // at the last `advance`
     std::uint64_t discarded = 0;         // bytes of input
+    std::uint64_t discarded_by_last_progress = 0;
     bool end_sent = false;
     bool active = false;
   };
