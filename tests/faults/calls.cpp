@@ -112,7 +112,6 @@ PLAIT_WRAP_PLAIN(bind, int, (int fd, const sockaddr* name, socklen_t size), (fd,
 PLAIT_WRAP_PLAIN(listen, int, (int fd, int length), (fd, length))
 PLAIT_WRAP_PLAIN(connect, int, (int fd, const sockaddr* name, socklen_t size), (fd, name, size))
 PLAIT_WRAP_PLAIN(setsockopt, int, (int fd, int level, int name, const void* value, socklen_t size), (fd, level, name, value, size))
-PLAIT_WRAP_PLAIN(getsockopt, int, (int fd, int level, int name, void* value, socklen_t* size), (fd, level, name, value, size))
 PLAIT_WRAP_PLAIN(getsockname, int, (int fd, sockaddr* name, socklen_t* size), (fd, name, size))
 PLAIT_WRAP_PLAIN(getpeername, int, (int fd, sockaddr* name, socklen_t* size), (fd, name, size))
 PLAIT_WRAP_PLAIN(shutdown, int, (int fd, int how), (fd, how))
@@ -152,6 +151,12 @@ PLAIT_WRAP_PLAIN(prctl, int, (int option, unsigned long value), (option, value))
 PLAIT_WRAP_PLAIN(open, int, (const char* path, int flags, mode_t mode), (path, flags, mode))
 PLAIT_WRAP(fcntl, int, (int fd, int command, long value)) {
   return command == F_DUPFD_CLOEXEC && strike("fcntl") != 0 ? -1 : __real_fcntl(fd, command, value);
+}
+
+PLAIT_WRAP(getsockopt, int, (int fd, int level, int name, void* value, socklen_t* size)) {
+  const bool refused =
+      name == SO_MEMINFO || name == SO_LINGER ? strike("getsockopt in a close") != 0 : strike("getsockopt") != 0;
+  return refused ? -1 : __real_getsockopt(fd, level, name, value, size);
 }
 
 PLAIT_WRAP(close, int, (int fd)) {

@@ -75,6 +75,7 @@ constexpr auto all_faults = [] {
       {"accept4", EMFILE, shortage},
       {"setsockopt", ENOBUFS, shortage},
       {"getsockopt", ENOBUFS, must_report},
+      {"getsockopt in a close", ENOPROTOOPT, refusal},
       {"getsockname", ENOBUFS, shortage},
       {"getpeername", ENOBUFS, must_report},
       {"shutdown", ENOBUFS, must_report},

@@ -73,7 +73,8 @@ void close_descriptor(descriptor_ref target, close_mode mode, std::string_view u
     if (fd < 0) return;
   }
   closing_socket socket(fd, peer, mode, std::move(kept));
-  if (mode != close_mode::abort && !socket.advance()) linger_on(std::move(socket));
+  if (mode == close_mode::abort || (peer && unsent.empty() && has_empty_queues(fd))) return;
+  if (!socket.advance()) linger_on(std::move(socket));
 }
 
 void close_destroyed_stream(descriptor_ref socket) noexcept {

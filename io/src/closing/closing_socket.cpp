@@ -1,5 +1,6 @@
 #include "closing/closing_socket.hpp"
 
+#include <linux/sock_diag.h>
 #include <linux/sockios.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -54,6 +55,13 @@ bool may_warn() noexcept {
 std::size_t unacknowledged_bytes(int fd) noexcept {
   int count = 0;
   return ::ioctl(fd, SIOCOUTQ, &count) == 0 ? static_cast<std::size_t>(count) : 0;
+}
+
+bool has_empty_queues(int fd) noexcept {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof memory;
+  return ::getsockopt(fd, SOL_SOCKET, SO_MEMINFO, memory.data(), &size) == 0 && memory[SK_MEMINFO_RMEM_ALLOC] == 0 &&
+         memory[SK_MEMINFO_WMEM_QUEUED] == 0 && memory[SK_MEMINFO_BACKLOG] == 0;
 }
 
 void reset_on_close(int fd) noexcept {

@@ -10,6 +10,10 @@ namespace plait::io_detail {
 /// The bytes written to the socket `fd` that its peer has not yet taken; 0 if that cannot be told.
 std::size_t unacknowledged_bytes(int fd) noexcept;
 
+/// Whether a TCP socket has no byte unread and none unacknowledged. It takes one system call, where `advance` takes
+/// two.
+bool has_empty_queues(int fd) noexcept;
+
 /// Makes the close of a TCP socket a reset, which drops what is unsent.
 void reset_on_close(int fd) noexcept;
 

@@ -74,17 +74,20 @@ void descriptor_waiter::end_call(call_outcome seen, bool over) noexcept {
     const lowlevel::spin_guard guard(record.lock);
     descriptor_side& side = record.side(way_);
     if (record.generation == target_.generation) {
-      if (status_.failed()) side.failed = true;
-      if (seen != call_outcome::exhausted) side.used = side.used || access_ == access::exclusive;
-      // More may be queued behind what this call took, and will bring no event.
-      if (is_queued() && over) wake_for_event(side, wakes);
-    }
-    if (record.generation == target_.generation && side.events == events_seen_) {
-      found_exhausted_ =
-          seen == call_outcome::exhausted || (seen == call_outcome::short_read && record.short_read_drains);
-      // Another shared operation may have found it exhausted meanwhile; `unknown` then costs one call, and loses
-      // nothing.
-      side.state = found_exhausted_ ? readiness::exhausted : readiness::unknown;
+      if (side.events == events_seen_) {
+        found_exhausted_ =
+            seen == call_outcome::exhausted || (seen == call_outcome::short_read && record.short_read_drains);
+        // Another shared operation may have found it exhausted meanwhile; `unknown` then costs one call, and loses
+        // nothing.
+        side.state = found_exhausted_ ? readiness::exhausted : readiness::unknown;
+      }
+      if (status_.failed()) [[unlikely]]
+        side.failed = true;
+      if (has_exclusive_use_) {
+        side.used = true;
+      } else if (is_queued() && over) {
+        wake_for_event(side, wakes);  // more may be queued behind what this call took, and will bring no event
+      }
     }
     side.large = large_;
     if (over) end_exclusive_use();
