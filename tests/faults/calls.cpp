@@ -9,6 +9,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <cstdarg>
@@ -127,6 +128,7 @@ PLAIT_WRAP_PLAIN(flock, int, (int fd, int how), (fd, how))
 PLAIT_WRAP_PLAIN(ftruncate, int, (int fd, off_t length), (fd, length))
 PLAIT_WRAP_PLAIN(fsync, int, (int fd), (fd))
 PLAIT_WRAP_PLAIN(fdatasync, int, (int fd), (fd))
+PLAIT_WRAP_PLAIN(waitid, int, (idtype_t kind, id_t id, siginfo_t* facts, int flags), (kind, id, facts, flags))
 PLAIT_WRAP_PLAIN(waitpid, pid_t, (pid_t id, int* status, int flags), (id, status, flags))
 PLAIT_WRAP_CODED(pthread_create, (pthread_t* id, const pthread_attr_t* how, void* (*body)(void*), void* argument), (id, how, body, argument))
 PLAIT_WRAP_CODED(posix_spawnp, (pid_t* id, const char* file, const spawn_actions* actions, const posix_spawnattr_t* how, char* const* words, char* const* variables), (id, file, actions, how, words, variables))

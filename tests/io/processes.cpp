@@ -129,5 +129,68 @@ TEST_CASE("a program that cannot be started is named") {
   });
 }
 
+TEST_CASE("a destroyed process gets SIGTERM and time to act on it, and SIGKILL if it does not") {
+  const scratch_folder folder;
+  on_runtime({.procs = 1}, [&]() -> task<> {
+    const auto start_and_destroy = [&](std::string trap, time_limit grace) -> task<> {
+      const std::vector<std::string> command{"sh", "-c",
+                                             "trap '" + trap + "' TERM; echo; while :; do sleep 0.01; done"};
+      int id = 0;
+      {
+        auto child = process::start(command, {.output = stdio::piped, .directory = folder / "", .grace_period = grace});
+        id = child.id();
+        co_await read_text(child.output(), 1);
+      }
+      expect(kill(id, 0) != 0);
+    };
+    co_await start_and_destroy("echo saved >state; exit", 1h);
+    expect_eq(co_await read_file(folder / "state"), "saved\n");
+    co_await start_and_destroy("", 5ms);
+  });
+}
+
+TEST_CASE("a process in a group of its own takes its descendants along, also after it has ended") {
+  const bool by_kill = GENERATE(false, true);
+  on_runtime({.procs = 1}, [=]() -> task<> {
+    const std::vector<std::string> command{"sh", "-c", "sleep 1000 & exit 3"};
+    auto child = process::start(command, {.output = stdio::piped, .new_process_group = true, .grace_period = 5ms});
+    pipe_end output = std::move(child.output());
+    expect_eq((co_await child.wait()).code, 3);
+    expect_eq(output.try_read(std::string(1, ' ')).error(), std::errc::operation_would_block);
+    if (by_kill) {
+      child.kill();
+    } else {
+      child = process();
+    }
+    expect_eq(co_await read_to_end(output), "");
+  });
+}
+
+TEST_CASE("a program that is still open for writing starts once it has been closed") {
+  const scratch_folder folder;
+  on_runtime({.procs = 2}, [&]() -> task<> {
+    file script = co_await file::open(folder / "script", {.write = true, .create_new = true, .mode = 0700});
+    co_await script.write_all("#!/bin/sh\nexit 4\n");
+    auto starting = spawn([&] { return process::start(std::vector{folder / "script"}); });
+    co_await settle();
+    co_await script.close();
+    process child = co_await starting;
+    expect_eq((co_await child.wait()).code, 4);
+  });
+}
+
+TEST_CASE("a signal_set hears a signal that every thread of the program blocks") {
+  sigset_t only{};
+  sigset_t before{};
+  sigaddset(&only, SIGUSR2);
+  pthread_sigmask(SIG_BLOCK, &only, &before);
+  on_each_size([]() -> task<> {
+    signal_set caught{SIGUSR2};
+    kill(getpid(), SIGUSR2);
+    expect_eq(co_await caught.wait(), SIGUSR2);
+  });
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
 }  // namespace
 }  // namespace plait::test

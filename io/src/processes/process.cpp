@@ -16,37 +16,47 @@ namespace plait::io_detail {
 
 class child_process {
  public:
-  child_process() noexcept = default;
+  explicit child_process(const process_options& settings) noexcept
+      : grace_period_(settings.grace_period.span()), leads_group_(settings.new_process_group) {}
   child_process(const child_process&) = delete;
   child_process& operator=(const child_process&) = delete;
   ~child_process() {
-    if (id_ < 0 || ending_) return;
-    const std::int64_t sent = watch_.empty() ? -EBADF : send(SIGKILL);
-    if (sent == -ESRCH) return;  // somebody else has reaped it
-    if (sent < 0) ::kill(id_, SIGKILL);
+    if (id_ < 0 || (ending_ && !leads_group_)) return;
     const blocking_region dying;
+    if (grace_period_ > grace_period_.zero() && send(SIGTERM) == 0) {
+      send(SIGCONT);  // a stopped process acts on no signal but SIGKILL
+      if (await_exit()) return;
+    }
+    const std::int64_t sent = send(SIGKILL);
+    if (reaped_ || sent == -ESRCH) return;  // ESRCH: somebody else has reaped it
+    if (sent < 0) ::kill(id_, SIGKILL);
     system_call([this] { return ::waitpid(id_, nullptr, 0); });
   }
 
-  /// Takes charge of a child that has just been made.
+  /// Takes charge of a child that has just been created.
   void attach(pid_t id, const std::string& program) {
     id_ = id;
     watch_ = {static_cast<int>(::syscall(SYS_pidfd_open, id, 0)), descriptor_kind::pipe, {}, program};
     if (watch_.empty()) throw io_error(last_status(), "watch", program);
   }
 
-  /// These two give what `system_call` does.
+  /// These two return what `system_call` does.
   std::int64_t send(int number) const noexcept {
-    return system_call([&] { return ::syscall(SYS_pidfd_send_signal, watch_.number(), number, nullptr, 0); });
+    return system_call([&]() -> std::int64_t {
+      return leads_group_ ? ::kill(-id_, number)
+                          : ::syscall(SYS_pidfd_send_signal, watch_.number(), number, nullptr, 0);
+    });
   }
-  std::int64_t reap(exit_status& ending) noexcept {
+  std::int64_t poll_exit(exit_status& ending) noexcept {
     const std::lock_guard guard(mutex_);
     if (!ending_) {
-      int status = 0;
-      const std::int64_t result = system_call([&] { return ::waitpid(id_, &status, WNOHANG); });
-      if (result <= 0) return result == 0 ? -EAGAIN : result;
-      ending_ = WIFEXITED(status) ? exit_status{.code = WEXITSTATUS(status)}
-                                  : exit_status{.code = -1, .killed_by = WTERMSIG(status)};
+      // A group's leader stays a zombie until the destructor, so that no other group can get its id.
+      const int flags = WEXITED | WNOHANG | (leads_group_ ? WNOWAIT : 0);
+      siginfo_t facts{};
+      const std::int64_t result = system_call([&] { return ::waitid(P_PID, static_cast<id_t>(id_), &facts, flags); });
+      if (result < 0 || facts.si_pid == 0) return result < 0 ? result : -EAGAIN;
+      ending_ = facts.si_code == CLD_EXITED ? exit_status{.code = facts.si_status}
+                                            : exit_status{.code = -1, .killed_by = facts.si_status};
     }
     ending = *ending_;
     return 0;
@@ -56,6 +66,19 @@ class child_process {
   descriptor_ref ref() const noexcept { return watch_.ref(); }
 
  private:
+  /// Waits for the child, and then for the rest of its group. False if the grace period ends first.
+  bool await_exit() noexcept {
+    const auto start = std::chrono::steady_clock::now();
+    for (back_off running;; running.block()) {
+      reaped_ = reaped_ || system_call([this] { return ::waitpid(id_, nullptr, WNOHANG); }) != 0;
+      if (reaped_ && (!leads_group_ || send(0) < 0)) return true;
+      if (std::chrono::steady_clock::now() - start >= grace_period_) return false;
+    }
+  }
+
+  steady_clock::duration grace_period_;
+  bool leads_group_;
+  bool reaped_ = false;  // by the destructor
   pid_t id_ = -1;
   descriptor_handle watch_;
   std::mutex mutex_;
@@ -75,7 +98,6 @@ class spawn_plan {
     posix_spawnattr_setsigmask(&attributes_, &signals);
     sigfillset(&signals);
     posix_spawnattr_setsigdefault(&attributes_, &signals);
-    posix_spawnattr_setflags(&attributes_, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
   }
   spawn_plan(const spawn_plan&) = delete;
   spawn_plan& operator=(const spawn_plan&) = delete;
@@ -108,12 +130,20 @@ class spawn_plan {
     }
     const std::vector<char*> words = c_strings(arguments);
     const std::vector<char*> variables = settings.environment ? c_strings(*settings.environment) : std::vector<char*>();
+    const int group = settings.new_process_group ? POSIX_SPAWN_SETPGROUP : 0;
+    posix_spawnattr_setflags(&attributes_, static_cast<short>(POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | group));
     pid_t id = -1;
     const blocking_region loading;
-    const int error = posix_spawnp(&id, words[0], &actions_, &attributes_, words.data(),
-                                   variables.empty() ? environ : variables.data());
-    if (error != 0) throw io_error(io_status(error), "start", subject);
-    return id;
+    // A child that another thread is starting holds all of this process's descriptors until it runs its program. So a
+    // program that was written and closed just now may still count as open for writing.
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+    for (back_off busy;; busy.block()) {
+      const int error = posix_spawnp(&id, words[0], &actions_, &attributes_, words.data(),
+                                     variables.empty() ? environ : variables.data());
+      if (error == 0) return id;
+      if (error != ETXTBSY || std::chrono::steady_clock::now() >= deadline)
+        throw io_error(io_status(error), "start", subject);
+    }
   }
 
  private:
@@ -145,7 +175,7 @@ exit_operation::exit_operation(std::shared_ptr<child_process> child) noexcept : 
 }
 
 bool exit_operation::attempt() noexcept {
-  return attempt_call([this](int /*fd*/) { return child_->reap(ending_); });
+  return attempt_call([this](int /*fd*/) { return child_->poll_exit(ending_); });
 }
 
 }  // namespace plait::io_detail
@@ -159,7 +189,7 @@ process process::start(const std::vector<std::string>& arguments, const process_
   made.input_ = plan.connect(STDIN_FILENO, settings.input);
   made.output_ = plan.connect(STDOUT_FILENO, settings.output);
   made.error_ = plan.connect(STDERR_FILENO, settings.error);
-  made.child_ = std::make_shared<io_detail::child_process>();
+  made.child_ = std::make_shared<io_detail::child_process>(settings);
   made.child_->attach(plan.run(arguments, settings), arguments.front());
   return made;
 }

@@ -2,6 +2,8 @@
 // set that holds it, and writes to that set's eventfd.
 #include <plait/io/signal_set.hpp>
 
+#include <pthread.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -14,7 +16,39 @@
 
 namespace plait::io_detail {
 
+/// A thread that does nothing but leave some signals unblocked. A process inherits its signal mask, and while every
+/// thread blocks a signal no handler runs.
+class signal_receiver {
+ public:
+  explicit signal_receiver(const sigset_t& signals) : thread_([this, signals] { receive(signals); }) {}
+  signal_receiver(const signal_receiver&) = delete;
+  signal_receiver& operator=(const signal_receiver&) = delete;
+  ~signal_receiver() {
+    stop_.release();
+    thread_.join();
+  }
+
+ private:
+  void receive(const sigset_t& signals) noexcept {
+    pthread_setname_np(pthread_self(), "plait-signals");
+    pthread_sigmask(SIG_UNBLOCK, &signals, nullptr);
+    while (::sem_wait(&stop_.count) != 0) {
+    }
+  }
+
+  /// POSIX's, since a signal interrupts its wait, and ThreadSanitizer runs handlers only then.
+  struct semaphore {
+    semaphore() noexcept { ::sem_init(&count, 0, 0); }
+    void release() noexcept { ::sem_post(&count); }
+    sem_t count{};
+  };
+
+  semaphore stop_;
+  std::thread thread_;
+};
+
 struct signal_subscription {
+  std::optional<signal_receiver> receiver;  // for those of `wanted` that the set's creator had blocked
   descriptor_handle notifier;
   int notifier_number = -1;
   std::uint64_t wanted = 0;
@@ -98,6 +132,20 @@ const char* objection_to_signal(int number) noexcept {
   return number == SIGURG ? "(preemption uses it)" : nullptr;
 }
 
+void receive_blocked_signals(signal_subscription& set, std::initializer_list<int> numbers) {
+  sigset_t mask;
+  sigset_t blocked;
+  pthread_sigmask(SIG_BLOCK, nullptr, &mask);
+  sigemptyset(&blocked);
+  bool any = false;
+  for (const int number : numbers) {
+    if (sigismember(&mask, number) != 1) continue;
+    sigaddset(&blocked, number);
+    any = true;
+  }
+  if (any) set.receiver.emplace(blocked);
+}
+
 }  // namespace
 
 signal_operation::signal_operation(std::shared_ptr<signal_subscription> source) noexcept : source_(std::move(source)) {
@@ -131,10 +179,17 @@ signal_set::signal_set(std::initializer_list<int> numbers)
   if (subscription_->notifier.empty()) throw io_detail::io_error(io_detail::last_status(), "make a signal_set", {});
   subscription_->notifier_number = subscription_->notifier.number();
   io_detail::signal_registry::instance().add(*subscription_);
+  try {
+    io_detail::receive_blocked_signals(*subscription_, numbers);
+  } catch (...) {
+    io_detail::signal_registry::instance().remove(*subscription_);
+    throw;
+  }
 }
 
 signal_set::~signal_set() {
   if (!subscription_) return;
+  subscription_->receiver.reset();  // first, or it could take a signal after the handler has gone
   io_detail::signal_registry::instance().remove(*subscription_);
   subscription_->notifier.close();
 }

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <string_view>
+#include <thread>
 
 namespace plait::io_detail {
 
@@ -39,9 +40,13 @@ std::system_error io_error(io_status status, std::string_view operation, std::st
 /// Growing pauses, for the few conditions whose end the kernel does not announce.
 class back_off {
  public:
-  sleep_operation pause() noexcept { return sleep(std::exchange(next_, std::min(next_ * 2, longest))); }
+  sleep_operation pause() noexcept { return sleep(advance()); }
+  /// The same for a thread.
+  void block() noexcept { std::this_thread::sleep_for(advance()); }
 
  private:
+  std::chrono::milliseconds advance() noexcept { return std::exchange(next_, std::min(next_ * 2, longest)); }
+
   static constexpr std::chrono::milliseconds longest{50};
   std::chrono::milliseconds next_{1};
 };

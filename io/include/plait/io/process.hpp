@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/io/pipe.hpp>
+#include <plait/io/time_limit.hpp>
 
 #include <csignal>
 #include <memory>
@@ -19,6 +20,11 @@ struct process_options {
   std::string directory{};
   /// Its whole environment, as "NAME=value"; this process's if not given.
   std::optional<std::vector<std::string>> environment{};
+  /// Starts it in a process group of its own. `kill` and the destructor then reach its descendants too, also after it
+  /// has ended. Such a group does not get the terminal's Ctrl-C, and cannot read from the terminal.
+  bool new_process_group = false;
+  /// How long the destructor waits between SIGTERM and SIGKILL. With zero, it sends only SIGKILL.
+  time_limit grace_period = std::chrono::seconds(1);
 };
 
 struct exit_status {
@@ -54,7 +60,7 @@ class [[nodiscard]] exit_operation : public descriptor_operation<exit_operation>
 
 }  // namespace io_detail
 
-/// A child process. Destroying it kills the child if it still runs, and leaves no zombie.
+/// A child process. Destroying it ends the child if it still runs, by SIGTERM and then SIGKILL, and leaves no zombie.
 class process {
  public:
   process() noexcept = default;
@@ -66,14 +72,14 @@ class process {
 
   /// The ends of its piped streams; closed for the others. A child that has filled a pipe waits for it to be read, and
   /// one that reads waits for `input().close()`.
-  pipe_end& input() noexcept { return input_; }
-  pipe_end& output() noexcept { return output_; }
-  pipe_end& error() noexcept { return error_; }
+  pipe_end& input() noexcept PLAIT_LIFETIMEBOUND { return input_; }
+  pipe_end& output() noexcept PLAIT_LIFETIMEBOUND { return output_; }
+  pipe_end& error() noexcept PLAIT_LIFETIMEBOUND { return error_; }
 
   /// Waits for it to end. It may be repeated. Cancelled: the child goes on. Threads: any number.
   io_detail::exit_operation wait() noexcept { return io_detail::exit_operation(child_); }
 
-  /// Sends it a signal, unless it has ended. Threads: any.
+  /// Sends a signal to its process group if it has one of its own, and else to it unless it has ended. Threads: any.
   void kill(int number = SIGKILL);
 
   /// Its process id; -1 if this object is empty.

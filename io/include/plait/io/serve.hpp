@@ -1,23 +1,11 @@
 #pragma once
 
 #include <plait/io/listener.hpp>
-#include <plait/runtime/clock.hpp>
+#include <plait/io/time_limit.hpp>
 #include <plait/runtime/lowlevel/failure.hpp>
 #include <plait/runtime/lowlevel/work.hpp>
 
 namespace plait {
-
-/// A span of time in any unit, where one too long to count means for ever.
-class time_limit {
- public:
-  constexpr time_limit() noexcept = default;
-  template <class Rep, class Period>
-  constexpr time_limit(std::chrono::duration<Rep, Period> span) noexcept : span_(lowlevel::clamp_span(span)) {}
-  constexpr steady_clock::duration span() const noexcept { return span_; }
-
- private:
-  steady_clock::duration span_ = steady_clock::duration::max();
-};
 
 struct serve_options {
   /// The most handlers at once; further clients wait in the listener's backlog. Zero is no limit.

@@ -31,7 +31,8 @@ class [[nodiscard]] signal_operation : public descriptor_operation<signal_operat
 }  // namespace io_detail
 
 /// Catches signals, on whichever thread they land, for as long as it lives. Every set that holds a signal hears of it,
-/// and when the last has gone the signal is treated as it was before.
+/// and when the last has gone the signal is treated as it was before. If the creating thread blocks one of them, as
+/// when the process inherited that, the set keeps a thread to receive it.
 class signal_set {
  public:
   /// Throws `std::system_error(invalid_argument)` for a signal that cannot be caught, one that reports a fault, and

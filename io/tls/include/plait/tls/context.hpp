@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/io/serve.hpp>
+#include <plait/io/time_limit.hpp>
 #include <plait/runtime/lowlevel/fallible.hpp>
 #include <plait/tls/stream.hpp>
 
