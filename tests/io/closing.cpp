@@ -76,6 +76,7 @@ TEST_CASE("a process that ends right after a close still delivers what it wrote"
   checked([=] {
     connection ends = run(connected());
     pipe_ends closed = make_pipe();
+    std::fflush(nullptr);
     const pid_t child = fork();
     if (child == 0) {
       const auto write_and_close = [&] {

@@ -1,5 +1,9 @@
 // How the end or the failure of a stream reaches its peer, through TLS and through a proxy.
 #include <openssl/ssl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
 
 #include "streams/kinds.hpp"
 
@@ -147,6 +151,28 @@ TEST_CASE("copy_both_ways notices a reset while the other side is full, and give
     expect_eq(co_await copying, std::errc::connection_reset);
     co_await expect_reset_after(server, "m");
   });
+}
+
+bool checks_openssl_at_exit = false;
+
+/// Registered before OpenSSL's exit handler could be, and so run after it, as the destructor of a static runtime is.
+[[gnu::constructor(101)]] void register_check_at_exit() {
+  static_cast<void>(std::atexit([] {
+    if (checks_openssl_at_exit) _exit(SSL_CTX_new(TLS_client_method()) != nullptr ? 0 : 1);
+  }));
+}
+
+TEST_CASE("OpenSSL still works while the program exits") {
+  REQUIRE(usual_client().native_handle() != nullptr);
+  std::fflush(nullptr);
+  const pid_t child = fork();
+  if (child == 0) {
+    checks_openssl_at_exit = true;
+    std::exit(2);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  CHECK(status == 0);
 }
 
 }  // namespace

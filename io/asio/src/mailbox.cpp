@@ -4,24 +4,24 @@
 
 namespace plait::io_detail {
 
-void mailbox::visit::end() noexcept {
+void mailbox::work_guard::end() noexcept {
   mailbox& box = *std::exchange(box_, nullptr);
   if (box.in_owner()) {
-    --box.visits_;
+    --box.guards_;
   } else {
     box.bell_.ring([&box] { ++box.ended_elsewhere_; });
   }
 }
 
-void mailbox::deliver(letter& sent) noexcept {
-  if (in_owner()) return own_letters_.add(sent);
-  bell_.ring([&] { letters_.add(sent); });
+void mailbox::deliver(message& sent) noexcept {
+  if (in_owner()) return own_messages_.add(sent);
+  bell_.ring([&] { messages_.add(sent); });
 }
 
-void mailbox::open_all(letter* first) noexcept {
+void mailbox::run_all(message* first) noexcept {
   while (first != nullptr) {
-    letter& opened = *std::exchange(first, first->next);
-    guard([&opened] { opened.open(opened); });
+    message& next = *std::exchange(first, first->next);
+    guard([&next] { next.run(next); });
   }
 }
 
@@ -35,15 +35,15 @@ void mailbox::keep_exception() noexcept {
 
 task<bool> mailbox::serve(bool cancellable) {
   for (;;) {
-    const auto [letters, ended] = bell_.answer([this] { return std::pair(letters_.take(), ended_elsewhere_); });
-    const bool idle = letters == nullptr && !has_own_work();
-    if (idle && visits_ == ended) co_return true;
-    open_all(letters);
-    open_all(own_letters_.take());
-    if (errand_.valid()) {
-      if (own_letters_.first != nullptr) bell_.ring();  // they are news too
+    const auto [messages, ended] = bell_.answer([this] { return std::pair(messages_.take(), ended_elsewhere_); });
+    const bool idle = messages == nullptr && !has_own_work();
+    if (idle && guards_ == ended) co_return true;
+    run_all(messages);
+    run_all(own_messages_.take());
+    if (inline_wait_.valid()) {
+      if (own_messages_.first != nullptr) bell_.ring();  // these too must end the inline wait
       try {
-        co_await errand_;
+        co_await inline_wait_;
       } catch (...) {
         keep_exception();
       }

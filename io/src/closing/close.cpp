@@ -26,7 +26,8 @@ bool can_close_at_once(const descriptor& record, close_mode mode, bool has_unsen
 
 void close_descriptor(descriptor_ref target, close_mode mode, std::string_view unsent) noexcept {
   if (target.is_socket == 0) {
-    close_at_once(target);
+    // The hold closes the number, and logs a write error that the file system reports only then.
+    if (const descriptor_hold last(target); last) close_at_once(target);
     return;
   }
   std::string kept;

@@ -24,10 +24,10 @@ using clock = closing_socket::clock;
 constexpr std::chrono::milliseconds first_interval(1);
 constexpr std::chrono::milliseconds longest_interval(32);
 
-/// Who polls a socket: a runtime, by its serial, or one of these.
-using poller_id = std::uint64_t;
-constexpr poller_id by_thread = 0;
-constexpr poller_id by_exit = lowlevel::any_runtime;
+/// Who sweeps a socket: a runtime, by its serial, or one of these.
+using sweeper_id = std::uint64_t;
+constexpr sweeper_id by_thread = 0;
+constexpr sweeper_id by_exit = lowlevel::any_runtime;
 
 /// A quarter of the descriptors that the process may have, and at most 1,024.
 std::size_t most_lingering() noexcept {
@@ -36,7 +36,7 @@ std::size_t most_lingering() noexcept {
   return std::clamp<std::size_t>(limit.rlim_cur / 4, 1, 1024);
 }
 
-/// Invariant, whenever `mutex_` is free: each entry's `poller` is running or about to start.
+/// Invariant, whenever `mutex_` is free: each entry's `sweeper` is running or about to start.
 class lingering_sockets {
  public:
   /// It is never destroyed, since sockets may be closed while the program exits.
@@ -55,21 +55,21 @@ class lingering_sockets {
   void add(closing_socket& socket) {
     std::list<entry> added;
     std::list<entry> evicted;
-    poller_id poller = lowlevel::running_task() != nullptr ? lowlevel::runtime_serial() : by_thread;
+    sweeper_id sweeper = lowlevel::running_task() != nullptr ? lowlevel::runtime_serial() : by_thread;
     added.emplace_back(std::move(socket));
     const std::size_t limit = most_lingering();
-    bool has_poller = false;
+    bool has_sweeper = false;
     {
       const std::lock_guard guard(mutex_);
-      if (exiting_ && poller == by_thread) poller = by_exit;
-      added.front().poller = poller;
-      has_poller = has_entry_of(poller);
+      if (exiting_ && sweeper == by_thread) sweeper = by_exit;
+      added.front().sweeper = sweeper;
+      has_sweeper = has_entry_of(sweeper);
       evict_into(evicted, limit);
       entries_.splice(entries_.end(), added);
     }
     for (entry& each : evicted) each.socket.give_up("too many connections are closing");
-    if (poller == by_exit) return finish_at_exit();
-    if (!has_poller) start(poller);
+    if (sweeper == by_exit) return finish_at_exit();
+    if (!has_sweeper) start(sweeper);
   }
 
  private:
@@ -78,15 +78,15 @@ class lingering_sockets {
         : socket(std::move(closing)), due(socket.last_progress() + interval) {}
 
     closing_socket socket;
-    poller_id poller = by_thread;
+    sweeper_id sweeper = by_thread;
     std::chrono::milliseconds interval = first_interval;
     clock::time_point due;
-    bool in_use = false;  // a poller is using `socket`, `interval` and `due` without the lock
+    bool in_use = false;  // a sweeper is using `socket`, `interval` and `due` without the lock
     bool closed = false;
   };
 
-  bool has_entry_of(poller_id poller) const noexcept {
-    return std::any_of(entries_.rbegin(), entries_.rend(), [=](const entry& each) { return each.poller == poller; });
+  bool has_entry_of(sweeper_id sweeper) const noexcept {
+    return std::any_of(entries_.rbegin(), entries_.rend(), [=](const entry& each) { return each.sweeper == sweeper; });
   }
 
   /// Makes room for one more, at the expense of those that have been stalled longest.
@@ -101,79 +101,79 @@ class lingering_sockets {
     }
   }
 
-  void start(poller_id poller) noexcept {
+  void start(sweeper_id sweeper) noexcept {
     try {
-      if (poller == by_thread) {
+      if (sweeper == by_thread) {
         std::thread([this] {
           pthread_setname_np(pthread_self(), "plait-linger");
-          poll_blocking(by_thread);
+          sweep_blocking(by_thread);
         }).detach();
       } else {
-        spawn(shield(poll_in_task(poller)));
+        spawn(shield(sweep_in_task(sweeper)));
       }
     } catch (const std::system_error& refusal) {
-      do_without(poller, refusal.what());
+      do_without(sweeper, refusal.what());
     } catch (const std::bad_alloc&) {
-      do_without(poller, "memory has run out");
+      do_without(sweeper, "memory has run out");
     }
   }
 
-  /// Gives up on the sockets of a poller that could not start.
-  void do_without(poller_id poller, const char* why) noexcept {
+  /// Gives up on the sockets of a sweeper that could not start.
+  void do_without(sweeper_id sweeper, const char* why) noexcept {
     std::list<entry> orphans;
     {
       const std::lock_guard guard(mutex_);
       for (auto next = entries_.begin(); next != entries_.end();) {
-        if (const auto each = next++; each->poller == poller && !each->in_use)
+        if (const auto each = next++; each->sweeper == sweeper && !each->in_use)
           orphans.splice(orphans.end(), entries_, each);
       }
     }
     for (entry& each : orphans) each.socket.give_up(why);
   }
 
-  task<> poll_in_task(poller_id runtime) {
-    while (const std::optional<clock::duration> pause = poll(runtime)) co_await sleep(*pause);
+  task<> sweep_in_task(sweeper_id runtime) {
+    while (const std::optional<clock::duration> pause = sweep(runtime)) co_await sleep(*pause);
   }
 
-  void poll_blocking(poller_id poller) noexcept {
-    while (const std::optional<clock::duration> pause = poll(poller)) std::this_thread::sleep_for(*pause);
+  void sweep_blocking(sweeper_id sweeper) noexcept {
+    while (const std::optional<clock::duration> pause = sweep(sweeper)) std::this_thread::sleep_for(*pause);
   }
 
   void finish_at_exit() noexcept {
     {
       const std::lock_guard guard(mutex_);
       exiting_ = true;
-      for (entry& each : entries_) each.poller = by_exit;
+      for (entry& each : entries_) each.sweeper = by_exit;
     }
-    poll_blocking(by_exit);
+    sweep_blocking(by_exit);
   }
 
-  /// Advances those of `poller`'s sockets that are due. Returns the pause until the next round, or nothing if it has no
-  /// socket left.
-  std::optional<clock::duration> poll(poller_id poller) noexcept {
+  /// Advances those of `sweeper`'s sockets that are due. Returns the pause until the next round, or nothing if it has
+  /// no socket left.
+  std::optional<clock::duration> sweep(sweeper_id sweeper) noexcept {
     std::array<std::list<entry>::iterator, 256> batch;
     std::size_t count = 0;
     const clock::time_point now = clock::now();
     std::unique_lock guard(mutex_);
     for (auto each = entries_.begin(); each != entries_.end() && count < batch.size(); ++each) {
-      if (each->poller != poller || each->in_use || each->due > now) continue;
+      if (each->sweeper != sweeper || each->in_use || each->due > now) continue;
       each->in_use = true;
       batch[count++] = each;
     }
     guard.unlock();
-    for (const auto& each : std::span(batch).first(count)) advance(*each, now, poller == by_exit);
+    for (const auto& each : std::span(batch).first(count)) advance(*each, now, sweeper == by_exit);
     guard.lock();
     bool needs_thread = false;
     for (const auto& each : std::span(batch).first(count)) {
       each->in_use = false;
       if (each->closed) {
         entries_.erase(each);
-      } else if (each->poller != by_thread && each->poller != by_exit && now >= each->socket.shutdown_deadline()) {
+      } else if (each->sweeper != by_thread && each->sweeper != by_exit && now >= each->socket.shutdown_deadline()) {
         needs_thread = needs_thread || !has_entry_of(by_thread);
-        each->poller = by_thread;
+        each->sweeper = by_thread;
       }
     }
-    const std::optional<clock::duration> pause = pause_of(poller, now);
+    const std::optional<clock::duration> pause = pause_of(sweeper, now);
     guard.unlock();
     if (needs_thread) start(by_thread);
     return pause;
@@ -189,10 +189,10 @@ class lingering_sockets {
     each.due = now + each.interval;
   }
 
-  std::optional<clock::duration> pause_of(poller_id poller, clock::time_point now) const noexcept {
+  std::optional<clock::duration> pause_of(sweeper_id sweeper, clock::time_point now) const noexcept {
     std::optional<clock::duration> pause;
     for (const entry& each : entries_) {
-      if (each.poller != poller) continue;
+      if (each.sweeper != sweeper) continue;
       const clock::duration own = each.in_use ? first_interval : each.due - now;
       pause = std::min(pause.value_or(own), own);
     }

@@ -45,11 +45,11 @@ descriptor* descriptor_for(int fd) noexcept {
   // Acquire and release: whoever finds a block must see its records constructed.
   descriptor_block* block = entry.load(std::memory_order_acquire);
   if (block == nullptr) [[unlikely]] {
-    std::unique_ptr<descriptor_block> made(new (std::nothrow) descriptor_block);
-    if (!made) return nullptr;
+    std::unique_ptr<descriptor_block> created(new (std::nothrow) descriptor_block);
+    if (!created) return nullptr;
     auto next = static_cast<int>(number - number % block_size);
-    for (descriptor& record : *made) record.fd = next++;
-    if (entry.compare_exchange_strong(block, made.get(), std::memory_order_acq_rel)) block = made.release();
+    for (descriptor& record : *created) record.fd = next++;
+    if (entry.compare_exchange_strong(block, created.get(), std::memory_order_acq_rel)) block = created.release();
   }
   return &(*block)[number % block_size];
 }

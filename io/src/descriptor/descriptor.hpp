@@ -9,7 +9,7 @@
 //   change therefore brings an event, and only then may an operation wait.
 // - An operation waits only when the descriptor is in its own runtime's epoll set. It may be in several.
 // - The number leaves those sets under the lock: before it is closed or released, or, if it is somebody else's, once no
-//   operation is at it.
+//   operation holds it or waits for it.
 #pragma once
 
 #include <plait/io/detail/descriptor.hpp>
@@ -29,7 +29,7 @@ enum class epoll_sets : std::uint8_t { none, one, several };
 
 struct descriptor_side {
   lowlevel::wait_list<descriptor_waiter> waiters;  // those with `access::queued` come last
-  std::uint32_t events = 0;                        // how many have come
+  std::uint32_t events = 0;                        // how many epoll has reported
   readiness state = readiness::unknown;
   direction_state use = direction_state::free;
   bool large = false;       // see `descriptor_waiter`
@@ -48,7 +48,7 @@ struct alignas(64) descriptor {
   bool short_read_drains = false;           // TCP, until urgent data or the end has been announced
   bool wants_output = false;                // a writer has had to wait; until then, events for room would only be noise
   interest watched = interest::nothing;     // for this generation, in the set of `runtime`
-  epoll_sets listed_in = epoll_sets::none;  // at most; the one is that of `runtime`
+  epoll_sets listed_in = epoll_sets::none;  // an upper bound; `one` means the set of `runtime`
   int fd = -1;                              // constant
   std::uint32_t holds = 0;
   std::uint64_t generation = 0;
@@ -57,12 +57,12 @@ struct alignas(64) descriptor {
   descriptor_side out;
 
   // No read or write touches this second cache line. The names are constant while held.
-  lowlevel::wait_list<> close_waiters;  // also woken by an error on a stream socket
+  lowlevel::wait_list<> close_waiters;  // also woken by an error on a socket
   address where;
   std::string label;
 };
 
-/// The record of a number, made if need be. Null if memory has run out or the number is beyond the table.
+/// The record of a number, created if need be. Null if memory has run out or the number is beyond the table.
 descriptor* descriptor_for(int fd) noexcept;
 
 bool any_descriptor_has_waiters() noexcept;
@@ -126,7 +126,7 @@ class descriptor_hold {
 /// What errors call a descriptor.
 std::string name_of(descriptor_ref target);
 
-/// Asks the kernel whether `fd` is ready. Gives `-EAGAIN` if not, and otherwise as `system_call`.
+/// Asks the kernel whether `fd` is ready. Returns `-EAGAIN` if not, and otherwise as `system_call`.
 std::int64_t poll_now(int fd, direction way) noexcept;
 
 template <class Call>

@@ -23,7 +23,7 @@ void announce(descriptor_side& side, lowlevel::wake_list& wakes) noexcept {
   wake_for_event(side, wakes);
 }
 
-/// Only a worker makes its ring: closing one interrupts the next `epoll_wait` of the thread that made it.
+/// Only a worker creates its io_uring: closing one interrupts the next `epoll_wait` of the thread that created it.
 ring& this_ring() noexcept {
   thread_local ring own;
   return own;

@@ -9,7 +9,7 @@ namespace plait::io_detail {
 /// Puts a held descriptor in the running task's epoll set, which then reports its present state too.
 io_status watch_descriptor(descriptor_ref target, bool with_output) noexcept;
 
-/// Whether a socket call of the running task had better wait for company.
+/// Whether a socket call of the running task should wait for a batch, because other tasks are about to add calls to it.
 bool worth_deferring() noexcept;
 
 /// `lowlevel::defer`.

@@ -63,14 +63,14 @@ bool ring::open() noexcept {
     --retry_countdown_;
     return false;
   }
-  std::unique_ptr<io_uring> made(new (std::nothrow) io_uring);
-  const int result = made ? set_up(*made) : -ENOMEM;
+  std::unique_ptr<io_uring> created(new (std::nothrow) io_uring);
+  const int result = created ? set_up(*created) : -ENOMEM;
   if (result < 0) {
     give_up(-result);
     return false;
   }
   static_cast<void>(rings_closed.load(std::memory_order_acquire));
-  queues_.reset(made.release());
+  queues_.reset(created.release());
   return true;
 }
 

@@ -17,12 +17,12 @@ void perform_directly(socket_call& call) noexcept;
 
 class ring {
  public:
-  /// Makes the ring if there is none. False if it cannot be had, now or for good.
+  /// Creates the io_uring if there is none. False if it cannot be had, now or for good.
   bool open() noexcept;
   /// Why it cannot be had for good, if so.
   io_status refusal() const noexcept { return refusal_; }
 
-  /// Makes the calls of a list. Gives the first that it could not make, or null.
+  /// Makes the calls of a list. Returns the first that it could not make, or null.
   socket_call* perform(socket_call* calls) noexcept;
 
  private:

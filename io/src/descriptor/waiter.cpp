@@ -133,8 +133,8 @@ bool descriptor_waiter::watch() noexcept {
   if (!hold) return false;
   descriptor& record = *target_.record;
   const std::uint64_t runtime = lowlevel::runtime_serial();
-  // A request may reach the kernel after a later one: a reader's after a writer's wider one, or a borrower's after that
-  // of a new owner. Whoever finds that its own is out of date makes the current one too.
+  // `watch_descriptor` runs without the lock, so an older request may overwrite a newer one in the kernel: a reader's
+  // over a writer's, or a borrower's over a new owner's. So this repeats until `made` is what the record wants.
   using request = std::pair<std::uint64_t, bool>;  // the generation, and whether output is wanted
   for (std::optional<request> made;;) {
     {
@@ -168,14 +168,14 @@ void descriptor_waiter::unwatch_borrowed() const noexcept {
   if (access_ != access::borrowed) return;
   descriptor& record = *target_.record;
   const lowlevel::spin_guard guard(record.lock);
-  // Whoever is still at it comes here afterwards.
+  // Each operation that still holds it or waits for it calls this function when it ends.
   const bool in_use = record.holds != 0 || !record.in.waiters.empty() || !record.out.waiters.empty();
   if (!record.owned && !in_use) leave_epoll_sets(record);
 }
 
 void descriptor_waiter::fail(const char* operation) const {
   const std::string name = name_of(target_);
-  unwatch_borrowed();  // that held it, so a wait that ended meanwhile may have left this to us
+  unwatch_borrowed();  // `name_of` held it, so a wait that ended meanwhile may have left it in the epoll set
   throw io_error(status_, operation, name);
 }
 

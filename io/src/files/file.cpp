@@ -207,12 +207,12 @@ lowlevel::fallible<file> file::open(file_path path, open_options settings) {
     io_detail::opened_file opened = co_await blocking([&] { return io_detail::open_now(name, flags, settings.mode); });
     if (opened.too_early) continue;
     if (opened.status.failed()) co_return io_detail::io_error(opened.status, "open", name);
-    file made;
-    made.handle_ = std::move(opened.descriptor);
-    made.path_ = name;
-    made.waits_ = opened.waits;
-    made.fifo_ = opened.fifo;
-    co_return made;
+    file created;
+    created.handle_ = std::move(opened.descriptor);
+    created.path_ = name;
+    created.waits_ = opened.waits;
+    created.fifo_ = opened.fifo;
+    co_return created;
   }
 }
 

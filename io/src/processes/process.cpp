@@ -106,7 +106,7 @@ class spawn_plan {
     posix_spawn_file_actions_destroy(&actions_);
   }
 
-  /// Gives this process's end, if there is one.
+  /// Returns this process's end, if there is one.
   pipe_end connect(int standard, stdio how) {
     const bool is_input = standard == STDIN_FILENO;
     if (how == stdio::null)
@@ -185,13 +185,13 @@ namespace plait {
 process process::start(const std::vector<std::string>& arguments, const process_options& settings) {
   if (arguments.empty()) throw io_detail::io_error(io_detail::io_status(EINVAL), "start a process with no program", {});
   io_detail::spawn_plan plan(arguments.front());
-  process made;
-  made.input_ = plan.connect(STDIN_FILENO, settings.input);
-  made.output_ = plan.connect(STDOUT_FILENO, settings.output);
-  made.error_ = plan.connect(STDERR_FILENO, settings.error);
-  made.child_ = std::make_shared<io_detail::child_process>(settings);
-  made.child_->attach(plan.run(arguments, settings), arguments.front());
-  return made;
+  process created;
+  created.input_ = plan.connect(STDIN_FILENO, settings.input);
+  created.output_ = plan.connect(STDOUT_FILENO, settings.output);
+  created.error_ = plan.connect(STDERR_FILENO, settings.error);
+  created.child_ = std::make_shared<io_detail::child_process>(settings);
+  created.child_->attach(plan.run(arguments, settings), arguments.front());
+  return created;
 }
 
 void process::kill(int number) {

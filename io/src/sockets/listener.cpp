@@ -14,7 +14,7 @@ bool concerns_only_the_client(std::int64_t result) noexcept {
   return std::ranges::find(errors, -result) != errors.end();
 }
 
-/// Gives what `system_call` does.
+/// Returns what `system_call` does.
 std::int64_t accept_from(const descriptor& listener, descriptor_handle& accepted) noexcept {
   for (;;) {
     socket_address peer;

@@ -1,4 +1,4 @@
-// Making, adopting and asking about sockets of any kind.
+// Creating, adopting and asking about sockets of any kind.
 #pragma once
 
 #include <plait/io/buffer.hpp>
@@ -16,11 +16,11 @@ descriptor_handle open_socket(int family, int type, const address& where, std::s
 /// Turns `TCP_NODELAY` on. Returns what `system_call` does.
 std::int64_t set_no_delay(int fd) noexcept;
 
-/// Gives a new TCP socket `TCP_NODELAY` and keep-alive. A listener's connections inherit both. Gives what `system_call`
+/// Turns on `TCP_NODELAY` and keep-alive. A listener's connections inherit both. Returns what `system_call`
 /// does.
 std::int64_t set_tcp_defaults(int fd) noexcept;
 
-/// As `tcp_stream::set_keep_alive`. Gives what `system_call` does.
+/// As `tcp_stream::set_keep_alive`. Returns what `system_call` does.
 std::int64_t set_keep_alive(int fd, std::chrono::seconds idle) noexcept;
 
 /// A socket for an IP address, bound to it, with the options that must come first. Throws.
@@ -44,7 +44,7 @@ std::pair<descriptor_handle, descriptor_handle> own_pair(std::array<int, 2> fds,
 /// One `connect`, of a kind that has its outcome at once.
 io_status connect_now(descriptor_ref socket, const socket_address& peer) noexcept;
 
-/// One `sendto`, to the connected peer if `to` is null. Gives what `system_call` does.
+/// One `sendto`, to the connected peer if `to` is null. Returns what `system_call` does.
 std::int64_t send_datagram(int fd, const_buffer bytes, const socket_address* to) noexcept;
 
 /// `getsockname` and `getpeername`. They throw.

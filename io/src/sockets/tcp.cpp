@@ -37,9 +37,9 @@ tcp_listener tcp_listener::bind(std::string_view host_and_port, const listen_opt
 }
 
 tcp_listener tcp_listener::adopt(int fd) {
-  tcp_listener made{io_detail::descriptor_handle()};  // first, since it allocates
-  made.own(io_detail::adopt_socket(fd, false, io_detail::socket_role::listener));
-  return made;
+  tcp_listener created{io_detail::descriptor_handle()};  // first, since it allocates
+  created.own(io_detail::adopt_socket(fd, false, io_detail::socket_role::listener));
+  return created;
 }
 
 address tcp_listener::local_address() const { return io_detail::local_name(ref()).ip(); }

@@ -24,7 +24,7 @@ struct unix_endpoint {
   descriptor_handle socket;
 };
 
-/// Removes `path` if it is a socket's file that no socket is behind. Otherwise gives EADDRINUSE, or what kept it from
+/// Removes `path` if it is a socket's file that no socket is behind. Otherwise returns EADDRINUSE, or what kept it from
 /// telling. A datagram socket asks without making a connection.
 io_status remove_leftover(const std::string& path) noexcept {
   constexpr io_status in_use(EADDRINUSE);
@@ -117,9 +117,9 @@ unix_listener unix_listener::bind(const file_path& path, quantity backlog) {
 }
 
 unix_listener unix_listener::adopt(int fd) {
-  unix_listener made{io_detail::descriptor_handle()};  // first, since it allocates
-  made.own(io_detail::adopt_socket(fd, true, io_detail::socket_role::listener));
-  return made;
+  unix_listener created{io_detail::descriptor_handle()};  // first, since it allocates
+  created.own(io_detail::adopt_socket(fd, true, io_detail::socket_role::listener));
+  return created;
 }
 
 std::string unix_listener::local_path() const { return io_detail::local_name(ref()).path(); }

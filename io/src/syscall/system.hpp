@@ -16,7 +16,7 @@ namespace plait::io_detail {
 
 inline io_status last_status() noexcept { return io_status(last_errno()); }
 
-/// Makes a call until no signal interrupts it. Gives its result, or a negated `errno`.
+/// Makes a call until no signal interrupts it. Returns its result, or a negated `errno`.
 template <class Call>
 std::int64_t system_call(Call call) noexcept {
   for (;;) {

@@ -13,7 +13,7 @@ namespace {
 /// into OpenSSL can decline that handler, so this runs before the program's own static initialisers.
 [[gnu::constructor(101)]] void keep_openssl_at_exit() { OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, nullptr); }
 
-/// Calls `load(file)`, which gives false with the cause in OpenSSL's queue.
+/// Calls `load(file)`, which returns false with the cause in OpenSSL's queue.
 template <class Load>
 void load_file(const char* what, const std::string& file, Load load) {
   const std::string operation = std::string("load the ") + what + " from " + (file.empty() ? "no file" : file.c_str());

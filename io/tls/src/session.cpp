@@ -180,7 +180,7 @@ result<std::size_t> tls_session::write_now(const_buffer bytes) {
     forget_openssl_errors();
     const std::size_t record = std::min<std::size_t>(bytes.size(), SSL3_RT_MAX_PLAIN_LENGTH);
     if (SSL_write_ex(ssl_.get(), bytes.data(), record, &count) != 1) {
-      // With TLS 1.2 the peer's goodbye ends both directions.
+      // With TLS 1.2 the peer's close_notify ends both directions.
       static_cast<void>(explain(0));
       wire_.fail_writes(failure_ ? failure_ : std::make_error_code(std::errc::broken_pipe));
     }

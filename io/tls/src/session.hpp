@@ -32,7 +32,7 @@ class tls_session final : public stream_core, public std::enable_shared_from_thi
   descriptor_ref descriptor() const noexcept override { return transport_.stream.descriptor(); }
   std::string name() override;
 
-  /// Gives `ask(ssl)`, with OpenSSL to itself.
+  /// Returns `ask(ssl)`, with OpenSSL to itself.
   template <class Ask>
   auto inspect(Ask ask) {
     const std::lock_guard guard(mutex_);

@@ -7,14 +7,14 @@
 namespace plait::io_detail {
 
 const BIO_METHOD* tls_wire::method() {
-  static const BIO_METHOD* const made = [] {
+  static const BIO_METHOD* const created = [] {
     BIO_METHOD* fresh = allocated(BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "plait"));
     BIO_meth_set_read_ex(fresh, &read);
     BIO_meth_set_write_ex(fresh, &write);
     BIO_meth_set_ctrl(fresh, [](BIO*, int command, long, void*) { return command == BIO_CTRL_FLUSH ? 1L : 0L; });
     return fresh;
   }();
-  return made;
+  return created;
 }
 
 BIO* tls_wire::make_bio() {

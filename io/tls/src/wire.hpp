@@ -44,7 +44,7 @@ class tls_wire {
   static const BIO_METHOD* method();
   static int read(BIO* bio, char* room, std::size_t size, std::size_t* count) noexcept;
   static int write(BIO* bio, const char* bytes, std::size_t size, std::size_t* count) noexcept;
-  /// Gives what the stream did not take.
+  /// Returns what the stream did not take.
   std::string_view send(std::string_view bytes) noexcept;
 
   stream_ref stream_;

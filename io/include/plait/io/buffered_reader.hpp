@@ -101,8 +101,8 @@ class buffered_reader {
     return reading_into<exact_steps>(room);
   }
 
-  /// For a parser that works in place: adds at least one byte to `buffered()`, and says how many; 0 only at the end of
-  /// the stream. Fails with `io_errc::too_long` if the limit is buffered already. Cancelled: nothing was added.
+  /// For a parser that works in place: adds at least one byte to `buffered()`, and returns how many; 0 only at the end
+  /// of the stream. Fails with `io_errc::too_long` if the limit is buffered already. Cancelled: nothing was added.
   operation<fill_steps> fill() noexcept PLAIT_LIFETIMEBOUND { return operation<fill_steps>({steps(*this)}); }
 
   /// What has been read from the stream and not yet taken. The view lasts until the next operation.

@@ -18,8 +18,8 @@ lowlevel::fallible<copy_counts> join_streams(stream_ref first, stream_ref second
 
 }  // namespace io_detail
 
-/// Writes to `to` whatever `from` yields, until that ends, and says how many bytes. It leaves `to` open, and holds no
-/// buffer while `from` is silent. Cancelled: bytes that were read and not yet written are lost.
+/// Writes to `to` whatever `from` yields, until that ends, and returns how many bytes. It leaves `to` open, and holds
+/// no buffer while `from` is silent. Cancelled: bytes that were read and not yet written are lost.
 template <byte_stream From, byte_stream To>
 lowlevel::fallible<std::uint64_t> copy(From& from PLAIT_LIFETIMEBOUND, To& to PLAIT_LIFETIMEBOUND) {
   return io_detail::copy_stream(io_detail::stream_ref(from), io_detail::stream_ref(to));

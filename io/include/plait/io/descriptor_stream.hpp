@@ -37,7 +37,7 @@ class descriptor_stream : public io_object {
     return {ref(), direction::in, buffer};
   }
 
-  /// Writes some of the bytes, and says how many. Cancelled: nothing was written.
+  /// Writes some of the bytes, and returns how many. Cancelled: nothing was written.
   some_operation write(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) { return {ref(), direction::out, bytes}; }
 
   /// Writes all of them. Cancelled: if some had gone, later writes fail with `io_errc::partial_transfer`.

@@ -16,9 +16,9 @@ struct open_options {
   bool write = false;
   /// Every write goes to the end. It implies `write`.
   bool append = false;
-  /// Makes the file if it is missing.
+  /// Creates the file if it is missing.
   bool create = false;
-  /// Makes the file, and fails if it exists.
+  /// Creates the file, and fails if it exists.
   bool create_new = false;
   /// Empties the file. It needs `write` or `append`.
   bool truncate = false;
@@ -40,7 +40,7 @@ class file {
 
   /// For reading, unless `settings` say otherwise. Opening a FIFO for writing waits for its reader.
   static lowlevel::fallible<file> open(file_path path, open_options settings = {});
-  /// For reading and writing, made if missing and emptied if not.
+  /// For reading and writing, created if missing and emptied if not.
   static lowlevel::fallible<file> create(file_path path);
 
   /// Reads from the position, and moves it; 0 only at the end. An empty buffer is an error.

@@ -4,7 +4,7 @@
 
 namespace plait {
 
-/// What every owner of a descriptor can do. It is move-only, closes when destroyed, may be made outside any runtime,
+/// What every owner of a descriptor can do. It is move-only, closes when destroyed, may be created outside any runtime,
 /// and may be used from any. One that is closed, moved from or default-constructed fails with `io_errc::closed`.
 class io_object {
  public:

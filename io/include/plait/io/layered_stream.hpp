@@ -95,7 +95,7 @@ class layered_stream {
     return all_operation({core_, direction::in, amount::all, room});
   }
 
-  /// Writes some of the bytes, and says how many. Cancelled: nothing was written.
+  /// Writes some of the bytes, and returns how many. Cancelled: nothing was written.
   some_operation write(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) {
     return some_operation({core_, direction::out, amount::some, bytes});
   }

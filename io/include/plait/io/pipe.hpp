@@ -23,9 +23,9 @@ struct pipe_ends {
 
 pipe_ends make_pipe();
 
-/// The process's standard streams, be they terminals, pipes, sockets or files. Each call gives a descriptor of its own,
-/// whose closing leaves 0, 1 and 2 open, and those keep their blocking mode, which the shell shares. They bypass the
-/// buffers of `std::cout` and `stdout`.
+/// The process's standard streams, be they terminals, pipes, sockets or files. Each call returns a descriptor of its
+/// own, whose closing leaves 0, 1 and 2 open, and those keep their blocking mode, which the shell shares. They bypass
+/// the buffers of `std::cout` and `stdout`.
 pipe_end standard_input();
 pipe_end standard_output();
 pipe_end standard_error();

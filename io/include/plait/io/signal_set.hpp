@@ -45,8 +45,8 @@ class signal_set {
   }
   ~signal_set();
 
-  /// Gives the number of a signal that has come since the set was made. Repeats that nobody has waited for collapse
-  /// into one. Cancelled: no signal was taken. Threads: any number; each signal goes to one of them.
+  /// Returns the number of a signal that has come since the set was created. Repeats that nobody has waited for
+  /// collapse into one. Cancelled: no signal was taken. Threads: any number; each signal goes to one of them.
   io_detail::signal_operation wait() noexcept { return io_detail::signal_operation(subscription_); }
 
  private:

@@ -10,7 +10,7 @@
 
 namespace plait {
 
-/// Who made the other end of a Unix socket.
+/// Who created the other end of a Unix socket.
 struct credentials {
   int process = 0;
   unsigned user = 0;

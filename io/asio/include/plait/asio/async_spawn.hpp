@@ -44,7 +44,7 @@ auto async_spawn_on(lowlevel::spawner on, W&& what, Token&& token, spawn_site si
 
 /// Spawns a task, an operation or a callable as an Asio operation, with any completion token. The signature is that of
 /// `co_spawn`: `void(std::exception_ptr, T)`. The handler runs on its own executor, or else in the task.
-/// Terminal cancellation cancels the task; one that ends by it gives Asio's `system_error(operation_aborted)`.
+/// Terminal cancellation cancels the task; one that ends by it returns Asio's `system_error(operation_aborted)`.
 template <lowlevel::work W, class Token>
 auto async_spawn(runtime& on, W&& what, Token&& token, spawn_site site = PLAIT_HERE) {
   return asio_detail::async_spawn_on(lowlevel::spawner(on), std::forward<W>(what), std::forward<Token>(token), site);

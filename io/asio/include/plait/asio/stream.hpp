@@ -61,7 +61,7 @@ class asio_stream {
   template <class Handler>
   void read(mutable_buffer room, Handler& handler) {
     if (room.empty()) return finish(error_code(), handler);
-    if (errand_box(handler) == nullptr) {
+    if (inline_wait_box(handler) == nullptr) {
       const result<std::size_t> tried = stream_.try_read(room);
       if (!asio_detail::would_block(tried)) return finish({tried, asio_detail::net::error::bad_descriptor}, handler);
     }
@@ -82,7 +82,7 @@ class asio_stream {
     const_buffer bytes = joins ? asio_detail::join(parts, room) : parts.front();
     if constexpr (vectored) {
       const bool whole = parts.size() == 1 || bytes.size() < room.size();
-      if (!whole || errand_box(handler) == nullptr) {
+      if (!whole || inline_wait_box(handler) == nullptr) {
         const result<std::size_t> tried =
             whole ? stream_.try_write(bytes) : asio_detail::try_write_vectored(stream_, parts);
         if (!asio_detail::would_block(tried)) return finish({tried, net::error::bad_descriptor}, handler);
@@ -104,10 +104,10 @@ class asio_stream {
 
   /// The mailbox of the task that awaits the handler, if there is one and it can do the transfer; else null.
   template <class Handler>
-  io_detail::mailbox* errand_box([[maybe_unused]] const Handler& handler) const noexcept {
+  io_detail::mailbox* inline_wait_box([[maybe_unused]] const Handler& handler) const noexcept {
     if constexpr (awaited_by_task<Handler>) {
       io_detail::mailbox& box = asio_detail::net::get_associated_executor(handler, executor_).box();
-      if (box.takes_errand()) return &box;
+      if (box.takes_inline_wait()) return &box;
     }
     return nullptr;
   }
@@ -116,10 +116,10 @@ class asio_stream {
   void wait_for(MakeOperation make, std::vector<std::byte> kept, Handler& handler) {
     namespace net = asio_detail::net;
     if constexpr (awaited_by_task<Handler>) {
-      if (io_detail::mailbox* box = errand_box(handler)) {
+      if (io_detail::mailbox* box = inline_wait_box(handler)) {
         if (auto slot = net::get_associated_cancellation_slot(handler); slot.is_connected())
-          slot.assign([box](net::cancellation_type /*any*/) { box->revoke_errand(); });
-        return box->give_errand(
+          slot.assign([box](net::cancellation_type /*any*/) { box->revoke_inline_wait(); });
+        return box->set_inline_wait(
             asio_detail::transfer_in_place(*box, make(), make(), std::move(kept), std::move(handler), executor_));
       }
     }

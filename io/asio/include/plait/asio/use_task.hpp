@@ -35,7 +35,7 @@ struct use_task_t<void> {
 /// arguments are the result, in a tuple if there are several. An operation that Asio destroys unfinished throws
 /// `system_error(operation_canceled)`.
 /// Cancelled: sends the operation `cancellation_type::terminal`, and waits for it. If it completed all the same, it
-/// gives its result.
+/// returns its result.
 /// Threads: its steps run in the task. `use_task(strand)` runs them on a strand, or on an `io_context` with one thread,
 /// for an object that other code uses meanwhile.
 inline constexpr use_task_t<> use_task;
@@ -76,7 +76,7 @@ class task_handler {
   using cancellation_slot_type = net::cancellation_slot;
 
   task_handler(pending<Arguments>& state, Executor executor) noexcept
-      : state_(&state), visit_(state.box), executor_(std::move(executor)), slot_(state.cancellation.slot()) {}
+      : state_(&state), work_(state.box), executor_(std::move(executor)), slot_(state.cancellation.slot()) {}
 
   executor_type get_executor() const noexcept { return executor_; }
   cancellation_slot_type get_cancellation_slot() const noexcept { return slot_; }
@@ -84,12 +84,12 @@ class task_handler {
   template <class... Args>
   void operator()(Args&&... args) {
     state_->box.guard([&] { state_->arguments.emplace(std::forward<Args>(args)...); });
-    visit_.end();
+    work_.end();
   }
 
  private:
   pending<Arguments>* state_;
-  io_detail::mailbox::visit visit_;
+  io_detail::mailbox::work_guard work_;
   Executor executor_;
   net::cancellation_slot slot_;
 };
@@ -170,10 +170,11 @@ void run_step([[maybe_unused]] const use_task_t<Executor>& token, io_detail::mai
     if constexpr (std::is_void_v<Executor>) {
       step();
     } else {
-      net::dispatch(token.executor, [visit = io_detail::mailbox::visit(box), &box, step = std::move(step)]() mutable {
-        box.guard(Step(std::move(step)));
-        visit.end();
-      });
+      net::dispatch(token.executor,
+                    [work = io_detail::mailbox::work_guard(box), &box, step = std::move(step)]() mutable {
+                      box.guard(Step(std::move(step)));
+                      work.end();
+                    });
     }
   });
 }

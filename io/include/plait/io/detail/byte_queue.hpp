@@ -36,10 +36,10 @@ class byte_queue {
     if (empty()) begin_ = end_ = 0;
   }
 
-  /// Moves out as many bytes as there are and fit, and says how many.
+  /// Moves out as many bytes as there are and fit, and returns how many.
   std::size_t take(mutable_buffer into) noexcept;
 
-  /// Drops the bytes, and gives the memory back.
+  /// Drops the bytes, and frees the memory.
   void clear() noexcept {
     storage_.reset();
     capacity_ = begin_ = end_ = 0;

@@ -85,7 +85,7 @@ class [[nodiscard]] send_datagram_operation : public descriptor_operation<send_d
 template <class Address>
 class datagram_socket : public with_socket_options<io_object> {
  public:
-  /// Waits for the next datagram, and says who sent it.
+  /// Waits for the next datagram, and returns who sent it.
   receive_datagram_operation<Address> receive_from(read_argument buffer PLAIT_LIFETIMEBOUND) { return {ref(), buffer}; }
   /// The same, returning only its size. One that does not fit is dropped, with `std::errc::message_size`.
   receive_datagram_operation<void> receive(read_argument buffer PLAIT_LIFETIMEBOUND) { return {ref(), buffer}; }

@@ -22,7 +22,7 @@ enum class descriptor_kind : std::uint8_t {
 
 enum class direction : std::uint8_t { in, out };
 
-/// Names one opening of a descriptor. It is safe to use for ever: after the close, it only gives errors.
+/// Names one opening of a descriptor. It is safe to use for ever: after the close, operations on it only fail.
 struct descriptor_ref {
   descriptor* record = nullptr;
   std::uint64_t generation : 63 = 0;
@@ -106,7 +106,7 @@ class descriptor_waiter : public lowlevel::waiter {
   /// Drops the hold. `over` says that the operation has ended.
   void end_call(call_outcome seen, bool over) noexcept;
 
-  /// A whole attempt. `call(fd)` gives a negated `errno` if it fails.
+  /// A whole attempt. `call(fd)` returns a negated `errno` if it fails.
   template <class Call>
   bool attempt_call(Call call) noexcept;
 

@@ -15,7 +15,7 @@ class layered_stream;
 
 namespace plait::io_detail {
 
-/// One wait for a stream to become ready. It only says when another attempt is worth making.
+/// One wait for a stream to become ready. It only tells when another attempt is worth making.
 class stream_wait : public lowlevel::frame_allocated {
  public:
   stream_wait() noexcept = default;
@@ -23,7 +23,7 @@ class stream_wait : public lowlevel::frame_allocated {
   stream_wait& operator=(const stream_wait&) = delete;
   virtual ~stream_wait() = default;
 
-  /// False if the task should not park. `end` follows either way, and gives the failure to wait, if any.
+  /// False if the task should not park. `end` follows either way, and returns the failure to wait, if any.
   virtual bool begin(lowlevel::ticket wait) noexcept = 0;
   virtual std::error_code end() noexcept = 0;
 };
@@ -125,10 +125,10 @@ class stream_ref {
 /// A layer's next `try_read` or `try_write`, made ahead of time in the poller's batch.
 class batched_call {
  public:
-  /// Whether `stream` is of a kind that can be batched, and the call would have company.
+  /// Whether `stream` is of a kind that can be batched, and the call would not be alone in its batch.
   static bool pays(stream_ref stream) noexcept;
 
-  /// As an operation's `defer`. Whatever it gives, `finish` must follow if the call `is_started`.
+  /// As an operation's `defer`. Whatever it returns, `finish` must follow if the call `is_started`.
   bool start(stream_ref stream, direction way, const_buffer bytes);
   bool is_started() const noexcept { return call_ != nullptr; }
   result<std::size_t> finish() noexcept;

@@ -62,7 +62,8 @@ lowlevel::fallible<tls_stream> tls_handshake(std::shared_ptr<const tls_context> 
 
 }  // namespace io_detail
 
-/// The client's side of TLS 1.2 and 1.3. Making one reads its files, so make it once. Copies share it. Threads: any.
+/// The client's side of TLS 1.2 and 1.3. Creating one reads its files, so create it once. Copies share it. Threads:
+/// any.
 class tls_client {
  public:
   /// Throws `std::system_error`, which names the file or option at fault.

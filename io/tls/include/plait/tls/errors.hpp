@@ -10,7 +10,7 @@ enum class tls_errc : std::uint8_t {
   bad_configuration = 1,  ///< a file, key, protocol or name that cannot be used; `invalid_argument`
   certificate_rejected,   ///< this side does not trust the peer's chain or name; `connection_aborted`
   protocol_error,         ///< the peer refused, or sent what is not valid TLS; `connection_aborted`
-  truncated,              ///< the connection ended without TLS's own goodbye; `connection_aborted`
+  truncated,              ///< the connection ended without TLS's close_notify; `connection_aborted`
 };
 
 const std::error_category& tls_category() noexcept;

@@ -8,7 +8,7 @@ namespace plait {
 
 /// One TLS connection, from `tls_client::connect` or `tls_server::accept`. It owns the stream below it.
 ///
-/// A read gives 0 only once the peer has said that it is done; a connection that just stops fails with
+/// A read returns 0 only once the peer has said that it is done; a connection that just stops fails with
 /// `tls_errc::truncated`. `shutdown_write` and `close` say so to the peer; `close_with_error` and `abort` do not.
 ///
 /// When the stream below is full, `write` keeps the rest of a record, which is sent in the background, also after

@@ -8,13 +8,13 @@ namespace plait::io_detail {
 /// Where an Asio operation sends its handlers, for the task that awaits it to run.
 class mailbox {
  public:
-  /// Keeps the task waiting for as long as it lives. Only the task makes one; any thread may end it.
-  class visit {
+  /// Keeps the task waiting for as long as it lives. Only the task creates one; any thread may end it.
+  class work_guard {
    public:
-    explicit visit(mailbox& box) noexcept : box_(&box) { ++box.visits_; }
-    visit(visit&& other) noexcept : box_(std::exchange(other.box_, nullptr)) {}
-    visit& operator=(visit&&) = delete;
-    ~visit() {
+    explicit work_guard(mailbox& box) noexcept : box_(&box) { ++box.guards_; }
+    work_guard(work_guard&& other) noexcept : box_(std::exchange(other.box_, nullptr)) {}
+    work_guard& operator=(work_guard&&) = delete;
+    ~work_guard() {
       if (box_ != nullptr) end();
     }
 
@@ -28,10 +28,10 @@ class mailbox {
   /// Threads: any.
   template <class F>
   void post(F&& f) {
-    deliver(*new letter_of<std::decay_t<F>>(std::forward<F>(f)));
+    deliver(*new message_of<std::decay_t<F>>(std::forward<F>(f)));
   }
 
-  /// Calls `f`, and keeps its exception for `rethrow`. Threads: the task, or one that holds a visit.
+  /// Calls `f`, and keeps its exception for `rethrow`. Threads: the task, or one that holds a work guard.
   template <class F>
   void guard(F&& f) noexcept {
     try {
@@ -41,15 +41,15 @@ class mailbox {
     }
   }
 
-  /// Runs what is posted. True once there are neither visits nor letters; false as soon as the task is cancelled, if
-  /// that is to end it.
+  /// Runs what is posted. True once there are neither work guards nor messages; false as soon as the task is cancelled,
+  /// if that is to end it.
   task<bool> serve(bool cancellable);
 
   /// Waits until somebody else has posted.
-  class [[nodiscard]] news_operation : public lowlevel::operation<news_operation> {
+  class [[nodiscard]] post_wait : public lowlevel::operation<post_wait> {
    public:
     static constexpr wait_reason reason = wait_reason::other;
-    explicit news_operation(mailbox& box) noexcept : bell_(&box.bell_) {}
+    explicit post_wait(mailbox& box) noexcept : bell_(&box.bell_) {}
     bool attempt() const noexcept { return bell_->rung(); }
     bool enlist() noexcept { return bell_->enlist(*this); }
     void delist() noexcept { bell_->delist(*this); }
@@ -59,16 +59,16 @@ class mailbox {
     lowlevel::doorbell* bell_;
   };
 
-  /// An errand is a wait that the task does on the operation's behalf, which spares a second task. It must end as soon
-  /// as there is news, or the task is cancelled.
-  bool takes_errand() const noexcept { return in_owner() && !errand_.valid(); }
-  void give_errand(task<> errand) noexcept {
-    errand_ = std::move(errand);
-    errand_revoked_ = false;
+  /// An inline wait is one that the task does on the operation's behalf, which spares a second task. It must end as
+  /// soon as a message is posted, or the task is cancelled.
+  bool takes_inline_wait() const noexcept { return in_owner() && !inline_wait_.valid(); }
+  void set_inline_wait(task<> inline_wait) noexcept {
+    inline_wait_ = std::move(inline_wait);
+    inline_wait_revoked_ = false;
   }
-  /// Until the errand starts.
-  void revoke_errand() noexcept { errand_revoked_ = true; }
-  bool errand_revoked() const noexcept { return errand_revoked_; }
+  /// Until the inline wait starts.
+  void revoke_inline_wait() noexcept { inline_wait_revoked_ = true; }
+  bool inline_wait_revoked() const noexcept { return inline_wait_revoked_; }
 
   /// Throws the first exception that was kept.
   void rethrow() {
@@ -76,48 +76,48 @@ class mailbox {
   }
 
  private:
-  struct letter : lowlevel::frame_allocated {
-    void (*open)(letter&);  // and destroy it
-    letter* next = nullptr;
+  struct message : lowlevel::frame_allocated {
+    void (*run)(message&);  // calls the function, and destroys the message
+    message* next = nullptr;
   };
 
   template <class F>
-  struct letter_of : letter {
-    explicit letter_of(F given) : letter{{}, &run}, f(std::move(given)) {}
-    static void run(letter& self) {
-      const std::unique_ptr<letter_of> owner(&static_cast<letter_of&>(self));
+  struct message_of : message {
+    explicit message_of(F given) : message{{}, &call}, f(std::move(given)) {}
+    static void call(message& self) {
+      const std::unique_ptr<message_of> owner(&static_cast<message_of&>(self));
       std::move(owner->f)();
     }
     F f;
   };
 
-  struct pile {
-    void add(letter& sent) noexcept {
+  struct message_queue {
+    void add(message& sent) noexcept {
       (first == nullptr ? first : last->next) = &sent;
       last = &sent;
     }
-    letter* take() noexcept { return std::exchange(first, nullptr); }
+    message* take() noexcept { return std::exchange(first, nullptr); }
 
-    letter* first = nullptr;
-    letter* last = nullptr;
+    message* first = nullptr;
+    message* last = nullptr;
   };
 
   bool in_owner() const noexcept { return lowlevel::running_task() == owner_; }
-  bool has_own_work() const noexcept { return own_letters_.first != nullptr || errand_.valid(); }
-  void deliver(letter& sent) noexcept;
-  void open_all(letter* first) noexcept;
+  bool has_own_work() const noexcept { return own_messages_.first != nullptr || inline_wait_.valid(); }
+  void deliver(message& sent) noexcept;
+  void run_all(message* first) noexcept;
   void keep_exception() noexcept;
 
   // The task's own: an operation that never leaves it takes the lock only to see that nobody else has called.
   const void* const owner_ = lowlevel::running_task();
-  pile own_letters_;
-  task<> errand_;
-  bool errand_revoked_ = false;
-  int visits_ = 0;
+  message_queue own_messages_;
+  task<> inline_wait_;
+  bool inline_wait_revoked_ = false;
+  int guards_ = 0;
 
   lowlevel::doorbell bell_;  // its lock guards the rest
-  pile letters_;
-  int ended_elsewhere_ = 0;  // of `visits_`
+  message_queue messages_;
+  int ended_elsewhere_ = 0;  // of `guards_`
   std::exception_ptr error_;
 };
 

@@ -1,4 +1,4 @@
-// The reads and writes of an `asio_stream`. A task that awaits one by `use_task` does it itself, as an errand. Any
+// The reads and writes of an `asio_stream`. A task that awaits one by `use_task` does it itself, as an inline wait. Any
 // other is tried on the spot, and gets a task of its own if it has to wait.
 #pragma once
 
@@ -67,14 +67,15 @@ void transfer_in_new_task(Operation operation, std::vector<std::byte> kept, Hand
                     PLAIT_HERE);
 }
 
-/// A transfer that news ends, with no result. Unlike a `select`, it lets the poller batch the transfer's system call.
+/// A transfer that a posted message ends, with no result. Unlike a `select`, it lets the poller batch the transfer's
+/// system call.
 template <class Op>
-class [[nodiscard]] errand_operation : public lowlevel::driver<errand_operation<Op>, Op::retries> {
+class [[nodiscard]] inline_wait_operation : public lowlevel::driver<inline_wait_operation<Op>, Op::retries> {
  public:
   static constexpr wait_reason reason = Op::reason;
   static constexpr int cost = Op::cost;
 
-  errand_operation(Op&& op, io_detail::mailbox& box) : op_(std::move(op)), news_(box) {}
+  inline_wait_operation(Op&& op, io_detail::mailbox& box) : op_(std::move(op)), posted_(box) {}
 
   bool defer() noexcept
     requires requires(Op& op) { op.defer(); }
@@ -84,11 +85,11 @@ class [[nodiscard]] errand_operation : public lowlevel::driver<errand_operation<
   bool try_complete() { return happened_ = op_.try_complete(); }
   bool begin_wait(lowlevel::ticket wait) {
     if (!op_.begin_wait(wait)) return false;
-    interrupted_ = !news_.begin_wait(wait);
+    interrupted_ = !posted_.begin_wait(wait);
     return !interrupted_;
   }
   bool end_wait() {
-    interrupted_ = news_.end_wait() || interrupted_;
+    interrupted_ = posted_.end_wait() || interrupted_;
     happened_ = op_.end_wait();
     return happened_ || interrupted_;
   }
@@ -99,22 +100,23 @@ class [[nodiscard]] errand_operation : public lowlevel::driver<errand_operation<
 
  private:
   Op op_;
-  io_detail::mailbox::news_operation news_;
+  io_detail::mailbox::post_wait posted_;
   bool happened_ = false;
   bool interrupted_ = false;
 };
 
-/// An errand. If the task is needed for something else first, a new one takes over, with a `spare` of the operation.
+/// An inline wait. If the task is needed for something else first, a new one takes over, with a `spare` of the
+/// operation.
 template <class Operation, class Handler, class Executor>
 task<> transfer_in_place(io_detail::mailbox& box, Operation operation, Operation spare, std::vector<std::byte> kept,
                          Handler handler, Executor executor) {
   if (auto slot = net::get_associated_cancellation_slot(handler); slot.is_connected()) slot.clear();
   std::optional<transfer> ended;
   try {
-    if (box.errand_revoked()) {
+    if (box.inline_wait_revoked()) {
       ended.emplace(net::error::operation_aborted);
     } else {
-      ended = co_await errand_operation(as_result(std::move(operation)), box);
+      ended = co_await inline_wait_operation(as_result(std::move(operation)), box);
     }
   } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): it comes back by the slot, if it is meant to
   }
@@ -129,7 +131,7 @@ inline bool would_block(const result<std::size_t>& tried) noexcept {
   return !tried && tried.error() == std::errc::operation_would_block;
 }
 
-/// Fills `parts` with the first buffers of a sequence that are not empty, and gives those.
+/// Fills `parts` with the first buffers of a sequence that are not empty, and returns those.
 template <class AsioBuffer, class Part, std::size_t Most, class Buffers>
 std::span<const Part> collect(const Buffers& buffers, std::array<Part, Most>& parts) {
   std::size_t count = 0;
