@@ -22,7 +22,7 @@ add_custom_target(test_certificates ALL DEPENDS "${certificates}/done")
 
 plait_program_needs(asio plait::asio Asio::Asio)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
-plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT faults fuzz models packaging sanitizers tools)
+plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT faults fuzz models packaging refusals sanitizers tools)
 
 # Never built here: this only puts the packaging tests' sources where clang-tidy finds them.
 add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.cpp packaging/consumer/secure.cpp)
@@ -48,6 +48,7 @@ endif()
 
 add_subdirectory(docs)
 add_subdirectory(models)
+add_subdirectory(refusals)
 add_subdirectory(samples)
 add_subdirectory(sanitizers)
 add_subdirectory(tools)

@@ -2,22 +2,6 @@
 
 namespace plait::lowlevel {
 
-bool doorbell::rung() noexcept {
-  const spin_guard guard(lock_);
-  return rung_;
-}
-
-bool doorbell::enlist(waiter& who) noexcept {
-  const spin_guard guard(lock_);
-  if (!rung_) waiters_.push_back(who);
-  return !rung_;
-}
-
-void doorbell::delist(waiter& who) noexcept {
-  const spin_guard guard(lock_);
-  waiters_.withdraw(who);
-}
-
 bool doorbell::awaiter::await_suspend(task_coroutine coroutine) const noexcept {
   detail::task_record& task = *detail::this_thread().task;
   const ticket wait(task);

@@ -5,7 +5,7 @@
 #include <string>
 #include <system_error>
 
-namespace plait::detail {
+namespace plait::sync_detail {
 
 [[noreturn]] inline void throw_out_of_range(const char* what, std::int64_t value, std::int64_t least,
                                             std::int64_t most) {
@@ -22,4 +22,4 @@ inline std::int64_t require_within(const char* what, std::int64_t value, std::in
   return value;
 }
 
-}  // namespace plait::detail
+}  // namespace plait::sync_detail

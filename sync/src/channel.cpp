@@ -4,7 +4,7 @@
 
 #include "arguments.hpp"
 
-namespace plait::detail {
+namespace plait::sync_detail {
 namespace {
 
 void await_mark(const channel_waiter& who) noexcept {
@@ -51,4 +51,4 @@ bool channel_core::has_partner(const waiter_list& others, const channel_waiter& 
   return other != nullptr;
 }
 
-}  // namespace plait::detail
+}  // namespace plait::sync_detail

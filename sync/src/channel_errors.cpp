@@ -35,6 +35,6 @@ std::error_code make_error_code(channel_errc code) noexcept {
 
 channel_closed::channel_closed() : std::system_error(make_error_code(channel_errc::closed), "send") {}
 
-void detail::throw_channel_closed() { throw channel_closed(); }
+void sync_detail::throw_channel_closed() { throw channel_closed(); }
 
 }  // namespace plait

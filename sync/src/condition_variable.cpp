@@ -7,22 +7,19 @@ namespace plait {
 class condition_variable::notification : public lowlevel::operation<notification> {
  public:
   static constexpr wait_reason reason = wait_reason::event;
-  notification(detail::lobby<>& lobby, mutex::guard& held) noexcept : lobby_(&lobby), held_(&held) {}
+  notification(lowlevel::wait_queue& queue, mutex::guard& held) noexcept : queue_(&queue), held_(&held) {}
 
   static bool attempt() noexcept { return false; }
   bool enlist() noexcept {
-    {
-      const lowlevel::spin_guard guard(lobby_->lock);
-      lobby_->waiters.push_back(*this);
-    }
+    queue_->enlist_unless(*this, attempt);
     held_->unlock();
     return true;
   }
-  void delist() noexcept { lobby_->withdraw(*this); }
+  void delist() noexcept { queue_->delist(*this); }
   static void take() noexcept {}
 
  private:
-  detail::lobby<>* lobby_;
+  lowlevel::wait_queue* queue_;
   mutex::guard* held_;
 };
 
@@ -35,7 +32,7 @@ task<> condition_variable::wait(mutex::guard& held) {
   mutex& lock = *held.held_;
   bool notified = false;
   try {
-    co_await notification(lobby_, held);
+    co_await notification(queue_, held);
     notified = true;
     held = co_await lock.lock();
   } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): thrown again below, once the lock is held
@@ -50,14 +47,12 @@ task<> condition_variable::wait(mutex::guard& held) {
 
 void condition_variable::notify_one() noexcept {
   lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(lobby_.lock);
-  lobby_.waiters.wake_one(wakes);
+  const lowlevel::spin_guard guard(queue_.lock);
+  queue_.waiters.wake_one(wakes);
 }
 
 void condition_variable::notify_all() noexcept {
-  lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(lobby_.lock);
-  lobby_.waiters.wake_all(wakes);
+  queue_.wake_all([] {});
 }
 
 }  // namespace plait

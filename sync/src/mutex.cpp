@@ -7,15 +7,15 @@ constexpr std::chrono::milliseconds starvation_limit{1};
 
 }  // namespace
 
-bool mutex::compete(contender& who) noexcept {
-  who.on_duty = false;
+bool mutex::compete(lock_waiter& who) noexcept {
+  who.notified = false;
   who.lost = true;
   const lowlevel::biased_guard hold(lock_);
-  prodded_ = false;
+  notified_ = false;
   return !std::exchange(locked_, true);
 }
 
-bool mutex::enlist(contender& who) noexcept {
+bool mutex::enlist(lock_waiter& who) noexcept {
   const steady_clock::time_point now = steady_clock::now();
   if (who.since == steady_clock::time_point()) who.since = now;
   who.starving = now - who.since >= starvation_limit;
@@ -30,7 +30,7 @@ bool mutex::enlist(contender& who) noexcept {
   return true;
 }
 
-void mutex::delist(contender& who) noexcept {
+void mutex::delist(lock_waiter& who) noexcept {
   const lowlevel::biased_guard hold(lock_);
   waiters_.withdraw(who);
 }
@@ -38,14 +38,14 @@ void mutex::delist(contender& who) noexcept {
 void mutex::unlock_and_wake() noexcept {
   lowlevel::wake_list wakes;
   const lowlevel::biased_guard hold(lock_);
-  contender* next = waiters_.claim_first(wakes);
+  lock_waiter* next = waiters_.claim_first(wakes);
   if (next != nullptr && next->starving) {
     next->mark(lowlevel::waiter::state::completed);
     return;
   }
   locked_ = false;
   if (next == nullptr) return;
-  prodded_ = next->on_duty = true;
+  notified_ = next->notified = true;
   next->mark(lowlevel::waiter::state::prodded);
 }
 

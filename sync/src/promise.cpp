@@ -3,22 +3,21 @@
 
 #include <future>
 
-namespace plait::detail {
+namespace plait::sync_detail {
 
 promise_core::~promise_core() {
-  if (!error_ || received_) return;
+  if (received_ || code_ == std::make_error_code(std::future_errc::broken_promise)) return;
   try {
-    std::rethrow_exception(error_);
+    throw_failure();
   } catch (...) {
-    lowlevel::log_current_exception("nobody received the exception of a promise");
+    lowlevel::log_current_exception(error_ ? "nobody received the exception of a promise"
+                                           : "nobody received the error of a promise");
   }
 }
 
-void promise_core::publish() noexcept {
-  lowlevel::wake_list wakes;
-  const lowlevel::spin_guard guard(lobby_.lock);
-  published_.store(true, std::memory_order_release);
-  lobby_.waiters.wake_all(wakes);
+std::error_code promise_core::receive_code() noexcept {
+  if (code_) received_ = true;
+  return code_;
 }
 
 void promise_core::abandon() noexcept {
@@ -37,4 +36,4 @@ void promise_core::throw_failure() {
   if (code_) lowlevel::throw_error(code_, "future");
 }
 
-}  // namespace plait::detail
+}  // namespace plait::sync_detail

@@ -5,10 +5,10 @@
 namespace plait {
 
 semaphore::semaphore(quantity permits)
-    : total_(detail::require_within("a semaphore's number of permits", permits, 0, most)), free_(permits) {}
+    : total_(sync_detail::require_within("a semaphore's number of permits", permits, 0, most)), free_(permits) {}
 
 void semaphore::refuse(std::int64_t count) const {
-  detail::throw_out_of_range("the number of permits asked of this semaphore", count, 0, total_);
+  sync_detail::throw_out_of_range("the number of permits asked of this semaphore", count, 0, total_);
 }
 
 bool semaphore::enlist(request& who) noexcept {
@@ -24,7 +24,7 @@ void semaphore::delist(request& who) noexcept {
   if (waiters_.withdraw(who)) grant(wakes);
 }
 
-void semaphore::give_to_waiters(std::int64_t count) noexcept {
+void semaphore::release_to_waiters(std::int64_t count) noexcept {
   lowlevel::wake_list wakes;
   const lowlevel::biased_guard hold(lock_);
   free_ += count;

@@ -16,9 +16,9 @@ void wait_group::cross_zero(std::int64_t before, std::int64_t change) {
   if (negative) rounds += round_change(count_.fetch_sub(change, std::memory_order_acq_rel), -change);
   {
     lowlevel::wake_list wakes;
-    const lowlevel::spin_guard guard(lobby_.lock);
+    const lowlevel::spin_guard guard(queue_.lock);
     rounds_.store(rounds_.load(std::memory_order_relaxed) + rounds, std::memory_order_release);
-    if (is_open()) lobby_.waiters.wake_all(wakes);
+    if (is_ready()) queue_.waiters.wake_all(wakes);
   }
   if (negative)
     lowlevel::throw_misuse("a wait_group's count cannot be negative: done() was called more often than add() allowed");

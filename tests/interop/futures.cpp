@@ -109,3 +109,19 @@ TEST_CASE("a stop token cancels work, whenever the stop comes") {
     expect((co_await ending_of(timeout(1ms, cancel_on({}, sleep(1h))))).code == std::errc::timed_out);
   });
 }
+
+TEST_CASE("an error code that is set on a promise is logged unless its future receives it") {
+  const std::error_code refused = std::make_error_code(std::errc::connection_refused);
+  on_runtime({}, [&]() -> task<> {
+    const log_capture log;
+    {
+      const promise<int> promised;
+      future<int> answer = promised.get_future();
+      promised.set_error(refused);
+      expect((co_await as_result(answer)).error() == refused);
+    }
+    expect_eq(log.count("nobody received"), 0);
+    promise<int>().set_error(refused);
+    expect_eq(log.count("nobody received the error of a promise"), 1);
+  });
+}

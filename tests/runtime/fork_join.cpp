@@ -1,3 +1,5 @@
+#include <plait/testing.hpp>
+
 #include <array>
 #include <atomic>
 #include <list>
@@ -229,6 +231,19 @@ TEST_CASE("parallel_reduce keeps the order of its operands, and uses the initial
     expect(co_await parallel_reduce(0, 20'000, std::string(">"), letter) == expected);
     expect_eq(co_await parallel_reduce(0, 0, 7, [](int i) { return i; }), 7);
     expect_eq(co_await parallel_reduce(1, 11, 1L, [](int i) { return i; }, std::multiplies<>()), 3'628'800);
+  });
+}
+
+TEST_CASE("parallel_reduce groups its operands by their count alone") {
+  const int count = GENERATE(1, 7, 1000, 300'001);
+  // Neither associative nor commutative, so any other grouping shows.
+  const auto mix = [](std::uint64_t a, std::uint64_t b) { return (a ^ a >> 29) * 0x9e3779b97f4a7c15 + b; };
+  const auto reduce = [&] {
+    return parallel_reduce(0, count, std::uint64_t{1}, [](int i) { return static_cast<std::uint64_t>(i); }, mix);
+  };
+  const std::uint64_t expected = testing::simulate({.seed = 1}, reduce);
+  on_each_size([&]() -> task<> {
+    for (int round = 0; round < 3; ++round) expect_eq(co_await reduce(), expected);
   });
 }
 

@@ -79,7 +79,7 @@ TEST_CASE("a send that is closed, cancelled or timed out leaves its value with t
   in_order([]() -> task<> {
     const channel<boxed> ch;
     boxed value = std::make_unique<int>(7);
-    const auto offer = [&] { return ch.send(std::move(value)); };
+    const auto offer = [&] { return ch.send_from(value); };
     co_await expect_cancellable(spawn(offer));
     expect((co_await as_result(timeout(1ms, offer()))).error() == std::errc::timed_out);
     auto parked = spawn(offer);

@@ -92,5 +92,60 @@ TEST_CASE("a race between receives and a task loses no message") {
   });
 }
 
+task<int> receive_one(channel<int> from) { co_return *co_await from.recv(); }
+
+task<int> finish_despite_cancellation() {
+  co_await ending_of(sleep(1h));
+  co_return 7;
+}
+
+TEST_CASE("a task that has its message beats an event that is set in the same instant") {
+  const bool message_first = GENERATE(true, false);
+  in_order([message_first]() -> task<> {
+    const channel<int> ch;
+    event stop;
+    auto racing = spawn(race(receive_one(ch), stop.wait()));
+    co_await settle();
+    if (!message_first) stop.set();
+    expect(ch.try_send(5).has_value());
+    stop.set();
+    const auto first = co_await racing;
+    expect(first.index() == 0 && std::get<0>(first) == 5);
+  });
+}
+
+TEST_CASE("a case that took nothing loses a race to a task that finishes, and one that took something wins") {
+  in_order([]() -> task<> {
+    const channel<int> ch(1);
+    expect_eq((co_await race(finish_despite_cancellation(), sleep(1ms))).index(), 0);
+    expect_eq((co_await race(finish_despite_cancellation(), timeout(1ms, ch.recv()))).index(), 0);
+    expect_eq((co_await race(finish_despite_cancellation(), select(ch.recv(), sleep(1ms)))).index(), 0);
+    co_await ch.send(1);
+    expect_eq((co_await race(finish_despite_cancellation(), select(ch.recv(), sleep(1h)))).index(), 1);
+    expect((co_await ending_of(race(receive_one(ch), timeout(1ms, ch.recv())))).code == std::errc::timed_out);
+  });
+}
+
+TEST_CASE("a race between a receiving task and a timer loses no message") {
+  on_each_size([]() -> task<> {
+    constexpr int count = scaled(1000);
+    const channel<int> ch;
+    auto sender = spawn([&]() -> task<> {
+      for (int value = 0; value < count; ++value) co_await ch.send(value);
+      ch.close();
+    });
+    const auto receive = [&]() -> task<std::optional<int>> { co_return co_await ch.recv(); };
+    int next = 0;
+    for (int i = 0;; ++i) {
+      const auto first = co_await race(receive, sleep(i % 8 * 1us));
+      if (first.index() == 1) continue;
+      if (!std::get<0>(first)) break;
+      expect(std::get<0>(first) == next++);
+    }
+    expect_eq(next, count);
+    co_await sender;
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

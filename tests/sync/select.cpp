@@ -63,7 +63,7 @@ TEST_CASE("a channel named twice gives one value") {
     co_await settle();
     co_await ch.send(1);
     co_await ch.send(2);
-    expect(std::get<0>(co_await waiting) == 1);
+    expect(std::visit(std::identity(), co_await waiting) == 1);
     expect(ch.try_recv() == 2);
   });
 }
@@ -215,6 +215,92 @@ TEST_CASE("each value arrives exactly once through selects with time-outs") {
     b.close();
     co_await receivers;
     expect(arrived.each_once());
+  });
+}
+
+/// Two places, of which one holds a token at every instant. It moves away just before each of the first looks at it.
+struct shell_game {
+  class [[nodiscard]] look : public lowlevel::operation<look> {
+   public:
+    static constexpr wait_reason reason = wait_reason::other;
+    look(shell_game& game, int place) noexcept : game_(&game), place_(place) {}
+    bool attempt() const noexcept {
+      if (game_->dodges-- > 0) game_->token = 1 - place_;
+      return game_->token == place_;
+    }
+    bool enlist() const noexcept { return game_->token != place_; }
+    static void delist() noexcept {}
+    static void take() noexcept {}
+
+   private:
+    shell_game* game_;
+    int place_;
+  };
+
+  look at(int place) noexcept { return {*this, place}; }
+
+  int token = 0;
+  int dodges = 6;
+};
+
+TEST_CASE("otherwise is not taken while some case is ready at every instant") {
+  in_order([]() -> task<> {
+    shell_game flat;
+    expect((co_await select(flat.at(0), flat.at(1), otherwise)).index() != 2);
+    shell_game nested;
+    expect_eq((co_await select(select(std::array{nested.at(0), nested.at(1)}), otherwise)).index(), 0);
+  });
+}
+
+TEST_CASE("a select with otherwise leaves nothing listed, from a task or a thread") {
+  const channel<int> a;
+  const channel<int> b;
+  CHECK(lowlevel::wait_blocking(select(a.recv(), b.send(1), otherwise)).index() == 2);
+  in_order([&]() -> task<> {
+    mutex lock;
+    auto held = co_await lock.lock();
+    expect_eq((co_await select(a.recv(), b.send(1), lock.lock(), sleep(1h), otherwise)).index(), 4);
+    held.unlock();
+    expect(lock.try_lock().has_value());
+  });
+  CHECK((!a.try_send(1) && !b.try_recv()));
+}
+
+TEST_CASE("each value arrives exactly once through selects that never wait") {
+  on_each_size([]() -> task<> {
+    constexpr int count = scaled(4000);
+    const channel<int> a(1);
+    const channel<int> b;
+    auto sender = spawn([&]() -> task<> {
+      for (int value = 0; value < count; ++value) co_await select(a.send(value), b.send(value));
+    });
+    tally arrived(count);
+    for (int left = count; left != 0; co_await yield()) {
+      const auto chosen = co_await select(a.recv(), b.recv(), otherwise);
+      if (chosen.index() == 2) continue;
+      arrived.add(chosen.index() == 0 ? *std::get<0>(chosen) : *std::get<1>(chosen));
+      --left;
+    }
+    co_await sender;
+    expect(arrived.each_once());
+  });
+}
+
+TEST_CASE("cases that become ready together have the same chance after a wait") {
+  in_order([]() -> task<> {
+    const channel<int> ch;
+    const event never;
+    co_await expect_uniform({0, 1, 3}, [&]() -> task<std::size_t> {
+      spawn(ch.send(1));
+      const auto chosen = co_await select(ch.recv(), ch.recv(), never.wait(), ch.recv());
+      co_return chosen.index();
+    });
+    const std::vector same(3, ch);
+    co_await expect_uniform({0, 1, 2}, [&]() -> task<std::size_t> {
+      spawn(ch.send(1));
+      const auto chosen = co_await select(same, &channel<int>::recv);
+      co_return chosen.index;
+    });
   });
 }
 

@@ -26,3 +26,4 @@
 #include <plait/runtime/timeout.hpp>
 #include <plait/runtime/trace.hpp>
 #include <plait/runtime/when_all.hpp>
+#include <plait/runtime/yield.hpp>

@@ -71,7 +71,9 @@ auto as_result(W&& what) {
   if constexpr (lowlevel::operation_like<W>) {
     return detail::result_operation<lowlevel::operation_of<W>>(lowlevel::as_operation(std::forward<W>(what)));
   } else if constexpr (detail::native<W>) {
-    return detail::result_awaiter<std::remove_cvref_t<W>>(std::forward<W>(what));
+    lowlevel::require_unused(what);
+    // NOLINTNEXTLINE(bugprone-move-forwarding-reference): it is used up, named or not
+    return detail::result_awaiter<std::remove_cvref_t<W>>(std::move(what));
   } else {
     return as_result(lowlevel::as_task(std::forward<W>(what)).operator co_await());
   }

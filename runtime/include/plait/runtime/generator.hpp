@@ -101,7 +101,9 @@ class [[nodiscard]] generator {
   /// Runs the coroutine to its next value, or throws its exception; empty at the end of the sequence.
   /// Cancelled: a wait inside the coroutine throws, as in any task. Once an exception has left the coroutine, later
   /// calls throw `std::system_error(operation_canceled)`, so that a broken sequence never passes for a whole one.
-  next_awaiter next() noexcept { return next_awaiter(*this); }
+  next_awaiter next() & noexcept PLAIT_LIFETIMEBOUND { return next_awaiter(*this); }
+  /// The same for a temporary generator, which the task then owns.
+  task<std::optional<T>> next() && { return first_of(std::move(*this)); }
 
  private:
   using coroutine = std::coroutine_handle<promise_type>;
@@ -109,6 +111,8 @@ class [[nodiscard]] generator {
   enum class stage : std::uint8_t { ended, running, broken };
 
   explicit generator(coroutine body) noexcept : coroutine_(body) {}
+
+  static task<std::optional<T>> first_of(generator owned) { co_return co_await owned.next(); }
 
   void require_ended() const {
     if (stage_ == stage::running) lowlevel::throw_misuse("this generator is already making a value for another next()");

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <plait/runtime/detail/fork.hpp>
+#include <plait/runtime/detail/reduction.hpp>
 
 #include <iterator>
-#include <map>
 
 namespace plait {
 namespace detail {
@@ -53,22 +53,42 @@ template <class Indices, class T, class Map, class Combine>
 task<T> run_reduce(Indices indices, T initial, Map map, Combine combine, spawn_site site) {
   static_assert(!awaitable<std::invoke_result_t<Map&, typename Indices::index>>,
                 "parallel_reduce takes plain functions");
-  std::map<std::size_t, T> partials;
-  lowlevel::spin_lock lock;
-  auto run = [&, indices](std::size_t first, std::size_t last) {
+  auto fold = [&, indices](std::size_t first, std::size_t last) {
     T partial = map(indices.at(first));
     for (auto i = indices.at(first + 1), end = indices.at(last); i != end; ++i)
       partial = combine(std::move(partial), map(decltype(i){i}));
-    std::map<std::size_t, T> made;
-    made.emplace(first, std::move(partial));
-    const lowlevel::spin_guard guard(lock);
-    partials.merge(made);
+    return partial;
   };
-  fork_group group = fork_stretches(indices.count, run, site);
+  reduction<T, decltype(fold), Combine> tree(indices.count, fold, combine);
+  fork_group group = fork_stretches(tree.blocks(), tree, site);
   co_await group.run();
   if (group.failed()) co_await group.failure();
-  for (auto& [first, partial] : partials) initial = combine(std::move(initial), std::move(partial));
-  co_return initial;
+  co_return tree.finish(std::move(initial));
+}
+
+/// The body takes its element, which may be a temporary, in the expression that awaits it.
+template <class Body, class Iterator>
+task<> await_element(Body& body, Iterator element) {
+  static_assert(std::is_void_v<call_result<Body&, decltype(*element)>>, "use when_all to collect results");
+  co_await detail::as_operand(body(*element));
+}
+
+template <class Range, class Body>
+task<> run_for_each(Range& range, Body body, spawn_site site) {
+  const auto begin = std::begin(range);
+  auto each = [begin, body = std::move(body)](auto i) mutable {
+    if constexpr (awaitable<std::invoke_result_t<Body&, decltype(*begin)>>) {
+      return await_element(body, begin + i);
+    } else {
+      body(begin[i]);
+    }
+  };
+  return run_for(index_range(0, std::end(range) - begin), std::move(each), site);
+}
+
+template <class Range, class Body>
+task<> run_for_each_owned(Range range, Body body, spawn_site site) {
+  co_await run_for_each(range, std::move(body), site);
 }
 
 }  // namespace detail
@@ -81,17 +101,23 @@ task<> parallel_for(First first, Last last, Body body, spawn_site site = PLAIT_H
   return detail::run_for(detail::index_range(first, last), std::move(body), site);
 }
 
-/// The same for each element of a random-access range, which it borrows.
+/// The same for each element of a random-access range. It owns an rvalue, and borrows a named range.
 template <class Range, class Body>
   requires std::random_access_iterator<decltype(std::begin(std::declval<Range&>()))>
-task<> parallel_for(Range&& range, Body body, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
-  const auto begin = std::begin(range);
-  return parallel_for(
-      0, std::end(range) - begin, [begin, body = std::move(body)](auto i) mutable { return body(begin[i]); }, site);
+task<> parallel_for(Range&& range, Body body, spawn_site site = PLAIT_HERE) {
+  if constexpr (std::is_lvalue_reference_v<Range>) {
+    return detail::run_for_each(range, std::move(body), site);
+  } else if constexpr (std::is_move_constructible_v<Range>) {
+    return detail::run_for_each_owned(std::forward<Range>(range), std::move(body), site);
+  } else {
+    static_assert(std::is_move_constructible_v<Range>, "parallel_for cannot keep this temporary range: give it a name");
+    return {};
+  }
 }
 
 /// Folds `initial, map(first), ..., map(last - 1)` with `combine`, in parallel. `combine` must be associative; the
-/// order of its operands is kept, but not their grouping. It ends as `parallel_for` does.
+/// order of its operands is kept. Their grouping depends on their count alone, so a floating-point sum is the same in
+/// every run and on any number of processors. It ends as `parallel_for` does.
 template <std::integral First, std::integral Last, class T, class Map, class Combine = std::plus<>>
 task<T> parallel_reduce(First first, Last last, T initial, Map map, Combine combine = {},
                         spawn_site site = PLAIT_HERE) {

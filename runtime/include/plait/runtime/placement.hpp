@@ -5,6 +5,9 @@
 #include <plait/runtime/lowlevel/children.hpp>
 #include <plait/runtime/spawn.hpp>
 
+// After the other includes, which would remove its macros.
+#include <plait/runtime/detail/overloads_begin.hpp>
+
 namespace plait {
 namespace detail {
 
@@ -108,3 +111,5 @@ auto in_background(W&& what, spawn_site site = PLAIT_HERE) {
 }
 
 }  // namespace plait
+
+#include <plait/runtime/detail/overloads_end.hpp>

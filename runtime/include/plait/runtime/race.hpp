@@ -1,5 +1,6 @@
-// The tasks of a race are its children. Its single operations all go into one more child, as a select, whose result
-// outranks any task's: so at most one of them happens, and what it took is never dropped.
+// The tasks of a race are its children. Its single operations all go into one more child, as a select, so at most one
+// of them happens. If that one consumed something, it wins, and what it took is never dropped. If it consumed nothing,
+// as a timer does, it loses to any task that finishes.
 #pragma once
 
 #include <plait/runtime/log.hpp>
@@ -8,10 +9,13 @@
 
 #include <span>
 
+// After the other includes, which would remove its macros.
+#include <plait/runtime/detail/overloads_begin.hpp>
+
 namespace plait {
 namespace detail {
 
-/// Gives nothing if it was cancelled: every race has losers, and each frame that an exception leaves costs a
+/// Returns nothing if it was cancelled: every race has losers, and each frame that an exception leaves costs a
 /// microsecond.
 template <class Result>
 using entrant = task<std::optional<Result>>;
@@ -19,43 +23,60 @@ using entrant = task<std::optional<Result>>;
 template <class Result>
 class race_state {
  public:
-  /// Runs `operations`, if it is valid, and each valid one of `tasks`.
-  template <class Tasks>
-  static task<Result> run(entrant<Result> operations, Tasks tasks, spawn_site site) {
+  /// Runs each valid one of `tasks`, and `operations` unless that is `nullptr`.
+  template <class Select, class Tasks>
+  static task<Result> run(Select operations, Tasks tasks, spawn_site site) {
     race_state race;
     slot<void> nothing;
-    race.children_.lead(race.start(std::move(operations), tasks, site), nothing, site);
+    if constexpr (std::is_null_pointer_v<Select>) {
+      race.children_.lead(race.start(race.run_task(std::move(tasks.front())), tasks, site), nothing, site);
+    } else {
+      race.children_.lead(race.start(race.run_operations(*operations), tasks, site), nothing, site);
+    }
     co_await race.children_.join();
     co_return race.outcome();
   }
 
  private:
-  task<> start(entrant<Result> operations, std::span<entrant<Result>> tasks, spawn_site site) {
-    const bool outranks = operations.valid();
-    entrant<Result> own = std::move(outranks ? operations : tasks.front());
+  task<> start(task<> lead, std::span<entrant<Result>> tasks, spawn_site site) {
     for (entrant<Result>& other : tasks) {
-      if (other.valid()) children_.spawn(site, contend(std::move(other), false));
+      if (other.valid()) children_.spawn(site, run_task(std::move(other)));
     }
-    co_await contend(std::move(own), outranks);
+    co_await lead;
   }
 
-  task<> contend(entrant<Result> runner, bool outranks) {
+  task<> run_task(entrant<Result> body) {
     bool first = false;
     try {
-      std::optional<Result> result = co_await runner;
+      std::optional<Result> result = co_await body;
       if (!result) co_return;
+      // Relaxed, as in finish().
+      const bool first_task = !task_finished_.exchange(true, std::memory_order_relaxed);
       first = finish();
-      if (outranks || first) (outranks ? from_operations_ : from_task_).put(std::move(*result));
+      if (first_task) from_task_.put(std::move(*result));
     } catch (...) {
       if (first || finish()) {
         error_ = std::current_exception();
       } else {
-        log_loser();
+        log_loser(std::current_exception());
       }
     }
   }
 
-  /// True for the first to call it.
+  template <class Select>
+  task<> run_operations(Select& cases) {
+    try {
+      if (!co_await lowlevel::happening(cases)) co_return cases.forfeit();
+      consumed_ = cases.consumed();
+      operations_first_ = finish();
+      from_operations_.put(cases.take());
+    } catch (...) {
+      operations_first_ = operations_first_ || finish();
+      operations_error_ = std::current_exception();
+    }
+  }
+
+  /// Cancels every entrant. True for the first to call it.
   bool finish() noexcept {
     // Relaxed: the outcome is read only after the join.
     if (decided_.exchange(true, std::memory_order_relaxed)) return false;
@@ -64,24 +85,34 @@ class race_state {
   }
 
   Result outcome() {
-    if (from_task_.filled() && !from_operations_.filled()) return from_task_.take();
-    try {
-      if (error_) std::rethrow_exception(error_);
-    } catch (...) {
-      if (!from_operations_.filled()) throw;
-      log_loser();
+    const bool operations_win =
+        (consumed_ && from_operations_.filled()) || (operations_first_ && (consumed_ || !from_task_.filled()));
+    if (operations_win) {
+      log_loser(error_);
+      if (operations_error_) std::rethrow_exception(operations_error_);
+      return from_operations_.take();
     }
-    if (!from_operations_.filled()) children_.throw_interrupted();
-    return from_operations_.take();
+    if (consumed_) log_loser(operations_error_);
+    if (error_) std::rethrow_exception(error_);
+    if (!from_task_.filled()) children_.throw_interrupted();
+    return from_task_.take();
   }
 
-  static void log_loser() noexcept { lowlevel::log_current_exception("a loser of a race failed"); }
+  static void log_loser(const std::exception_ptr& error) noexcept try {
+    if (error) std::rethrow_exception(error);
+  } catch (...) {
+    lowlevel::log_current_exception("a loser of a race failed");
+  }
 
   lowlevel::children children_;
   slot<Result> from_operations_;
-  slot<Result> from_task_;
-  std::exception_ptr error_;
+  slot<Result> from_task_;    // of the first task to return, even if that was after its cancellation
+  std::exception_ptr error_;  // of a task that ended before every other entrant
+  std::exception_ptr operations_error_;
   std::atomic<bool> decided_{false};
+  std::atomic<bool> task_finished_{false};
+  bool operations_first_ = false;
+  bool consumed_ = true;  // false if the operation that happened took nothing
 };
 
 /// Gives `Result{label, value}` for the value of `body`.
@@ -93,16 +124,6 @@ entrant<Result> labelled(Label label, task<T> body) {
   if (error) co_await fail_with(std::move(error));
   co_return Result{label, take_value(result)};
 }
-
-template <class Select>
-struct unless_cancelled : Select {
-  explicit unless_cancelled(Select&& cases) : Select(std::move(cases)) {}
-
-  std::optional<typename Select::value_type> await_resume() {
-    if (!this->end_wait()) return std::nullopt;
-    return this->take();
-  }
-};
 
 /// A race with single operations in it. It is no task until it has to be one, so that a send which loses can leave its
 /// value with the caller.
@@ -116,8 +137,7 @@ class [[nodiscard]] mixed_race : public lowlevel::single_use {
 
   bool await_ready() const noexcept { return false; }
   void await_suspend(lowlevel::task_coroutine from) {
-    auto operations = await_in_task<std::optional<result>>(unless_cancelled(std::move(operations_)));
-    running_.emplace(race_state<result>::run(std::move(operations), std::move(tasks_), site_)).await_suspend(from);
+    running_.emplace(race_state<result>::run(&operations_, std::move(tasks_), site_)).await_suspend(from);
   }
   result await_resume() { return running_->await_resume(); }  // NOLINT(bugprone-unchecked-optional-access)
 
@@ -157,47 +177,81 @@ auto race_tasks(spawn_site site, std::index_sequence<Index...> /*all*/, std::rem
     auto operations = select(race_case<Work>(work)...);
     return mixed_race<decltype(operations), sizeof...(Work)>(std::move(operations), std::move(tasks), site);
   } else {
-    return race_state<result>::run({}, std::move(tasks), site);
+    return race_state<result>::run(nullptr, std::move(tasks), site);
   }
+}
+
+template <lowlevel::work... Work>
+auto race_from([[maybe_unused]] spawn_site site, Work&&... work) {
+  if constexpr ((lowlevel::operation_like<Work> && ...)) {
+    return select(std::forward<Work>(work)...);
+  } else {
+    return race_tasks<Work...>(site, std::index_sequence_for<Work...>(), work...);
+  }
+}
+
+/// Uses up the elements of `range`. There may be none.
+template <class Range>
+auto entrants_of(Range& range) {
+  using element = element_of<Range>;
+  using result = selected<work_result<element>>;
+  std::vector<entrant<result>> tasks;
+  if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
+  for (auto&& each : range) tasks.push_back(labelled<result>(tasks.size(), as_task(static_cast<element&&>(each))));
+  return tasks;
+}
+
+template <class Result>
+task<Result> race_entrants(std::vector<entrant<Result>> tasks, spawn_site site) {
+  if (tasks.empty()) return idle_case<Result>();
+  return race_state<Result>::run(nullptr, std::move(tasks), site);
 }
 
 }  // namespace detail
 
-/// Runs tasks, callables and operations together, and gives the result of the first to end, in a `std::variant` whose
-/// index is its position, or throws its exception. The losers are cancelled and waited for. A task that finishes all
-/// the same has its result destroyed, or its exception logged. The single operations act as a `select`, and one that
-/// has happened always wins. Cancelled: all of them are, and it still waits for them.
+/// Runs tasks, callables and operations together, and returns the result of the first to end, in a `std::variant` whose
+/// index is its position, or throws its exception. The losers are cancelled and waited for, and so is the task of a
+/// join handle that is an rvalue. A losing task that finishes all the same has its result destroyed, or its exception
+/// logged. The single operations act as a `select`. One that has taken something always wins, and one that takes
+/// nothing, such as a sleep, loses to a task that returns a result even after its cancellation. Cancelled: all of them
+/// are, and it still waits for them.
+template <lowlevel::work Work>
+auto race(Work&& work, spawn_site site = PLAIT_HERE) {
+  return detail::race_from(site, std::forward<Work>(work));
+}
+PLAIT_WITH_MORE_ARGUMENTS(race, detail::race_from, lowlevel::work auto&&)
+
+// With more than 9 arguments, the spawn site is not known.
 template <lowlevel::work... Work>
-  requires(sizeof...(Work) > 0)
+  requires(sizeof...(Work) > 9)
 auto race(Work&&... work) {
-  if constexpr ((lowlevel::operation_like<Work> && ...)) {
-    return select(std::forward<Work>(work)...);
-  } else {
-    return detail::race_tasks<Work...>(PLAIT_HERE, std::index_sequence_for<Work...>(), work...);
-  }
+  return detail::race_from(detail::unknown_site, std::forward<Work>(work)...);
 }
 
-/// The same for a range, whose elements it uses up, except that it borrows join handles. Gives a `selected`. Throws
-/// `std::system_error(invalid_argument)` if the range is empty.
+/// The same for a range, whose elements it uses up, except that it borrows the join handles of a named range or a view.
+/// Returns a `selected`. Throws `std::system_error(invalid_argument)` if the range is empty.
 template <detail::range Range>
-auto race(Range&& range, spawn_site site = PLAIT_HERE) {
-  using element = detail::element_of<Range>;
+auto race(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
   const auto require = [](bool entrants) {
     if (!entrants) lowlevel::throw_error(std::make_error_code(std::errc::invalid_argument), "a race needs an entrant");
   };
-  if constexpr (lowlevel::operation_like<element&>) {
-    auto cases = select(std::forward<Range>(range));
+  if constexpr (lowlevel::operation_like<detail::element_of<Range>&> && !detail::owned_handles<Range>) {
+    auto cases = select(range);
     require(!cases.empty());
     return cases;
   } else {
-    using result = selected<lowlevel::work_result<element>>;
-    std::vector<detail::entrant<result>> tasks;
-    if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
-    for (auto&& each : range)
-      tasks.push_back(detail::labelled<result>(tasks.size(), lowlevel::as_task(static_cast<element&&>(each))));
+    auto tasks = detail::entrants_of(range);
     require(!tasks.empty());
-    return detail::race_state<result>::run({}, std::move(tasks), site);
+    return detail::race_entrants(std::move(tasks), site);
   }
 }
 
+/// A `select` over join handles that are given away is a `race`, and so a task: the losers are cancelled and joined.
+template <detail::owned_handles Range>
+auto select(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
+  return detail::race_entrants(detail::entrants_of(range), site);
+}
+
 }  // namespace plait
+
+#include <plait/runtime/detail/overloads_end.hpp>

@@ -4,6 +4,9 @@
 #include <plait/runtime/spawn.hpp>
 #include <plait/runtime/stats.hpp>
 
+// After the other includes, which would remove its macros.
+#include <plait/runtime/detail/overloads_begin.hpp>
+
 namespace plait {
 
 namespace detail {
@@ -80,29 +83,41 @@ decltype(auto) run(const options& settings, spawn_site site, Parts&&... parts) {
 template <class T>
 concept not_options = !std::same_as<std::remove_cvref_t<T>, options>;
 
+template <class First, class... Parts>
+decltype(auto) run_from(spawn_site site, First&& first, Parts&&... parts) {
+  if constexpr (not_options<First>) {
+    return detail::run({}, site, std::forward<First>(first), std::forward<Parts>(parts)...);
+  } else {
+    return detail::run(first, site, std::forward<Parts>(parts)...);
+  }
+}
+
 }  // namespace detail
 
 /// Runs a task or a callable on a runtime that lasts as long as the call, and gives its result. If every task waits
 /// and nothing can wake one, it logs the dump, cancels them, and throws `system_error(resource_deadlock_would_occur)`.
 template <lowlevel::work W>
-decltype(auto) run(const options& settings, W&& what, spawn_site site = PLAIT_HERE) {
-  return detail::run(settings, site, std::forward<W>(what));
-}
-
-template <lowlevel::work W>
 decltype(auto) run(W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run({}, site, std::forward<W>(what));
 }
 
-/// The same for a callable with arguments.
-template <class F, class Arg, class... Args>
-decltype(auto) run(const options& settings, F&& f, Arg&& arg, Args&&... args) {
-  return detail::run(settings, PLAIT_HERE, std::forward<F>(f), std::forward<Arg>(arg), std::forward<Args>(args)...);
+/// The same with arguments or options: `run(f, args...)`, `run(settings, work)` and `run(settings, f, args...)`.
+PLAIT_WITH_MORE_ARGUMENTS(run, detail::run_from, detail::not_options auto&&)
+PLAIT_WITH_MORE_ARGUMENTS(run, detail::run_from, const options&)
+
+// With more than 8 arguments after the first, the spawn site is not known.
+template <class... Parts>
+  requires(sizeof...(Parts) > 8)
+decltype(auto) run(const options& settings, Parts&&... parts) {
+  return detail::run(settings, detail::unknown_site, std::forward<Parts>(parts)...);
 }
 
-template <detail::not_options F, class Arg, class... Args>
-decltype(auto) run(F&& f, Arg&& arg, Args&&... args) {
-  return detail::run({}, PLAIT_HERE, std::forward<F>(f), std::forward<Arg>(arg), std::forward<Args>(args)...);
+template <detail::not_options F, class... Args>
+  requires(sizeof...(Args) > 8)
+decltype(auto) run(F&& f, Args&&... args) {
+  return detail::run({}, detail::unknown_site, std::forward<F>(f), std::forward<Args>(args)...);
 }
 
 }  // namespace plait
+
+#include <plait/runtime/detail/overloads_end.hpp>

@@ -5,6 +5,9 @@
 #include <plait/runtime/options.hpp>
 #include <plait/runtime/shield.hpp>
 
+// After the other includes, which would remove its macros.
+#include <plait/runtime/detail/overloads_begin.hpp>
+
 namespace plait {
 
 /// The children of a `scope`. Its body, its children and any thread may use it until the scope ends.
@@ -71,3 +74,5 @@ auto scope(quantity limit, Body body, spawn_site site = PLAIT_HERE) {
 }
 
 }  // namespace plait
+
+#include <plait/runtime/detail/overloads_end.hpp>

@@ -2,6 +2,10 @@
 
 #include <plait/runtime/detail/record.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
+#include <plait/runtime/shield.hpp>
+
+// After the other includes, which would remove its macros.
+#include <plait/runtime/detail/overloads_begin.hpp>
 
 namespace plait {
 namespace detail {
@@ -57,7 +61,10 @@ class join_handle {
     static constexpr wait_reason reason = wait_reason::join;
     explicit join_operation(join_handle& owner) : owner_(&owner) { this->task_ = &owner.require_result(); }
 
+    static bool consumed() noexcept { return !std::is_void_v<T>; }
     T take() {
+      if (&owner_->require_result() != this->task_)
+        lowlevel::throw_misuse("this join_handle was assigned to while it was being waited for");
       this->check_outcome();
       owner_->taken_ = !std::is_void_v<T>;
       return (*owner_->task_->result).take();
@@ -103,7 +110,35 @@ class join_handle {
     return lowlevel::wait_blocking(join_operation(*this));
   }
 
+  /// What a combinator does with a handle that it is given as an rvalue. The returned task awaits this one. Cancelled:
+  /// it cancels this one too, and waits for it to end. If it is destroyed unstarted, it only cancels.
+  task<T> into_task() && {
+    require_result();
+    return join_owned(cancelling_owner(std::move(*this)));
+  }
+
  private:
+  struct cancelling_owner {
+    explicit cancelling_owner(join_handle&& given) noexcept : handle(std::move(given)) {}
+    cancelling_owner(cancelling_owner&&) noexcept = default;
+    cancelling_owner& operator=(cancelling_owner&&) = delete;
+    ~cancelling_owner() { handle.cancel(); }
+    join_handle handle;
+  };
+
+  static task<T> join_owned(cancelling_owner owner) {
+    join_operation first(owner.handle);
+    if (co_await lowlevel::happening(first)) co_return first.take();
+
+    owner.handle.cancel();
+    join_operation second(owner.handle);
+    const bool raised = detail::raise_shield();
+    const bool ended = co_await lowlevel::happening(second);  // false only if a deadlock is being broken
+    if (raised) detail::lower_shield();
+    if (!ended || second.error()) co_await lowlevel::fail_with(std::make_exception_ptr(cancelled{}));
+    co_return second.take();
+  }
+
   record& require_result() const {
     if (task_ == nullptr) lowlevel::throw_misuse("this join_handle is empty: it was moved from, or never had a task");
     if (taken_) lowlevel::throw_misuse("the result of this join_handle has already been taken");
@@ -136,3 +171,5 @@ auto spawn_here(spawn_site site, Parts&&... parts) {
 PLAIT_WITH_ARGUMENTS(spawn, detail::spawn_here)
 
 }  // namespace plait
+
+#include <plait/runtime/detail/overloads_end.hpp>

@@ -5,6 +5,9 @@
 
 #include <future>
 
+// After the other includes, which would remove its macros.
+#include <plait/runtime/detail/overloads_begin.hpp>
+
 namespace plait {
 namespace detail {
 
@@ -39,10 +42,10 @@ template <class T, class F, class... Args>
 task<> fulfil_by_await(std::promise<T> promised, F f, Args... args) {
   try {
     if constexpr (std::is_void_v<T>) {
-      co_await std::invoke(std::move(f), std::move(args)...);
+      co_await detail::as_operand(std::invoke(std::move(f), std::move(args)...));
       promised.set_value();
     } else {
-      promised.set_value(co_await std::invoke(std::move(f), std::move(args)...));
+      promised.set_value(co_await detail::as_operand(std::invoke(std::move(f), std::move(args)...)));
     }
   } catch (...) {
     promised.set_exception(failure_for_future());
@@ -79,3 +82,5 @@ auto start_future(spawn_site site, runtime& target, W&& what, Args&&... args) {
 PLAIT_WITH_ARGUMENTS(spawn_future, detail::start_future)
 
 }  // namespace plait
+
+#include <plait/runtime/detail/overloads_end.hpp>

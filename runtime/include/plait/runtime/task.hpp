@@ -47,7 +47,7 @@ auto awaiter_of(A&& awaitable) {
 
 /// Another library's awaitable.
 template <class A>
-concept foreign = !native<A> && !indirectly_native<A> && relayable<A>;
+concept foreign = !native<A> && !indirectly_native<A> && foreign_awaitable<A>;
 
 template <foreign A>
 foreign_awaiter<A> awaiter_of(A&& awaitable) noexcept {

@@ -39,6 +39,8 @@ class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op
     return happened_ ? lowlevel::error_of(op_) : std::make_error_code(std::errc::timed_out);
   }
 
+  bool consumed() const noexcept { return happened_ && lowlevel::consumed(op_); }
+
   auto own() { return lowlevel::own(op_); }
 
  private:
@@ -77,7 +79,8 @@ auto timed(sleep_operation&& timer, W&& what, spawn_site site) {
 }  // namespace detail
 
 /// Awaits `what`. If `span`, counted from this call, passes first, cancels it, waits for it to unwind, and throws
-/// `std::system_error(timed_out)`. Work that completes all the same gives its result, so nothing is lost.
+/// `std::system_error(timed_out)`. Work that completes all the same gives its result, so nothing is lost. A join
+/// handle that is an rvalue has its task cancelled and joined; a named one is only waited for.
 template <class Rep, class Period, lowlevel::work W>
 auto timeout(std::chrono::duration<Rep, Period> span, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::timed(sleep(span), std::forward<W>(what), site);

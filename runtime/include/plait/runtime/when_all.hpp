@@ -1,10 +1,14 @@
 #pragma once
 
 #include <plait/runtime/detail/fork.hpp>
+#include <plait/runtime/detail/ranges.hpp>
 
 #include <array>
 #include <iterator>
 #include <vector>
+
+// After the other includes, which would remove its macros.
+#include <plait/runtime/detail/overloads_begin.hpp>
 
 namespace plait {
 namespace detail {
@@ -19,8 +23,7 @@ concept work_range = !work<R> && requires(R& range) {
 template <class Range, class Element>
 auto element_as_task(Element&& element) {
   using plain = std::remove_cvref_t<Element>;
-  if constexpr (std::is_lvalue_reference_v<Range> && std::is_lvalue_reference_v<Element> && !is_task<plain> &&
-                !native<plain>) {
+  if constexpr (lends_elements<Range> && !is_task<plain> && !native<plain>) {
     return as_task(element);
   } else {
     return as_task(std::move(element));  // NOLINT(bugprone-move-forwarding-reference): tasks are used up
@@ -70,15 +73,27 @@ inline constexpr bool is_array = false;
 template <class T, std::size_t N>
 inline constexpr bool is_array<std::array<T, N>> = true;
 
+template <lowlevel::work... W>
+auto when_all_from(spawn_site site, W&&... work) {
+  return await_tuple(site, std::index_sequence_for<W...>(), as_task(std::forward<W>(work))...);
+}
+
 }  // namespace detail
 
 /// Runs tasks, operations or callables concurrently, and gives a tuple of their results; `void` gives `std::monostate`.
 /// They start in order, depth first, and idle processors take them. The first exception cancels the others, and is
 /// rethrown once all have ended. Cancelled: they all are, and it still waits for them.
+template <lowlevel::work W>
+auto when_all(W&& work, spawn_site site = PLAIT_HERE) {
+  return detail::when_all_from(site, std::forward<W>(work));
+}
+PLAIT_WITH_MORE_ARGUMENTS(when_all, detail::when_all_from, lowlevel::work auto&&)
+
+// With more than 9 arguments, the spawn site is not known.
 template <lowlevel::work... W>
+  requires(sizeof...(W) == 0 || sizeof...(W) > 9)
 auto when_all(W&&... work) {
-  return detail::await_tuple(spawn_site(std::source_location()), std::index_sequence_for<W...>(),
-                             lowlevel::as_task(std::forward<W>(work))...);
+  return detail::when_all_from(detail::unknown_site, std::forward<W>(work)...);
 }
 
 /// The same for a range, whose tasks are used up. A `std::array` gives an array, and any other range a vector.
@@ -103,3 +118,5 @@ auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missin
 }
 
 }  // namespace plait
+
+#include <plait/runtime/detail/overloads_end.hpp>

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <plait/runtime/options.hpp>
-#include <plait/sync/detail/gate.hpp>
+#include <plait/runtime/lowlevel/condition_operation.hpp>
+#include <plait/runtime/quantity.hpp>
 
 namespace plait {
 
@@ -21,7 +21,7 @@ class barrier {
   std::int64_t parties_;
   std::int64_t arrived_ = 0;
   std::atomic<std::uint64_t> rounds_ended_{0};
-  detail::lobby<> lobby_;
+  lowlevel::wait_queue queue_;
 };
 
 }  // namespace plait

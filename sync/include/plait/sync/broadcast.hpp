@@ -11,7 +11,7 @@ template <std::copy_constructible T>
 class broadcast {
  public:
   /// Throws `std::system_error(invalid_argument)` unless `capacity` is positive.
-  explicit broadcast(quantity capacity) : feed_(std::make_shared<detail::feed>(capacity)) {}
+  explicit broadcast(quantity capacity) : feed_(std::make_shared<sync_detail::feed>(capacity)) {}
   broadcast(const broadcast&) = default;
   broadcast& operator=(const broadcast&) = default;
   ~broadcast() = default;
@@ -23,14 +23,14 @@ class broadcast {
   }
 
   /// Receives what is sent from now on.
-  subscription<T> subscribe() const noexcept { return subscription<T>({feed_, feed_->end()}); }
+  subscription<T> subscribe() const { return subscription<T>({feed_, feed_->end()}); }
 
   /// Subscribers read what is left, and then see the end.
   void close() const noexcept { feed_->close(); }
   bool is_closed() const noexcept { return feed_->is_closed(); }
 
  private:
-  std::shared_ptr<detail::feed> feed_;
+  std::shared_ptr<sync_detail::feed> feed_;
 };
 
 }  // namespace plait

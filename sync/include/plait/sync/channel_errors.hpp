@@ -17,9 +17,9 @@ class channel_closed : public std::system_error {
   channel_closed();
 };
 
-namespace detail {
+namespace sync_detail {
 [[noreturn]] void throw_channel_closed();
-}  // namespace detail
+}  // namespace sync_detail
 
 }  // namespace plait
 

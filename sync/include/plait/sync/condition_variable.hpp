@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/sync/detail/gate.hpp>
+#include <plait/runtime/lowlevel/condition_operation.hpp>
 #include <plait/sync/mutex.hpp>
 
 namespace plait {
@@ -28,7 +28,7 @@ class condition_variable {
   class notification;
   static void require_lock(const mutex::guard& held);
 
-  detail::lobby<> lobby_;
+  lowlevel::wait_queue queue_;
 };
 
 }  // namespace plait

@@ -1,9 +1,10 @@
-// A mutex that can be barged: unlocking frees it and prods the oldest waiter, which then competes with running tasks.
-// Handing it over every time would cost a task switch per lock once a queue had formed. A waiter that loses after
-// having waited for a millisecond gets it handed over by the next unlock.
+// A mutex that allows barging: unlocking frees it and notifies the oldest waiter, which then competes with running
+// tasks. Handing it over every time would cost a task switch per lock once a queue had formed. A waiter that loses
+// after having waited for a millisecond gets it handed over by the next unlock.
 //
-// At most one waiter is prodded at a time. While one is, unlocking is as cheap as with no waiters, and that one has the
-// duty to try, even if it was cancelled: then either it holds the mutex or another does, whose unlock prods the next.
+// At most one waiter is notified at a time, and meanwhile unlocking is as cheap as with no waiters. So that waiter must
+// try for the mutex even if it was cancelled: then either it holds the mutex, or another task does, whose unlock
+// notifies the next waiter.
 #pragma once
 
 #include <plait/runtime/clock.hpp>
@@ -14,10 +15,10 @@ namespace plait {
 
 /// A lock that may be held across awaits, by tasks of any runtime and by threads. It is not recursive.
 class mutex {
-  struct contender : lowlevel::waiter {
+  struct lock_waiter : lowlevel::waiter {
     steady_clock::time_point since;  // when it first had to wait; zero before that
-    bool on_duty = false;            // it has been prodded, and has not yet tried
-    bool lost = false;               // it has been prodded in vain, and keeps its place at the front
+    bool notified = false;           // an unlock has woken it, and it has not yet tried
+    bool lost = false;               // it was woken and lost the mutex, and keeps its place at the front
     bool starving = false;
   };
 
@@ -48,12 +49,12 @@ class mutex {
     mutex* held_ = nullptr;
   };
 
-  class [[nodiscard]] lock_operation : public lowlevel::retrying_operation<lock_operation, contender> {
+  class [[nodiscard]] lock_operation : public lowlevel::retrying_operation<lock_operation, lock_waiter> {
    public:
     static constexpr wait_reason reason = wait_reason::lock;
     explicit lock_operation(mutex& wanted) noexcept : mutex_(&wanted) {}
 
-    bool attempt() noexcept { return on_duty ? mutex_->compete(*this) : mutex_->barge(); }
+    bool attempt() noexcept { return notified ? mutex_->compete(*this) : mutex_->try_take(); }
     bool enlist() noexcept { return mutex_->enlist(*this); }
     void delist() noexcept { mutex_->delist(*this); }
     guard take() const noexcept { return guard(*mutex_); }
@@ -70,14 +71,14 @@ class mutex {
   mutex(const mutex&) = delete;
   mutex& operator=(const mutex&) = delete;
   /// A holder that has just handed it over may still be leaving.
-  ~mutex() { const lowlevel::biased_guard last_visitor(lock_); }
+  ~mutex() { const lowlevel::biased_guard last_user(lock_); }
 
   /// Waits for the lock, and gives its `guard`. Cancelled: the lock was not taken.
-  lock_operation lock() noexcept { return lock_operation(*this); }
+  lock_operation lock() noexcept PLAIT_LIFETIMEBOUND { return lock_operation(*this); }
 
   /// Empty if the lock is held.
   [[nodiscard]] std::optional<guard> try_lock() noexcept {
-    if (!barge()) return std::nullopt;
+    if (!try_take()) return std::nullopt;
     return guard(*this);
   }
 
@@ -85,7 +86,7 @@ class mutex {
   guard blocking_lock() { return lowlevel::wait_blocking(lock()); }
 
  private:
-  bool barge() noexcept {
+  bool try_take() noexcept {
     const lowlevel::biased_guard hold(lock_);
     return !std::exchange(locked_, true);
   }
@@ -93,7 +94,7 @@ class mutex {
   void unlock() noexcept {
     {
       const lowlevel::biased_guard hold(lock_);
-      if (prodded_ || waiters_.empty()) [[likely]] {
+      if (notified_ || waiters_.empty()) [[likely]] {
         locked_ = false;
         return;
       }
@@ -101,15 +102,15 @@ class mutex {
     unlock_and_wake();
   }
 
-  bool compete(contender& who) noexcept;
-  bool enlist(contender& who) noexcept;
-  void delist(contender& who) noexcept;
+  bool compete(lock_waiter& who) noexcept;
+  bool enlist(lock_waiter& who) noexcept;
+  void delist(lock_waiter& who) noexcept;
   void unlock_and_wake() noexcept;
 
   lowlevel::biased_lock lock_;  // guards the rest
-  lowlevel::wait_list<contender> waiters_;
+  lowlevel::wait_list<lock_waiter> waiters_;
   bool locked_ = false;
-  bool prodded_ = false;  // a contender is on duty
+  bool notified_ = false;  // some waiter has `notified` set
 };
 
 }  // namespace plait

@@ -14,9 +14,11 @@ class once {
    public:
     call_awaiter(once& owner, W&& what) : owner_(&owner), what_(std::move(what)) {}
 
+    auto own() { return lowlevel::own(what_); }
+
     bool await_ready() const noexcept { return owner_->done(); }
     void await_suspend(lowlevel::task_coroutine from) {
-      running_.emplace(owner_->take_turn(std::move(what_))).await_suspend(from);
+      running_.emplace(owner_->run_locked(std::move(what_))).await_suspend(from);
     }
     void await_resume() {
       if (running_) running_->await_resume();
@@ -31,7 +33,7 @@ class once {
   /// Runs `what`, a task or a callable, unless an earlier one has succeeded; waits while another is running. If `what`
   /// throws or is cancelled, this caller gets the exception and the next one runs its own.
   template <lowlevel::work W>
-  call_awaiter<W> call(W what) {
+  call_awaiter<W> call(W what) PLAIT_LIFETIMEBOUND {
     return {*this, std::move(what)};
   }
 
@@ -40,8 +42,8 @@ class once {
 
  private:
   template <class W>
-  task<> take_turn(W what) {
-    const mutex::guard turn = co_await mutex_.lock();
+  task<> run_locked(W what) {
+    const mutex::guard held = co_await mutex_.lock();
     if (done()) co_return;
     static_cast<void>(co_await lowlevel::as_task(std::move(what)));
     // Release: a caller that finds it done() takes no lock, and must see what was initialised.

@@ -2,7 +2,7 @@
 
 #include <plait/runtime/lowlevel/biased_lock.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
-#include <plait/runtime/options.hpp>
+#include <plait/runtime/quantity.hpp>
 
 namespace plait {
 
@@ -28,7 +28,7 @@ class semaphore {
       return *this;
     }
     ~permit() {
-      if (count_ != 0) source_->give_back(count_);
+      if (count_ != 0) source_->release(count_);
     }
 
     /// Gives them back early. It does nothing if none are held.
@@ -52,7 +52,7 @@ class semaphore {
     static constexpr wait_reason reason = wait_reason::lock;
     operation(semaphore& source, quantity wanted) : source_(&source) { this->count = source.checked(wanted); }
 
-    bool attempt() noexcept { return source_->grab(this->count); }
+    bool attempt() noexcept { return source_->try_take(this->count); }
     bool enlist() noexcept { return source_->enlist(*this); }
     void delist() noexcept { source_->delist(*this); }
     Holder take() const noexcept { return Holder(permit(*source_, this->count)); }
@@ -68,15 +68,15 @@ class semaphore {
   semaphore(const semaphore&) = delete;
   semaphore& operator=(const semaphore&) = delete;
   /// A holder that has just handed its permits over may still be leaving.
-  ~semaphore() { const lowlevel::biased_guard last_visitor(lock_); }
+  ~semaphore() { const lowlevel::biased_guard last_user(lock_); }
 
   /// Waits for `count` permits, and gives them as one `permit`. Throws `std::system_error(invalid_argument)` if that is
   /// negative or more than the semaphore has in all. Cancelled: none were taken, and those behind move up.
-  acquire_operation acquire(quantity count = 1) { return {*this, count}; }
+  acquire_operation acquire(quantity count = 1) PLAIT_LIFETIMEBOUND { return {*this, count}; }
 
   /// Empty if there are too few, or if others are waiting.
   [[nodiscard]] std::optional<permit> try_acquire(quantity count = 1) {
-    if (!grab(checked(count))) return std::nullopt;
+    if (!try_take(checked(count))) return std::nullopt;
     return permit(*this, count);
   }
 
@@ -99,14 +99,14 @@ class semaphore {
   /// Needs the lock.
   bool can_grant(std::int64_t count) const noexcept { return (count <= free_ && waiters_.empty()) || count == 0; }
 
-  bool grab(std::int64_t count) noexcept {
+  bool try_take(std::int64_t count) noexcept {
     const lowlevel::biased_guard hold(lock_);
     if (!can_grant(count)) return false;
     free_ -= count;
     return true;
   }
 
-  void give_back(std::int64_t count) noexcept {
+  void release(std::int64_t count) noexcept {
     {
       const lowlevel::biased_guard hold(lock_);
       if (waiters_.empty()) [[likely]] {
@@ -114,13 +114,13 @@ class semaphore {
         return;
       }
     }
-    give_to_waiters(count);
+    release_to_waiters(count);
   }
 
   [[noreturn]] void refuse(std::int64_t count) const;
   bool enlist(request& who) noexcept;
   void delist(request& who) noexcept;
-  void give_to_waiters(std::int64_t count) noexcept;
+  void release_to_waiters(std::int64_t count) noexcept;
   void grant(lowlevel::wake_list& wakes) noexcept;
 
   std::int64_t total_;

@@ -10,26 +10,46 @@ namespace plait {
 template <class T>
 class subscription {
  public:
-  class [[nodiscard]] receive_operation : public detail::gate_base<receive_operation, detail::feed_reader> {
+  class [[nodiscard]] receive_operation
+      : public lowlevel::condition_operation<receive_operation, sync_detail::feed_reader> {
    public:
     static constexpr wait_reason reason = wait_reason::channel;
-    explicit receive_operation(detail::feed_reader& reader) noexcept : receive_operation::gate_base(reader) {}
+    explicit receive_operation(std::shared_ptr<sync_detail::feed_reader> reader) noexcept
+        : receive_operation::condition_operation(*reader), reader_(std::move(reader)) {}
 
     std::optional<T> take() const {
-      const detail::feed::message message = this->gate().read();
+      const sync_detail::feed::message message = reader_->read();
       if (!message) return std::nullopt;
-      return std::optional<T>(std::in_place, *static_cast<const T*>(message.get()));
+      try {
+        return std::optional<T>(std::in_place, *static_cast<const T*>(message.get()));
+      } catch (...) {
+        reader_->undo_read();
+        throw;
+      }
     }
+
+   private:
+    // Const, so that moving copies it, and a named receive can go into many selects.
+    const std::shared_ptr<sync_detail::feed_reader> reader_;
   };
 
-  explicit subscription(const detail::feed_reader& reader) noexcept : reader_(reader) {}
+  explicit subscription(const sync_detail::feed_reader& reader)
+      : reader_(std::make_shared<sync_detail::feed_reader>(reader)) {}
+  // Moving copies, so a subscription is never empty.
+  subscription(const subscription& other) : subscription(*other.reader_) {}
+  subscription& operator=(const subscription& other) noexcept {
+    if (this != &other) *reader_ = *other.reader_;
+    return *this;
+  }
+  ~subscription() = default;
 
-  /// Waits for a copy of the next value; empty once the source is closed and all are read. Cancelled: none was read.
+  /// Waits for a copy of the next value; empty once the source is closed and all are read. It may outlive the
+  /// subscription. Cancelled, or if copying throws: none was read.
   receive_operation recv() noexcept { return receive_operation(reader_); }
 
   /// Receives if that needs no wait. Else the error is `channel_errc::empty` or `closed`.
   result<T> try_recv() {
-    if (!reader_.is_open()) return make_error_code(channel_errc::empty);
+    if (!reader_->is_ready()) return make_error_code(channel_errc::empty);
     std::optional<T> value = recv().take();
     if (!value) return make_error_code(channel_errc::closed);
     return result<T>(std::in_place, std::move(*value));
@@ -39,10 +59,10 @@ class subscription {
   std::optional<T> blocking_recv() { return lowlevel::wait_blocking(recv()); }
 
   /// How many values were overwritten, unread, just before the one that was received last.
-  std::uint64_t missed() const noexcept { return reader_.missed(); }
+  std::uint64_t missed() const noexcept { return reader_->missed(); }
 
  private:
-  detail::feed_reader reader_;
+  std::shared_ptr<sync_detail::feed_reader> reader_;  // shared only with its receives
 };
 
 }  // namespace plait

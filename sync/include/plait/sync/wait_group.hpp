@@ -1,7 +1,7 @@
 #pragma once
 
-#include <plait/runtime/options.hpp>
-#include <plait/sync/detail/gate.hpp>
+#include <plait/runtime/lowlevel/condition_operation.hpp>
+#include <plait/runtime/quantity.hpp>
 
 namespace plait {
 
@@ -9,7 +9,7 @@ namespace plait {
 /// be called from any thread, and the last waiter may destroy the group as soon as its wait ends.
 class wait_group {
  public:
-  using wait_operation = detail::gate_operation<wait_group>;
+  using wait_operation = lowlevel::condition_wait<wait_group>;
 
   wait_group() noexcept = default;
   explicit wait_group(quantity count) { add(count); }
@@ -30,17 +30,17 @@ class wait_group {
   void done() { add(-1); }
 
   /// Waits until the count is zero. Cancelled: ends at once, and the count is unchanged.
-  wait_operation wait() const noexcept { return wait_operation(*this); }
+  wait_operation wait() const noexcept PLAIT_LIFETIMEBOUND { return wait_operation(*this); }
 
   /// The same for a thread, or for plain code in a task.
   void blocking_wait() const { lowlevel::wait_blocking(wait()); }
 
  private:
-  friend detail::gate_base<wait_operation, const wait_group>;
+  friend lowlevel::condition_operation<wait_operation, const wait_group>;
   static constexpr std::int64_t largest_change = std::int64_t{1} << 40;
 
-  detail::lobby<>& waiting() const noexcept { return lobby_; }
-  bool is_open() const noexcept {
+  lowlevel::wait_queue& queue() const noexcept { return queue_; }
+  bool is_ready() const noexcept {
     return count_.load(std::memory_order_acquire) <= 0 && rounds_.load(std::memory_order_acquire) == 0;
   }
   void cross_zero(std::int64_t before, std::int64_t change);
@@ -49,7 +49,7 @@ class wait_group {
   // Rises after the count has left zero and falls after it has come back, under the lock. The count alone would let a
   // waiter destroy the group before the last done() had reached the lock.
   std::atomic<int> rounds_{0};
-  mutable detail::lobby<> lobby_;
+  mutable lowlevel::wait_queue queue_;
 };
 
 }  // namespace plait

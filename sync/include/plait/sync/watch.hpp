@@ -9,7 +9,7 @@ namespace plait {
 template <std::copy_constructible T>
 class watch {
  public:
-  explicit watch(T initial = T()) : feed_(std::make_shared<detail::feed>(1)) { set(std::move(initial)); }
+  explicit watch(T initial = T()) : feed_(std::make_shared<sync_detail::feed>(1)) { set(std::move(initial)); }
   watch(const watch&) = default;
   watch& operator=(const watch&) = default;
   ~watch() = default;
@@ -23,14 +23,14 @@ class watch {
   T get() const { return *static_cast<const T*>(feed_->latest().get()); }
 
   /// Receives the present value at once, and then each change.
-  subscription<T> subscribe() const noexcept { return subscription<T>({feed_, feed_->end() - 1}); }
+  subscription<T> subscribe() const { return subscription<T>({feed_, feed_->end() - 1}); }
 
   /// Subscribers get the last value, if they have not yet, and then see the end.
   void close() const noexcept { feed_->close(); }
   bool is_closed() const noexcept { return feed_->is_closed(); }
 
  private:
-  std::shared_ptr<detail::feed> feed_;
+  std::shared_ptr<sync_detail::feed> feed_;
 };
 
 }  // namespace plait

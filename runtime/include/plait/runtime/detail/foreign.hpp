@@ -1,5 +1,5 @@
 // Other libraries' awaitables. One may resume whatever awaits it on any thread, and at any depth of the stack, so it
-// never gets a task's coroutine. It gets a *relay*, which takes the result and rings for the task.
+// never gets a task's coroutine. It gets an *adapter* coroutine, which takes the result and wakes the task.
 #pragma once
 
 #include <plait/runtime/lowlevel/doorbell.hpp>
@@ -11,9 +11,9 @@
 namespace plait::detail {
 
 /// A coroutine that starts at once, and that nobody waits for.
-struct relay {
+struct adapter {
   struct promise_type : lowlevel::frame_allocated {
-    relay get_return_object() const noexcept { return {}; }
+    adapter get_return_object() const noexcept { return {}; }
     std::suspend_never initial_suspend() const noexcept { return {}; }
     std::suspend_never final_suspend() const noexcept { return {}; }
     void return_void() const noexcept {}
@@ -22,7 +22,7 @@ struct relay {
 };
 
 template <class A>
-concept relay_awaiter = requires(A& awaiter, std::coroutine_handle<relay::promise_type> coroutine) {
+concept adaptable_awaiter = requires(A& awaiter, std::coroutine_handle<adapter::promise_type> coroutine) {
   awaiter.await_ready();
   awaiter.await_suspend(coroutine);
   awaiter.await_resume();
@@ -44,7 +44,7 @@ template <class A>
 A&& language_awaiter(A&& operand);
 
 template <class A>
-concept relayable = relay_awaiter<decltype(detail::language_awaiter(std::declval<A>()))>;
+concept foreign_awaitable = adaptable_awaiter<decltype(detail::language_awaiter(std::declval<A>()))>;
 
 /// Borrows the operand, which need not be movable.
 template <class A>
@@ -53,7 +53,7 @@ class [[nodiscard]] foreign_awaiter : public lowlevel::native_awaiter {
                 "nothing would resume this task: write co_await plait::yield()");
 
   using given = decltype(std::declval<decltype(detail::language_awaiter(std::declval<A>()))&>().await_resume());
-  // An rvalue reference may point into the operand's awaiter, which goes with the relay.
+  // An rvalue reference may point into the operand's awaiter, which goes with the adapter.
   using value = std::conditional_t<std::is_lvalue_reference_v<given>, given, std::remove_cvref_t<given>>;
 
  public:
@@ -65,17 +65,17 @@ class [[nodiscard]] foreign_awaiter : public lowlevel::native_awaiter {
   bool await_suspend(lowlevel::task_coroutine coroutine) {
     if (this_thread().task->is_cancelled()) throw_cancelled();
     start(*this);
-    return bell_.wait(false).await_suspend(coroutine);
+    return done_.wait(false).await_suspend(coroutine);
   }
 
   value await_resume() {
-    bell_.wait(false).await_resume();
+    done_.wait(false).await_resume();
     if (error_) std::rethrow_exception(std::move(error_));
     return result_.take();
   }
 
  private:
-  static relay start(foreign_awaiter& self) {
+  static adapter start(foreign_awaiter& self) {
     try {
       if constexpr (std::is_void_v<value>) {
         co_await static_cast<A&&>(*self.operand_);
@@ -85,11 +85,11 @@ class [[nodiscard]] foreign_awaiter : public lowlevel::native_awaiter {
     } catch (...) {
       self.error_ = std::current_exception();
     }
-    self.bell_.ring();
+    self.done_.ring();
   }
 
   std::remove_reference_t<A>* operand_;
-  lowlevel::doorbell bell_;
+  lowlevel::doorbell done_;
   [[no_unique_address]] slot<value> result_;
   std::exception_ptr error_;
 };

@@ -25,18 +25,18 @@ concept needs_no_temporary =
 
 template <class F, class... Args>
 task<call_result<F, Args...>> call_and_await(F& f, Args&... args) {
-  co_return co_await std::move(f)(std::move(args)...);
+  co_return co_await detail::as_operand(std::move(f)(std::move(args)...));
 }
 
 template <class Member, class Class, class Object, class... Args>
 task<call_result<Member Class::*, Object, Args...>> call_member_and_await(Member Class::* member, Object& object,
                                                                           Args&... args) {
   if constexpr (std::derived_from<Object, Class>) {
-    co_return co_await (std::move(object).*member)(std::move(args)...);
+    co_return co_await detail::as_operand((std::move(object).*member)(std::move(args)...));
   } else if constexpr (requires { *object; }) {
-    co_return co_await ((*object).*member)(std::move(args)...);
+    co_return co_await detail::as_operand(((*object).*member)(std::move(args)...));
   } else {
-    co_return co_await (object.get().*member)(std::move(args)...);
+    co_return co_await detail::as_operand((object.get().*member)(std::move(args)...));
   }
 }
 

@@ -9,6 +9,9 @@
 
 namespace plait::detail {
 
+/// For a call with more arguments than overloads_begin.hpp provides for.
+inline constexpr spawn_site unknown_site{std::source_location()};
+
 /// Records come from size classes up to this; larger or over-aligned contents are boxed.
 constexpr std::size_t largest_record = 1024;
 
@@ -126,29 +129,3 @@ auto& make_record(spawn_site site, W&& what, Args&&... args) {
 }
 
 }  // namespace plait::detail
-
-// A parameter pack cannot be followed by a defaulted spawn site, so each function that starts a task has an overload
-// for every number of arguments. Each calls `target(site, what, args...)`. NOLINTBEGIN(bugprone-macro-parentheses)
-// clang-format off
-#define PLAIT_PASS(x) static_cast<decltype(x)>(x)
-#define PLAIT_OVERLOAD(name, target, ...)                                                                  \
-  decltype(auto) name(auto&& what __VA_OPT__(, PLAIT_PARAMETERS(__VA_ARGS__)), ::plait::spawn_site site = PLAIT_HERE) { \
-    return target(site, PLAIT_PASS(what) __VA_OPT__(, PLAIT_ARGUMENTS(__VA_ARGS__)));                      \
-  }
-#define PLAIT_PARAMETERS(n) PLAIT_EACH_##n(PLAIT_PARAMETER)
-#define PLAIT_ARGUMENTS(n) PLAIT_EACH_##n(PLAIT_PASS)
-#define PLAIT_PARAMETER(x) auto&& x
-#define PLAIT_EACH_1(m) m(a1)
-#define PLAIT_EACH_2(m) PLAIT_EACH_1(m), m(a2)
-#define PLAIT_EACH_3(m) PLAIT_EACH_2(m), m(a3)
-#define PLAIT_EACH_4(m) PLAIT_EACH_3(m), m(a4)
-#define PLAIT_EACH_5(m) PLAIT_EACH_4(m), m(a5)
-#define PLAIT_EACH_6(m) PLAIT_EACH_5(m), m(a6)
-#define PLAIT_EACH_7(m) PLAIT_EACH_6(m), m(a7)
-#define PLAIT_EACH_8(m) PLAIT_EACH_7(m), m(a8)
-#define PLAIT_WITH_ARGUMENTS(name, target)                                                         \
-  PLAIT_OVERLOAD(name, target) PLAIT_OVERLOAD(name, target, 1) PLAIT_OVERLOAD(name, target, 2)     \
-  PLAIT_OVERLOAD(name, target, 3) PLAIT_OVERLOAD(name, target, 4) PLAIT_OVERLOAD(name, target, 5)  \
-  PLAIT_OVERLOAD(name, target, 6) PLAIT_OVERLOAD(name, target, 7) PLAIT_OVERLOAD(name, target, 8)
-// clang-format on
-// NOLINTEND(bugprone-macro-parentheses)

@@ -30,15 +30,13 @@ class task_coroutine : public std::coroutine_handle<> {
   }
 };
 
-/// The base of an awaiter that keeps the state of one use. Awaiting it uses it up, and so does moving from it. A second
-/// use throws `std::logic_error`, unless the derived class has `void restart()`, which is then called to make it as
-/// new.
-class single_use : public native_awaiter {
+/// Records whether the awaiter that derives from it has been used: see `single_use`.
+class use_flag {
  public:
-  single_use() noexcept = default;
-  single_use(single_use&& other) noexcept : used_(std::exchange(other.used_, true)) {}
-  single_use& operator=(single_use&&) = delete;
-  ~single_use() = default;
+  use_flag() noexcept = default;
+  use_flag(use_flag&& other) noexcept : used_(std::exchange(other.used_, true)) {}
+  use_flag& operator=(use_flag&&) = delete;
+  ~use_flag() = default;
 
  private:
   template <class A>
@@ -49,16 +47,20 @@ class single_use : public native_awaiter {
   bool used_ = false;
 };
 
+/// The base of an awaiter that keeps the state of one use. Awaiting it uses it up, and so does moving from it. A second
+/// use throws `std::logic_error`, unless the derived class has `void restart()`, which then makes it as new.
+struct single_use : native_awaiter, use_flag {};
+
 /// Readies an awaiter that may have been used before. Throws `std::logic_error` if it cannot be used again.
 template <class A>
 [[gnu::always_inline]] inline void require_unused([[maybe_unused]] A& awaiter) {
   constexpr bool restarts = requires { awaiter.restart(); };
-  if constexpr (std::derived_from<A, single_use>) {
-    if (!awaiter.single_use::used_) [[likely]]
+  if constexpr (std::derived_from<A, use_flag>) {
+    if (!awaiter.use_flag::used_) [[likely]]
       return;
     if (!restarts)
       throw_misuse("this operation has already been awaited or given away: call the function that creates it again");
-    awaiter.single_use::used_ = false;
+    awaiter.use_flag::used_ = false;
   }
   if constexpr (requires { awaiter.reset_wait(); }) awaiter.reset_wait();
   if constexpr (restarts) awaiter.restart();
@@ -68,7 +70,7 @@ template <class A>
 template <class A>
 [[gnu::always_inline]] inline void begin_use([[maybe_unused]] A& awaiter) {
   lowlevel::require_unused(awaiter);
-  if constexpr (std::derived_from<A, single_use>) awaiter.single_use::used_ = true;
+  if constexpr (std::derived_from<A, use_flag>) awaiter.use_flag::used_ = true;
 }
 
 }  // namespace lowlevel

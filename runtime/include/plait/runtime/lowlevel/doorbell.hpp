@@ -1,8 +1,7 @@
 #pragma once
 
 #include <plait/runtime/lowlevel/budget.hpp>
-#include <plait/runtime/lowlevel/spin_lock.hpp>
-#include <plait/runtime/lowlevel/wait.hpp>
+#include <plait/runtime/lowlevel/wait_queue.hpp>
 
 namespace plait::lowlevel {
 
@@ -25,11 +24,7 @@ class doorbell {
   /// Calls `change` under the lock, and wakes the task on its own runtime. Threads: any.
   template <class Change>
   void ring(Change change) noexcept {
-    wake_list wakes;
-    const spin_guard guard(lock_);
-    change();
-    rung_ = true;
-    waiters_.wake_one(wakes);
+    rung_.set(change);
   }
   void ring() noexcept {
     ring([] {});
@@ -38,8 +33,8 @@ class doorbell {
   /// Calls `look` under the lock, and forgets the rings so far.
   template <class Look>
   auto answer(Look look) noexcept {
-    const spin_guard guard(lock_);
-    rung_ = false;
+    const spin_guard guard(rung_.queue().lock);
+    rung_.reset();
     return look();
   }
 
@@ -47,15 +42,15 @@ class doorbell {
   awaiter wait(bool cancellable) noexcept { return {*this, cancellable}; }
 
   // For an `operation` that waits for a ring.
-  bool rung() noexcept;
-  bool enlist(waiter& who) noexcept;
-  void delist(waiter& who) noexcept;
+  bool rung() const noexcept { return rung_.is_ready(); }
+  bool enlist(waiter& who) noexcept {
+    return rung_.queue().enlist_unless(who, [this] { return rung(); });
+  }
+  void delist(waiter& who) noexcept { rung_.queue().delist(who); }
 
  private:
-  wait_list<> waiters_;
+  event_flag rung_;
   waiter waiter_;
-  spin_lock lock_;
-  bool rung_ = false;
 };
 
 }  // namespace plait::lowlevel

@@ -9,6 +9,7 @@
 //   T take();                        the result, or throws the failure
 //   std::error_code error() const;   optional: the failure that `take` would throw, which spares `as_result` the throw
 //   void forfeit();                  optional: gives up what it holds between attempts, since another case has won
+//   bool consumed() const;           optional: false if it only observes its source, and takes nothing
 //   void restart();                  optional: clears what one use has left, so that it can be used again; without this
 //   a
 //                                    second use throws
@@ -41,7 +42,7 @@ concept operation_like = selectable<A> || (detail::indirectly_native<A> && std::
 
 /// Takes `what` for a combinator to drive. An operation is used up, named or not.
 template <operation_like A>
-auto as_operation(A&& what) {
+[[gnu::always_inline]] inline auto as_operation(A&& what) {
   if constexpr (selectable<A>) {
     lowlevel::require_unused(what);
     return std::remove_cvref_t<A>(std::move(what));  // NOLINT(bugprone-move-forwarding-reference): it is used up
@@ -76,6 +77,17 @@ template <class Op>
   if (!op.end_wait()) [[unlikely]]
     throw_cancelled();
   return op.take();
+}
+
+/// Whether an operation that has happened took something that would be lost if its result were dropped. One that only
+/// observes, such as a timer or a wait for an event, did not, and so loses a `race` to a task that has finished.
+template <class Op>
+bool consumed(const Op& op) noexcept {
+  if constexpr (requires { op.consumed(); }) {
+    return op.consumed();
+  } else {
+    return Op::reason != wait_reason::timer;
+  }
 }
 
 /// Makes a `selectable` awaitable. `Retries` says whether a wake may leave it still to be done.
@@ -117,14 +129,14 @@ class driver<Derived, false, Base> : public Base {
 
 /// If `Derived` has `bool defer()`, it is called in place of each attempt of a direct await. It may mark the waiter
 /// `prodded`, pass the operation to `lowlevel::defer`, and return true. The next `attempt` then collects the result.
-template <class Derived>
-class driver<Derived, true> : detail::awaiting_step, public single_use {
+template <class Derived, class Base>
+class driver<Derived, true, Base> : detail::awaiting_step, public Base {
  public:
   static constexpr bool retries = true;
   static constexpr int cost = lowlevel::cost::in_memory;
 
   driver() noexcept {}  // NOLINT(*-member-init, *-use-equals-default, *UninitializedObject): set on suspending
-  driver(driver&& other) noexcept : single_use(std::move(other)) {}  // NOLINT(*-member-init, *UninitializedObject)
+  driver(driver&& other) noexcept : Base(std::move(other)) {}  // NOLINT(*-member-init, *UninitializedObject)
   driver& operator=(driver&&) = delete;
   ~driver() = default;
 
@@ -172,10 +184,25 @@ class driver<Derived, true> : detail::awaiting_step, public single_use {
   }
 };
 
+/// Awaits an operation as usual, but returns whether it has happened, and leaves its result to `take`. So cancellation
+/// throws nothing.
+template <class Op>
+class [[nodiscard]] happening : public native_awaiter {
+ public:
+  explicit happening(Op& op) : op_(&op) { lowlevel::begin_use(op); }
+
+  bool await_ready() { return op_->await_ready(); }
+  bool await_suspend(task_coroutine coroutine) { return op_->await_suspend(coroutine); }
+  bool await_resume() { return op_->end_wait(); }
+
+ private:
+  Op* op_;
+};
+
 /// An operation with one waiter at one source. `Waiter` may add what the source needs to see, such as a value's
-/// address.
-template <class Derived, class Waiter = waiter, bool Retries = false, class Base = single_use>
-class operation : public Waiter, public driver<Derived, Retries, Base> {
+/// address. `Flag` comes last, where it fits in the waiter's padding.
+template <class Derived, class Waiter = waiter, bool Retries = false, class Flag = use_flag>
+class operation : public driver<Derived, Retries, native_awaiter>, public Waiter, public Flag {
  public:
   bool try_complete() {
     if (!self().attempt()) return false;
@@ -216,9 +243,11 @@ class operation : public Waiter, public driver<Derived, Retries, Base> {
 template <class Derived, class Waiter = waiter>
 using retrying_operation = operation<Derived, Waiter, true>;
 
+struct no_use_flag {};
+
 /// An operation that keeps nothing from one use to the next, and so needs no room to record that it has been used.
 template <class Derived>
-using stateless_operation = operation<Derived, waiter, false, native_awaiter>;
+using stateless_operation = operation<Derived, waiter, false, no_use_flag>;
 
 /// Lets plain code wait as a task does. Inside a task it gives up the processor for as long as it lives.
 class thread_wait {

@@ -71,6 +71,22 @@ class ticket {
   std::uintptr_t bits_;
 };
 
+/// A wait that is never parked, with which to find out whether several sources all have nothing at one instant.
+class probe_wait {
+ public:
+  probe_wait() noexcept { record_.status().store(0, std::memory_order_relaxed); }
+  probe_wait(const probe_wait&) = delete;
+  probe_wait& operator=(const probe_wait&) = delete;
+  ~probe_wait() = default;
+
+  /// Call it once. Every waiter that is bound to the ticket must be delisted before the probe is destroyed.
+  ticket get() noexcept { return ticket(record_); }
+  bool is_claimed() noexcept { return record_.status().load(std::memory_order_acquire) != 0; }
+
+ private:
+  detail::task_record record_;
+};
+
 /// A task's place in the list of one source. It lives in the operation, and moves only before it is first listed.
 class waiter : public list_links {
  public:

@@ -27,6 +27,20 @@ struct unwrapped<T> {
 template <class F, class... Args>
 using call_result = typename unwrapped<std::invoke_result_t<F, Args...>>::type;
 
+/// An rvalue `join_handle`. Whoever is given one as work must see that its task ends: see `join_handle::into_task`.
+template <class W>
+concept owned_handle = !std::is_reference_v<W> && requires(W&& handle) { std::move(handle).into_task(); };
+
+/// What to await for the result of a user's callable.
+template <class A>
+decltype(auto) as_operand(A&& returned) {
+  if constexpr (owned_handle<A>) {
+    return std::forward<A>(returned).into_task();
+  } else {
+    return std::forward<A>(returned);
+  }
+}
+
 /// The coroutine keeps `f` for as long as the task that `f` returns, which may refer to its captures.
 template <class F, class... Args>
 task<call_result<F&, Args...>> call_in_task(F f, Args... args) {
@@ -36,7 +50,7 @@ task<call_result<F&, Args...>> call_in_task(F f, Args... args) {
     if (error) co_await fail_with(std::move(error));
     co_return result.take();
   } else if constexpr (awaitable<std::invoke_result_t<F&, Args...>>) {
-    co_return co_await f(std::forward<Args>(args)...);
+    co_return co_await detail::as_operand(f(std::forward<Args>(args)...));
   } else {
     co_return f(std::forward<Args>(args)...);
   }
@@ -59,6 +73,8 @@ auto as_task(W&& what) {
     return std::forward<W>(what);
   } else if constexpr (detail::native<W>) {
     return detail::own_in_task(what);
+  } else if constexpr (detail::owned_handle<W>) {
+    return std::forward<W>(what).into_task();
   } else if constexpr (awaitable<W>) {
     return detail::await_in_task<await_result<W>, W>(std::forward<W>(what));
   } else {

@@ -4,7 +4,7 @@
 #include <plait/sync/channel_errors.hpp>
 #include <plait/sync/detail/channel_state.hpp>
 
-namespace plait::detail {
+namespace plait::sync_detail {
 
 /// A move that throws in the partner's hands wakes a task with its operation still to do, so only such types retry.
 /// `Derived` supplies `transfer move(state)` and `void* address()`.
@@ -54,48 +54,6 @@ class channel_operation : public lowlevel::operation<Derived, channel_waiter, !c
   [[no_unique_address]] std::conditional_t<moves_safely, std::monostate, std::exception_ptr> failure_;
 };
 
-/// The value of a send: its own copy, or the caller's rvalue, which stays as it is until the send succeeds.
-template <class T>
-class outgoing {
- public:
-  explicit outgoing(T& borrowed) noexcept : borrowed_(std::addressof(borrowed)) {}
-  template <class U>
-  outgoing(std::in_place_t tag, U&& value) : owned_(tag, std::forward<U>(value)) {}
-  // NOLINTNEXTLINE(*-noexcept-move-*, bugprone-exception-escape): else the husk of a value would be sent
-  outgoing(outgoing&& other) : owned_(std::move(other.owned_)), borrowed_(other.borrowed_) {
-    if (std::exchange(other.spent_, owned_.has_value()))
-      lowlevel::throw_misuse(
-          "this send has given its value to an earlier select or timeout: call send() again each time");
-  }
-
-  T& get() noexcept { return owned_ ? *owned_ : *borrowed_; }
-  void own() {
-    if (!owned_) owned_.emplace(std::move(*borrowed_));
-  }
-
- private:
-  std::optional<T> owned_;
-  T* borrowed_ = nullptr;
-  bool spent_ = false;
-};
-
-/// Moving such a value leaves it as it is, so there is no need to borrow.
-template <class T>
-concept is_plain_value = std::is_trivially_move_constructible_v<T> && std::is_trivially_destructible_v<T>;
-
-template <is_plain_value T>
-class outgoing<T> {
- public:
-  template <class U>
-  outgoing(std::in_place_t /*tag*/, U&& value) : value_(static_cast<T>(std::forward<U>(value))) {}
-
-  T& get() noexcept { return value_; }
-  static void own() noexcept {}
-
- private:
-  T value_;
-};
-
 template <class T>
 class [[nodiscard]] send_operation : public channel_operation<send_operation<T>, T, channel_side::sending> {
  public:
@@ -103,13 +61,18 @@ class [[nodiscard]] send_operation : public channel_operation<send_operation<T>,
   explicit send_operation(channel_state<T>& state, Source&&... source)
       : send_operation::channel_operation(state), outgoing_(std::forward<Source>(source)...) {}
 
-  transfer move(channel_state<T>& state) { return state.send(outgoing_.get()); }
-  void* address() noexcept { return static_cast<void*>(std::addressof(outgoing_.get())); }
+  transfer move(channel_state<T>& state) { return state.send(outgoing_); }
+  void* address() noexcept { return &outgoing_; }
 
   std::shared_ptr<void> own() {
     outgoing_.own();
     return send_operation::channel_operation::own();
   }
+
+  /// A value that a move leaves as it is can be sent again.
+  static void restart() noexcept
+    requires is_plain_value<T>
+  {}
 
   void take() const {
     this->rethrow_failure();
@@ -148,4 +111,4 @@ class [[nodiscard]] receive_operation : public channel_operation<receive_operati
   std::optional<T> incoming_;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::sync_detail

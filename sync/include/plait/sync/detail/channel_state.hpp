@@ -10,13 +10,14 @@
 
 #include <plait/runtime/lowlevel/biased_lock.hpp>
 #include <plait/runtime/lowlevel/wait.hpp>
-#include <plait/runtime/options.hpp>
+#include <plait/runtime/quantity.hpp>
+#include <plait/sync/detail/outgoing.hpp>
 #include <plait/sync/detail/value_queue.hpp>
 
 #include <memory>
 #include <optional>
 
-namespace plait::detail {
+namespace plait::sync_detail {
 
 /// How a send or a receive went.
 enum class transfer : std::uint8_t { done, blocked, closed, no_memory, threw };
@@ -24,7 +25,7 @@ enum class transfer : std::uint8_t { done, blocked, closed, no_memory, threw };
 [[noreturn]] void throw_failed_send(transfer outcome);
 
 struct channel_waiter : lowlevel::waiter {
-  void* value = nullptr;  // a sender's T, or a receiver's std::optional<T>
+  void* value = nullptr;  // a sender's outgoing<T>, or a receiver's std::optional<T>
   transfer outcome = transfer::blocked;
   bool picked = false;  // it is off its list, and about to be marked; read without the lock
 };
@@ -43,6 +44,7 @@ class channel_core {
   std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
   bool is_closed() const noexcept { return (summary_.load(std::memory_order_acquire) & closed) != 0; }
   void close() noexcept;
+  lowlevel::biased_lock& lock() noexcept { return lock_; }
 
   /// Takes no lock and no branch.
   template <channel_side Side>
@@ -134,7 +136,7 @@ class channel_state : public channel_core {
   ~channel_state() {
     // A task that borrowed the last handle may have been the cause of this, and still be leaving.
     {
-      const lowlevel::biased_guard last_visitor(lock_);
+      const lowlevel::biased_guard last_user(lock_);
     }
     for (std::size_t left = size(); left != 0; --left) {
       static_cast<void>(buffer_.front());
@@ -150,7 +152,7 @@ class channel_state : public channel_core {
   std::shared_ptr<void> share() const noexcept { return self_.lock(); }
 
   /// Moves from `value` only if the answer is `done`.
-  [[gnu::always_inline]] transfer send(T& value) {
+  [[gnu::always_inline]] transfer send(outgoing<T>& value) {
     if ((summary() & (closed | receivers_wait)) == 0) {
       if (size() == capacity()) return transfer::blocked;
       const lowlevel::biased_guard guard(lock_);
@@ -172,11 +174,11 @@ class channel_state : public channel_core {
   }
 
  private:
-  [[gnu::noinline]] transfer send_slowly(T& value) noexcept(moves_safely) {
+  [[gnu::noinline]] transfer send_slowly(outgoing<T>& value) noexcept(moves_safely) {
     lowlevel::wake_list wakes;
     const lowlevel::biased_guard guard(lock_);
     if ((summary() & closed) != 0) return transfer::closed;
-    const auto give = [&](void* place) { static_cast<std::optional<T>*>(place)->emplace(std::move(value)); };
+    const auto give = [&](void* place) { move_into(*static_cast<std::optional<T>*>(place), value); };
     return serve<channel_side::receiving>(wakes, give) ? transfer::done : push(value);
   }
 
@@ -187,7 +189,7 @@ class channel_state : public channel_core {
       admit_sender(wakes);
       return transfer::done;
     }
-    const auto fetch = [&](void* offered) { value.emplace(std::move(*static_cast<T*>(offered))); };
+    const auto fetch = [&](void* offered) { move_into(value, *static_cast<outgoing<T>*>(offered)); };
     if (serve<channel_side::sending>(wakes, fetch)) return transfer::done;
     return (summary() & closed) != 0 ? transfer::closed : transfer::blocked;
   }
@@ -196,17 +198,21 @@ class channel_state : public channel_core {
   void admit_sender(lowlevel::wake_list& wakes) noexcept {
     while ((summary() & senders_wait) != 0 && size() != capacity() && buffer_.reserve()) {
       try {
-        serve<channel_side::sending>(wakes, [this](void* offered) { push(*static_cast<T*>(offered)); });
+        serve<channel_side::sending>(wakes, [this](void* offered) { push(*static_cast<outgoing<T>*>(offered)); });
       } catch (...) {  // NOLINT(bugprone-empty-catch): that sender tries again, and meets the exception itself
       }
     }
   }
 
-  transfer push(T& value) {
+  static void move_into(std::optional<T>& place, outgoing<T>& value) {
+    value.move_to([&](T&& moved) { place.emplace(std::move(moved)); });
+  }
+
+  transfer push(outgoing<T>& value) {
     const std::size_t held = size();
     if (held == capacity()) return transfer::blocked;
     if (!buffer_.reserve()) return transfer::no_memory;
-    buffer_.push(std::move(value));
+    value.move_to([this](T&& moved) { buffer_.push(std::move(moved)); });
     set_size(held + 1);
     return transfer::done;
   }
@@ -224,4 +230,4 @@ class channel_state : public channel_core {
   std::weak_ptr<void> self_;  // last, away from what each transfer touches
 };
 
-}  // namespace plait::detail
+}  // namespace plait::sync_detail

@@ -2,14 +2,14 @@
 // number of their next. Messages are shared, so they are copied and destroyed outside the lock.
 #pragma once
 
-#include <plait/runtime/options.hpp>
+#include <plait/runtime/lowlevel/condition_operation.hpp>
+#include <plait/runtime/quantity.hpp>
 #include <plait/sync/channel_errors.hpp>
-#include <plait/sync/detail/gate.hpp>
 
 #include <memory>
 #include <vector>
 
-namespace plait::detail {
+namespace plait::sync_detail {
 
 class feed {
  public:
@@ -40,7 +40,7 @@ class feed {
   /// Leaves the message that was overwritten, if any, in `added`. False if the feed is closed.
   bool append(message& added);
 
-  mutable lobby<> lobby_;
+  mutable lowlevel::wait_queue queue_;
   std::vector<message> ring_;  // message n is at n % capacity_
   std::size_t capacity_;
   std::atomic<std::uint64_t> end_{0};
@@ -56,11 +56,13 @@ class feed_reader {
   ~feed_reader() = default;
 
   /// Whether `read` has an answer. Only reading makes that false again.
-  bool is_open() const noexcept { return feed_->end() != next_ || feed_->is_closed(); }
-  lobby<>& waiting() const noexcept { return feed_->lobby_; }
+  bool is_ready() const noexcept { return feed_->end() != next_ || feed_->is_closed(); }
+  lowlevel::wait_queue& queue() const noexcept { return feed_->queue_; }
 
   /// The oldest unread message that is left; null if the feed is closed and there is none.
   feed::message read();
+  /// After a `read` that returned a message: goes back to where the reader was before.
+  void undo_read() noexcept { next_ -= 1 + std::exchange(missed_, 0); }
   std::uint64_t missed() const noexcept { return missed_; }
 
  private:
@@ -69,4 +71,4 @@ class feed_reader {
   std::uint64_t missed_ = 0;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::sync_detail

@@ -6,7 +6,7 @@
 #include <new>
 #include <utility>
 
-namespace plait::detail {
+namespace plait::sync_detail {
 
 /// The buffer of a channel, which counts the values itself. A small one is a single block, used as a ring. A large one
 /// is a chain of blocks, so its memory follows its contents and no step takes long.
@@ -95,4 +95,4 @@ class value_queue {
   bool is_ring_;
 };
 
-}  // namespace plait::detail
+}  // namespace plait::sync_detail
