@@ -182,5 +182,26 @@ TEST_CASE("a reset that a write has reported is no clean end to later reads, but
   });
 }
 
+TEST_CASE(
+    "a coroutine that fails resets the stream that is its parameter, and its caller's streams still end cleanly") {
+  on_each_poller([]() -> task<> {
+    const auto fail = [](tcp_stream stream) -> task<> {
+      co_await stream.write_all("half");
+      throw std::runtime_error("the rest failed");
+    };
+    const auto finish = [](tcp_stream stream) -> task<> { co_await stream.write_all("whole"); };
+    for (const bool timed : {false, true}) {
+      connection failed = co_await connected();
+      connection whole = co_await connected();
+      task<> failing = fail(std::move(failed.server));
+      if (timed) failing = timeout(1h, std::move(failing));
+      expect(!(co_await ending_of(std::move(failing))).returned);
+      co_await finish(std::move(whole.server));
+      co_await expect_reset_after(failed.client, "half");
+      expect_eq(co_await read_to_end(whole.client), "whole");
+    }
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -1,6 +1,11 @@
 #include <fcntl.h>
+#include <spdlog/sinks/ostream_sink.h>
+#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include <plait/runtime/log_pattern.hpp>
+#include <sstream>
 
 #include "fixtures.hpp"
 
@@ -23,7 +28,7 @@ TEST_CASE("a handler's failure ends only its own connection, and is logged unles
     }));
     auto clients = co_await clients_of(listener, 4);
     co_await clients[0].write_all("!");
-    expect_eq(co_await read_to_end(clients[0]), "");
+    co_await expect_reset_after(clients[0], "");
     clients[1].abort();
     clients[2].close();
     co_await clients[3].write_all(".");
@@ -46,7 +51,7 @@ TEST_CASE("cancelling serve cancels the handlers and leaves the listener open") 
     co_await expect_echo(clients[0], "hello");
     serving.cancel();
     expect_failure(co_await ending_of(serving), std::errc::operation_canceled);
-    expect_eq(co_await read_to_end(clients[0]), "");
+    co_await expect_reset_after(clients[0], "");
     expect((co_await connect_to(listener)).server.is_open());
   });
 }
@@ -86,7 +91,7 @@ TEST_CASE("handlers that outstay the drain are cancelled, even at the connection
     listener.close();
     co_await serving;
     expect(steady_clock::now() - closed_at >= 5ms);
-    for (tcp_stream& client : clients) expect_eq(co_await read_to_end(client), "");
+    co_await expect_reset_after(clients[0], "");
   });
 }
 
@@ -199,6 +204,37 @@ TEST_CASE("serve logs the same errors, with the client's address, when something
     expect_contains(co_await errors_of(backend_that([](tcp_stream& end) { end.close(); })), "(serving CLIENT)");
     expect_contains(co_await errors_of(backend_that([](tcp_stream& /*end*/) {})), "(serving CLIENT)");
   });
+}
+
+TEST_CASE("a wait for the client that ended earlier, or beside it, does not hide another time-out") {
+  on_each_poller([]() -> task<> {
+    const auto ask_database = []() -> task<> { co_await timeout(1ms, sleep(1h)); };
+    const auto after_idling = [&](tcp_stream& peer) -> task<> {
+      static_cast<void>(co_await as_result(timeout(1ms, peer.readable())));
+      co_await ask_database();
+    };
+    expect_contains(co_await errors_of(after_idling), "(serving CLIENT)");
+    const auto while_reading = [&](tcp_stream& peer) -> task<> { co_await when_all(read_one(peer), ask_database); };
+    expect_contains(co_await errors_of(while_reading), "(serving CLIENT)");
+  });
+}
+
+TEST_CASE("serve logs a failure with the task-local values that it was thrown under") {
+  static const task_local<std::string> request;
+  std::ostringstream text;
+  const log_capture restores_the_logger;
+  const auto logger = std::make_shared<spdlog::logger>("test", std::make_shared<spdlog::sinks::ostream_sink_mt>(text));
+  set_log_pattern(*logger, "<%*>", {{'*', request}});
+  set_logger(logger);
+  run([]() -> task<> {
+    tcp_listener listener = local_listener();
+    const auto clients = co_await clients_of(listener, 1);
+    co_await serve(listener, [&](tcp_stream /*peer*/) {
+      listener.close();
+      return request.with("outer", request.with("inner", [] { throw std::runtime_error("failed"); }));
+    });
+  });
+  CHECK(text.str() == "<inner>\n");
 }
 
 }  // namespace

@@ -35,7 +35,13 @@ class client_observer final : public lowlevel::failure_observer {
   }
 
   void on_wait_abandoned(std::uint64_t source) noexcept override {
-    on_error(source, std::make_error_code(std::errc::timed_out));
+    if (source == client_) last_abandoned_.store(steady_clock::now(), std::memory_order_relaxed);
+  }
+
+  /// A time-out that runs out in a wait for the client ends that wait, after its deadline.
+  void on_timeout(steady_clock::time_point deadline) noexcept override {
+    blame(kind_of(std::make_error_code(std::errc::timed_out)),
+          last_abandoned_.load(std::memory_order_relaxed) >= deadline);
   }
 
   bool client_caused(std::error_code error) const noexcept {
@@ -59,6 +65,8 @@ class client_observer final : public lowlevel::failure_observer {
   std::uint64_t client_;
   address where_;
   std::string listener_path_;
+  std::atomic<steady_clock::time_point> last_abandoned_{
+      steady_clock::time_point::min()};  // of the waits for the client
   std::atomic<unsigned> clients_kinds_{0};
 };
 
@@ -81,7 +89,9 @@ void served_client::report_failure() const noexcept {
       return lowlevel::log(lowlevel::log_level::debug, error.what());
   } catch (...) {  // NOLINT(bugprone-empty-catch): logged below
   }
-  lowlevel::log_current_exception(context.empty() ? "serving a client" : std::string_view(context));
+  const std::string_view shown = context.empty() ? "serving a client" : std::string_view(context);
+  if (observer_ == nullptr) return lowlevel::log_current_exception(shown);
+  observer_->log_current_exception(shown);
 }
 
 }  // namespace plait::io_detail

@@ -69,6 +69,7 @@ class [[nodiscard]] generator {
     }
 
     std::optional<T> await_resume() {
+      if (this->error) detail::set_unwinding(false);
       if (this->value) {
         owner_->coroutine_ = running_;
       } else if (!running_) {

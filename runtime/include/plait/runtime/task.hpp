@@ -25,6 +25,12 @@ struct call {
 /// Makes `from->caller` the next to run, or ends the running task if `from` is null.
 void return_to(const call* from) noexcept;
 
+/// Brackets the destruction of a failed coroutine's frame, for `lowlevel::is_unwinding`.
+[[gnu::cold]] inline void set_unwinding(bool now) noexcept {
+  std::uint8_t& bits = this_thread().task->traits;
+  bits = static_cast<std::uint8_t>(now ? bits | traits::unwinding : bits & ~traits::unwinding);
+}
+
 template <class A>
 concept native = std::derived_from<std::remove_cvref_t<A>, lowlevel::native_awaiter>;
 
@@ -100,6 +106,7 @@ class [[gnu::packed, gnu::aligned(4)]] promise_base : public lowlevel::frame_all
   void unhandled_exception() const noexcept {
     if (call_ != nullptr) {
       call_->error = std::current_exception();
+      set_unwinding(true);
     } else {
       fail_running_task();
     }
@@ -187,8 +194,10 @@ class [[nodiscard]] task {
       detail::this_thread().next = callee_.release(result_, this);
     }
     [[gnu::always_inline]] T await_resume() {
-      if (error) [[unlikely]]
+      if (error) [[unlikely]] {
+        detail::set_unwinding(false);
         std::rethrow_exception(std::move(error));
+      }
       return result_.take();
     }
 

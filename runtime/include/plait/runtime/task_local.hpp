@@ -2,6 +2,8 @@
 
 #include <plait/runtime/lowlevel/work.hpp>
 
+#include <string>
+
 namespace plait {
 namespace detail {
 
@@ -23,11 +25,33 @@ class local_override {
   task_locals* outer_;  // holds a reference
 };
 
-template <class T>
+/// Is told of the text values that a failure leaves behind: see `lowlevel::failure_observer`.
+class local_witness {
+ public:
+  static constexpr std::uint64_t key = UINT64_MAX;  // `new_local_key` counts up from 1
+
+  /// The running task's, or null.
+  static local_witness* current() noexcept {
+    return static_cast<local_witness*>(const_cast<void*>(find_local(key)));  // NOLINT(*-const-cast): it is mutable
+  }
+
+  /// `error` is leaving the `with` that set `value`.
+  virtual void on_local_unwound(const std::exception_ptr& error, std::uint64_t local,
+                                const std::string& value) noexcept = 0;
+
+ protected:
+  ~local_witness() = default;
+};
+
+template <class Value, class T>
 task<T> run_with_local(std::uint64_t key, std::shared_ptr<const void> value, task<T> body) {
   const local_override set(key, std::move(value));
   slot<T> result;
   std::exception_ptr error = co_await settle(std::move(body), result);
+  if constexpr (std::same_as<Value, std::string>) {
+    if (local_witness* witness = error ? local_witness::current() : nullptr)
+      witness->on_local_unwound(error, key, *static_cast<const Value*>(find_local(key)));
+  }
   if (error) co_await fail_with(std::move(error));
   co_return result.take();
 }
@@ -47,8 +71,8 @@ class task_local {
   /// Awaits `what`, in which this has `value`. Cancelled: so is `what`.
   template <lowlevel::work W>
   auto with(T value, W&& what) const {
-    return detail::run_with_local(key_, std::make_shared<const T>(std::move(value)),
-                                  lowlevel::as_task(std::forward<W>(what)));
+    return detail::run_with_local<T>(key_, std::make_shared<const T>(std::move(value)),
+                                     lowlevel::as_task(std::forward<W>(what)));
   }
 
   /// The running task's value, which lasts at least as long as the caller; null if it has none, or outside a task.

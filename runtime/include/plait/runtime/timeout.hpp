@@ -1,6 +1,7 @@
 #pragma once
 
 #include <plait/runtime/lowlevel/children.hpp>
+#include <plait/runtime/lowlevel/failure.hpp>
 #include <plait/runtime/lowlevel/fallible.hpp>
 
 namespace plait {
@@ -26,6 +27,7 @@ class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op
     const bool expired = timer_.end_wait();
     happened_ = op_.end_wait();
     if (expired) forfeit();
+    if (expired && !happened_) lowlevel::report_timeout(timer_.deadline);
     return happened_ || expired;
   }
 
@@ -58,6 +60,7 @@ lowlevel::fallible<T> run_timed(task<T> body, sleep_operation timer, spawn_site 
   if (children.has_error() || children.interrupted()) {
     if (children.has_error() || !children.timed_out() || children.parent().is_cancelled())
       co_await fail_with(children.take_failure());
+    lowlevel::report_timeout(timer.deadline);
     co_return std::system_error(std::make_error_code(std::errc::timed_out), "timeout");
   }
   if constexpr (std::is_void_v<T>) {

@@ -114,6 +114,7 @@ constexpr std::uint8_t child = 1U << 2;        // a `child_record`
 constexpr std::uint8_t lead = 1U << 3;         // the child that its parent runs in its own place
 constexpr std::uint8_t interrupted = 1U << 4;  // ended by `plait::cancelled`
 constexpr std::uint8_t failed = 1U << 5;       // ended by another exception, which is in `outcome`
+constexpr std::uint8_t unwinding = 1U << 7;    // a coroutine has failed, and its caller has not yet been told
 }  // namespace traits
 
 /// What depends on the type of a task's body.

@@ -23,7 +23,11 @@ class [[nodiscard]] settle : public native_awaiter, detail::call {
     caller = from;
     detail::this_thread().next = body_.release(*result_, this);
   }
-  std::exception_ptr await_resume() noexcept { return std::move(error); }
+  std::exception_ptr await_resume() noexcept {
+    if (error) [[unlikely]]
+      detail::set_unwinding(false);
+    return std::move(error);
+  }
 
  private:
   task<T> body_;
@@ -39,6 +43,7 @@ class [[nodiscard]] fail_with : public native_awaiter {
   bool await_ready() const noexcept { return false; }
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> self) noexcept {
+    detail::set_unwinding(true);
     detail::fail_coroutine(self, self.promise().awaited_by(), std::move(error_));
   }
   void await_resume() const noexcept {}
