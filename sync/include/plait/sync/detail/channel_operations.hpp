@@ -61,7 +61,7 @@ class [[nodiscard]] send_operation : public channel_operation<send_operation<T>,
   explicit send_operation(channel_state<T>& state, Source&&... source)
       : send_operation::channel_operation(state), outgoing_(std::forward<Source>(source)...) {}
 
-  transfer move(channel_state<T>& state) { return state.send(outgoing_); }
+  [[gnu::always_inline]] transfer move(channel_state<T>& state) { return state.send(outgoing_); }
   void* address() noexcept { return &outgoing_; }
 
   std::shared_ptr<void> own() {
@@ -92,7 +92,7 @@ class [[nodiscard]] receive_operation : public channel_operation<receive_operati
  public:
   explicit receive_operation(channel_state<T>& state) noexcept : receive_operation::channel_operation(state) {}
 
-  transfer move(channel_state<T>& state) { return state.receive(incoming_); }
+  [[gnu::always_inline]] transfer move(channel_state<T>& state) { return state.receive(incoming_); }
   void* address() noexcept { return std::addressof(incoming_); }
 
   std::optional<T> take() {
