@@ -54,6 +54,7 @@ bool may_be_ready(const Op& op) noexcept {
 /// Gives that number, or `no_case`.
 template <class Order, class Attempt>
 std::size_t attempt_at_random(std::size_t count, Order order, Attempt attempt) {
+  if (count <= 1) return count == 1 && attempt(order(0)) ? order(0) : no_case;
   std::uint32_t& state = this_thread().random;
   for (std::size_t left = count; left != 0; --left) {
     state += 0x9e3779b9;
