@@ -15,7 +15,7 @@ namespace plait::sync_detail {
   throw std::system_error(std::make_error_code(std::errc::invalid_argument), text);
 }
 
-/// Gives `value`, or throws `std::system_error(invalid_argument)`, with `what` as its name, if it is out of range.
+/// Returns `value`, or throws `std::system_error(invalid_argument)`, with `what` as its name, if it is out of range.
 inline std::int64_t require_within(const char* what, std::int64_t value, std::int64_t least,
                                    std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
   if (value < least || value > most) throw_out_of_range(what, value, least, most);

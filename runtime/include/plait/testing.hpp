@@ -15,7 +15,7 @@ struct conditions {
 };
 
 /// A runtime that runs one task at a time, picked at random at each await, and whose clock jumps to the next timer
-/// whenever no task can run. Inside its tasks, `plait::steady_clock::now()` gives that clock.
+/// whenever no task can run. Inside its tasks, `plait::steady_clock::now()` returns that clock.
 class simulated_runtime : public runtime {
  public:
   simulated_runtime() : simulated_runtime(conditions{}) {}

@@ -37,6 +37,7 @@ class [[nodiscard]] closed_operation : public lowlevel::retrying_operation<close
   static constexpr wait_reason reason = wait_reason::event;
   explicit closed_operation(descriptor_ref target) noexcept : target_(target) {}
 
+  static bool consumed() noexcept { return false; }
   bool attempt() const noexcept;
   bool enlist() noexcept;
   void delist() noexcept;

@@ -10,6 +10,7 @@ class [[nodiscard]] readiness_operation : public descriptor_operation<readiness_
   readiness_operation(descriptor_ref target, direction way) noexcept { set_target(target, way, access::shared); }
   readiness_operation(int fd, direction way) noexcept;
 
+  static bool consumed() noexcept { return false; }
   bool attempt() noexcept;
   bool end_wait() noexcept;
   void restart() noexcept {

@@ -64,7 +64,7 @@ class [[nodiscard]] result_awaiter : public A {
 
 }  // namespace detail
 
-/// Awaits `what`, and gives a `std::system_error` as a `result` that holds its code. Other exceptions, and
+/// Awaits `what`, and returns a `std::system_error` as a `result` that holds its code. Other exceptions, and
 /// cancellation, pass through. Around one of plait's own operations nothing is thrown underneath.
 template <lowlevel::work W>
 auto as_result(W&& what) {

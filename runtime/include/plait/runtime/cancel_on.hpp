@@ -22,7 +22,7 @@ task<T> run_until_stopped(std::stop_token stop, task<T> body, spawn_site site) {
 }  // namespace detail
 
 /// Awaits `what`. Once a stop is requested, from any thread, cancels it, waits for it to unwind, and throws
-/// `std::system_error(operation_canceled)`. Work that completes all the same gives its result.
+/// `std::system_error(operation_canceled)`. Work that completes all the same returns its result.
 template <lowlevel::work W>
 auto cancel_on(std::stop_token stop, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::run_until_stopped(std::move(stop), lowlevel::as_task(std::forward<W>(what)), site);

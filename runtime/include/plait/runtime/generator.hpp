@@ -4,8 +4,8 @@
 
 namespace plait {
 
-/// A coroutine that gives a sequence by `co_yield`, and may await in between. It runs as part of the task that asks for
-/// a value, and only then. Destroying it between two values destroys its locals. Threads: one task at a time.
+/// A coroutine that produces a sequence by `co_yield`, and may await in between. It runs as part of the task that asks
+/// for a value, and only then. Destroying it between two values destroys its locals. Threads: one task at a time.
 template <class T>
 class [[nodiscard]] generator {
   static_assert(std::is_object_v<T>, "a generator gives values: for references, use std::reference_wrapper");

@@ -115,7 +115,7 @@ class race_state {
   bool consumed_ = true;  // false if the operation that happened took nothing
 };
 
-/// Gives `Result{label, value}` for the value of `body`.
+/// Returns `Result{label, value}` for the value of `body`.
 template <class Result, class Label, class T>
 entrant<Result> labelled(Label label, task<T> body) {
   slot<T> result;

@@ -42,7 +42,7 @@ concept may_be_case = !range<C> && !std::integral<std::remove_cvref_t<C>>;
 
 }  // namespace detail
 
-/// Waits until one of the operations can happen, and does that one alone. Gives a `std::variant` whose index is its
+/// Waits until one of the operations can happen, and does that one alone. Returns a `std::variant` whose index is its
 /// position, or throws its error. Each ready case has the same chance, and `otherwise` is taken only if at
 /// one instant no case was ready. A select is itself a single operation.
 /// Cancelled: no case took effect.

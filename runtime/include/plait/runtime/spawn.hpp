@@ -99,7 +99,7 @@ class join_handle {
     if (task_ != nullptr) detail::cancel(*task_);
   }
 
-  /// Waits for the task, and gives its result or throws its exception; `system_error(operation_canceled)` if it ended
+  /// Waits for the task, and returns its result or throws its exception; `system_error(operation_canceled)` if it ended
   /// by cancellation. Cancelled: the task goes on and the handle stays valid. Threads: one joiner at a time.
   join_operation operator co_await() { return join_operation(*this); }
 
@@ -165,9 +165,9 @@ auto spawn_here(spawn_site site, Parts&&... parts) {
 
 }  // namespace detail
 
-/// `spawn(task)`, or `spawn(callable, args...)` with up to 8 arguments: starts a task on the caller's runtime and gives
-/// its `join_handle`. The callable and copies of the arguments live as long as the task. Cancelling the caller does not
-/// cancel it. Throws `std::logic_error` outside a runtime, where `runtime::spawn` is the way.
+/// `spawn(task)`, or `spawn(callable, args...)` with up to 8 arguments: starts a task on the caller's runtime and
+/// returns its `join_handle`. The callable and copies of the arguments live as long as the task. Cancelling the caller
+/// does not cancel it. Throws `std::logic_error` outside a runtime, where `runtime::spawn` is the way.
 PLAIT_WITH_ARGUMENTS(spawn, detail::spawn_here)
 
 }  // namespace plait

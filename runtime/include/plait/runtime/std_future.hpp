@@ -63,7 +63,7 @@ auto start_future(spawn_site site, runtime& target, W&& what, Args&&... args) {
     std::promise<value> promised;
     std::future<value> result = promised.get_future();
     if constexpr (awaitable<std::invoke_result_t<callable, std::decay_t<Args>...>>) {
-      // The frame is made here, where the caller learns if there is no memory for it.
+      // The frame is created here, where the caller learns if there is no memory for it.
       spawn_on(scheduler_of(target), site,
                fulfil_by_await<value, callable, std::decay_t<Args>...>(std::move(promised), std::forward<W>(what),
                                                                        std::forward<Args>(args)...));

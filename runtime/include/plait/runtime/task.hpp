@@ -34,7 +34,7 @@ void return_to(const call* from) noexcept;
 template <class A>
 concept native = std::derived_from<std::remove_cvref_t<A>, lowlevel::native_awaiter>;
 
-/// A task, a join handle, or anything else whose `operator co_await` gives one of plait's awaiters.
+/// A task, a join handle, or anything else whose `operator co_await` returns one of plait's awaiters.
 template <class A>
 concept indirectly_native = requires(A&& awaitable) {
   { std::forward<A>(awaitable).operator co_await() } -> native;
@@ -166,7 +166,7 @@ task<T> await_in_task(A operand, [[maybe_unused]] Kept kept = {}) {
   co_return co_await std::forward<A>(operand);
 }
 
-/// A task may be stored or spawned, and so outlive the expression that makes it.
+/// A task may be stored or spawned, and so outlive the expression that creates it.
 template <native A>
 task<await_result<A>> own_in_task(A& operation) {
   lowlevel::require_unused(operation);
@@ -176,7 +176,7 @@ task<await_result<A>> own_in_task(A& operation) {
 
 }  // namespace detail
 
-/// A coroutine that gives a `T`. It starts when it is awaited or spawned, and awaiting it is a call: it makes no trip
+/// A coroutine that returns a `T`. It starts when it is awaited or spawned, and awaiting it is a call: it makes no trip
 /// through a queue. Its frame and arguments are destroyed as soon as it ends.
 template <class T>
 class [[nodiscard]] task {

@@ -81,12 +81,12 @@ auto timed(sleep_operation&& timer, W&& what, spawn_site site) {
 
 }  // namespace detail
 
-/// Awaits `what`. If `span`, counted from this call, passes first, cancels it, waits for it to unwind, and throws
-/// `std::system_error(timed_out)`. Work that completes all the same gives its result, so nothing is lost. A join
+/// Awaits `what`. If `duration`, counted from this call, passes first, cancels it, waits for it to unwind, and throws
+/// `std::system_error(timed_out)`. Work that completes all the same returns its result, so nothing is lost. A join
 /// handle that is an rvalue has its task cancelled and joined; a named one is only waited for.
 template <class Rep, class Period, lowlevel::work W>
-auto timeout(std::chrono::duration<Rep, Period> span, W&& what, spawn_site site = PLAIT_HERE) {
-  return detail::timed(sleep(span), std::forward<W>(what), site);
+auto timeout(std::chrono::duration<Rep, Period> duration, W&& what, spawn_site site = PLAIT_HERE) {
+  return detail::timed(sleep(duration), std::forward<W>(what), site);
 }
 
 /// The same with a deadline, on any clock.

@@ -39,7 +39,7 @@ trace_totals stop_trace();
 /// Whether a trace or the flight recorder is running.
 bool is_tracing() noexcept;
 
-/// Names a stretch of the running task's life in the trace. It may span awaits. Outside a task, or with no trace, it
+/// Names a part of the running task's life in the trace. It may span awaits. Outside a task, or with no trace, it
 /// does nothing.
 class [[nodiscard]] trace_region {
  public:

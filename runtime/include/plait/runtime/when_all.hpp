@@ -80,9 +80,9 @@ auto when_all_from(spawn_site site, W&&... work) {
 
 }  // namespace detail
 
-/// Runs tasks, operations or callables concurrently, and gives a tuple of their results; `void` gives `std::monostate`.
-/// They start in order, depth first, and idle processors take them. The first exception cancels the others, and is
-/// rethrown once all have ended. Cancelled: they all are, and it still waits for them.
+/// Runs tasks, operations or callables concurrently, and returns a tuple of their results; `void` returns
+/// `std::monostate`. They start in order, depth first, and idle processors take them. The first exception cancels the
+/// others, and is rethrown once all have ended. Cancelled: they all are, and it still waits for them.
 template <lowlevel::work W>
 auto when_all(W&& work, spawn_site site = PLAIT_HERE) {
   return detail::when_all_from(site, std::forward<W>(work));
@@ -96,7 +96,7 @@ auto when_all(W&&... work) {
   return detail::when_all_from(detail::unknown_site, std::forward<W>(work)...);
 }
 
-/// The same for a range, whose tasks are used up. A `std::array` gives an array, and any other range a vector.
+/// The same for a range, whose tasks are used up. A `std::array` returns an array, and any other range a vector.
 template <detail::work_range Range>
 auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
   using container = std::remove_cvref_t<Range>;

@@ -4,7 +4,7 @@
 
 namespace plait {
 
-/// Gives every value to every subscriber, and never makes a sender wait. It keeps the last `capacity` values; a
+/// Delivers every value to every subscriber, and never makes a sender wait. It keeps the last `capacity` values; a
 /// subscriber that falls further behind skips to the oldest of those, and `missed()` tells it by how much.
 /// This is a handle, like `channel`. Every member may be called from any thread.
 template <std::copy_constructible T>

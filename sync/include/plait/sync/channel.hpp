@@ -10,7 +10,7 @@ inline constexpr std::size_t unbounded = std::numeric_limits<std::int64_t>::max(
 /// A first-in, first-out queue between any number of senders and receivers, on any runtimes or threads.
 ///
 /// This is a handle: copies share one channel, which lives as long as any of them. Moving copies too, so a handle is
-/// never empty. An operation borrows the handle that made it, until it is made into a task.
+/// never empty. An operation borrows the handle that created it, until it becomes a task.
 template <class T>
 class channel {
   static_assert(std::is_object_v<T> && !std::is_const_v<T> && std::is_move_constructible_v<T>,

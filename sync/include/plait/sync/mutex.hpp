@@ -73,7 +73,7 @@ class mutex {
   /// A holder that has just handed it over may still be leaving.
   ~mutex() { const lowlevel::biased_guard last_user(lock_); }
 
-  /// Waits for the lock, and gives its `guard`. Cancelled: the lock was not taken.
+  /// Waits for the lock, and returns its `guard`. Cancelled: the lock was not taken.
   lock_operation lock() noexcept PLAIT_LIFETIMEBOUND { return lock_operation(*this); }
 
   /// Empty if the lock is held.

@@ -8,7 +8,7 @@ namespace plait {
 /// Runs an initialisation, which may await, to its end exactly once.
 class once {
  public:
-  /// Makes no coroutine once the work is done.
+  /// Creates no coroutine once the work is done.
   template <class W>
   class [[nodiscard]] call_awaiter : public lowlevel::single_use {
    public:

@@ -86,7 +86,7 @@ class future {
   future& operator=(future&&) noexcept = default;
   ~future() = default;
 
-  /// False once the future has been moved from, or has given its value.
+  /// False once the future has been moved from, or has returned its value.
   bool valid() const noexcept { return state_ != nullptr; }
   bool ready() const noexcept { return valid() && state_->published().is_ready(); }
 
@@ -121,7 +121,7 @@ class promise {
     return future<T>(state());
   }
 
-  /// If making the value throws, the future gets that exception.
+  /// If constructing the value throws, the future gets that exception.
   template <std::convertible_to<T> U = T>
     requires(!std::is_void_v<T>)
   bool set_value(U&& value) const {

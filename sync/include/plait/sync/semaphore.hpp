@@ -44,7 +44,7 @@ class semaphore {
     std::int64_t count_ = 0;
   };
 
-  /// Gives a `Holder` of the permits. It never needs a second try, but a retrying operation yields before it takes
+  /// Returns a `Holder` of the permits. It never needs a second try, but a retrying operation yields before it takes
   /// rather than after, and so does not hold permits in the run queue.
   template <class Holder>
   class [[nodiscard]] operation : public lowlevel::retrying_operation<operation<Holder>, request> {
@@ -70,8 +70,8 @@ class semaphore {
   /// A holder that has just handed its permits over may still be leaving.
   ~semaphore() { const lowlevel::biased_guard last_user(lock_); }
 
-  /// Waits for `count` permits, and gives them as one `permit`. Throws `std::system_error(invalid_argument)` if that is
-  /// negative or more than the semaphore has in all. Cancelled: none were taken, and those behind move up.
+  /// Waits for `count` permits, and returns them as one `permit`. Throws `std::system_error(invalid_argument)` if that
+  /// is negative or more than the semaphore has in all. Cancelled: none were taken, and those behind move up.
   acquire_operation acquire(quantity count = 1) PLAIT_LIFETIMEBOUND { return {*this, count}; }
 
   /// Empty if there are too few, or if others are waiting.

@@ -28,7 +28,7 @@ class shared_mutex {
   using guard = holder<semaphore::most>;
   using shared_guard = holder<1>;
 
-  /// Wait for the lock, and give its guard. Cancelled: it was not taken, and those behind move up.
+  /// Wait for the lock, and return its guard. Cancelled: it was not taken, and those behind move up.
   semaphore::operation<guard> lock() { return {permits_, semaphore::most}; }
   semaphore::operation<shared_guard> lock_shared() { return {permits_, 1}; }
 

@@ -1,4 +1,4 @@
-// Calls a coroutine with stored arguments. Passing "text" for a `const std::string&` makes a temporary, which under
+// Calls a coroutine with stored arguments. Passing "text" for a `const std::string&` creates a temporary, which under
 // `std::invoke` would be gone before the coroutine started; so such a call is made and awaited in one expression.
 #pragma once
 
@@ -18,7 +18,7 @@ inline constexpr bool binds_directly<std::function<R(Parameters...)>, Args...> =
       std::same_as<std::remove_cvref_t<Parameters>, std::remove_cvref_t<std::unwrap_reference_t<Args>>>) &&
      ...);
 
-/// Whether it can be told from the signature that calling an `F` makes no temporary.
+/// Whether it can be told from the signature that calling an `F` creates no temporary.
 template <class F, class... Args>
 concept needs_no_temporary =
     sizeof...(Args) == 0 || binds_directly<decltype(std::function{std::declval<F>()}), Args...>;
@@ -43,7 +43,7 @@ task<call_result<Member Class::*, Object, Args...>> call_member_and_await(Member
 /// `f` and `args` are used up, and must outlive the task.
 template <class F, class... Args>
 auto invoke_as_task(F& f, Args&... args) {
-  // An operation is not made to `own`: what it borrows from `f` and `args` is safe, and is left there if it fails.
+  // lowlevel::own is not called: an operation may borrow from `f` and `args`, and leaves them alone if it fails.
   if constexpr (needs_no_temporary<F, Args...> && !native<std::invoke_result_t<F, Args...>>) {
     return as_task(std::invoke(std::move(f), std::move(args)...));
   } else if constexpr (std::is_member_function_pointer_v<F>) {

@@ -1,4 +1,4 @@
-// Makes the record of a task from a coroutine, or from a callable and its arguments.
+// Creates the record of a task from a coroutine, or from a callable and its arguments.
 #pragma once
 
 #include <plait/runtime/detail/invoke.hpp>

@@ -15,7 +15,7 @@ namespace plait {
 
 struct otherwise_t {};
 
-/// What a `select` or a `race` over a range gives: the winner's position and its result.
+/// What a `select` or a `race` over a range returns: the winner's position and its result.
 template <class T>
 struct selected {
   std::size_t index;
@@ -51,7 +51,7 @@ bool may_be_ready(const Op& op) noexcept {
 }
 
 /// Calls `attempt` with the numbers `order(0)` to `order(count - 1)`, shuffling them as it goes, until one succeeds.
-/// Gives that number, or `no_case`.
+/// Returns that number, or `no_case`.
 template <class Order, class Attempt>
 std::size_t attempt_at_random(std::size_t count, Order order, Attempt attempt) {
   if (count <= 1) return count == 1 && attempt(order(0)) ? order(0) : no_case;

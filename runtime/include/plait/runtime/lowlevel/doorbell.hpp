@@ -5,7 +5,7 @@
 
 namespace plait::lowlevel {
 
-/// How one task waits for work that it has handed to another library, and cannot walk away from. The bell's lock
+/// How one task waits for work that it has handed to another library, and cannot abandon. The doorbell's lock
 /// guards whatever the two share, so the task may destroy both as soon as it has seen the last change.
 class doorbell {
  public:

@@ -6,7 +6,7 @@
 
 namespace plait::lowlevel {
 
-/// A coroutine that fails by `co_return std::system_error(...)`. Awaiting it throws that error, and `as_result` gives
+/// A coroutine that fails by `co_return std::system_error(...)`. Awaiting it throws that error, and `as_result` returns
 /// its code with nothing thrown. A `fallible<void>` succeeds by `co_return {}`.
 template <class T = void>
 class [[nodiscard]] fallible : public native_awaiter {
@@ -32,7 +32,7 @@ class [[nodiscard]] fallible : public native_awaiter {
     return result<T>(std::in_place, std::move(*std::get_if<0>(&ended)));
   }
 
-  /// For one fallible that calls another: `co_await inner().unthrown()` gives the value or the whole error.
+  /// For one fallible that calls another: `co_await inner().unthrown()` returns the value or the whole error.
   typename task<outcome>::awaiter unthrown() && noexcept { return std::move(body_); }
 
  private:

@@ -265,7 +265,7 @@ class thread_wait {
   detail::task_record record_;
 };
 
-/// Blocks the calling thread until `op` has happened, and gives its result. Cancellation does not end the wait.
+/// Blocks the calling thread until `op` has happened, and returns its result. Cancellation does not end the wait.
 template <selectable Op>
 decltype(auto) wait_blocking(Op&& op) {  // NOLINT(*-missing-std-forward)
   lowlevel::begin_use(op);

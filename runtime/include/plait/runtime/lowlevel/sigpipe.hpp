@@ -6,8 +6,8 @@
 
 namespace plait::lowlevel {
 
-/// Makes a write of `wanted` bytes that has no MSG_NOSIGNAL, and swallows the SIGPIPE that it may raise. `call` gives a
-/// count, or a negated `errno`.
+/// Makes a write of `wanted` bytes that has no MSG_NOSIGNAL, and swallows the SIGPIPE that it may raise. `call` returns
+/// a count, or a negated `errno`.
 template <class Call>
 std::int64_t without_sigpipe(std::size_t wanted, Call call) noexcept {
   sigset_t only_sigpipe;

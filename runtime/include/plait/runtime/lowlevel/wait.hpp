@@ -109,7 +109,7 @@ class waiter : public list_links {
     bits_.store(rest | static_cast<std::uintptr_t>(now), std::memory_order_release);
   }
 
-  /// Makes the waiter stand for `wait`, and idle.
+  /// Binds the waiter to `wait`, in the state `idle`.
   void bind(ticket wait) noexcept { bits_.store(wait.bits_, std::memory_order_relaxed); }
   ticket wait() const noexcept { return ticket(bits_.load(std::memory_order_relaxed)); }
   /// Whether both are cases of one select, which must not be matched with each other.

@@ -55,7 +55,7 @@ class feed_reader {
   feed_reader& operator=(const feed_reader&) = default;
   ~feed_reader() = default;
 
-  /// Whether `read` has an answer. Only reading makes that false again.
+  /// Whether `read` would return without waiting. Only `read` makes that false again.
   bool is_ready() const noexcept { return feed_->end() != next_ || feed_->is_closed(); }
   lowlevel::wait_queue& queue() const noexcept { return feed_->queue_; }
 

@@ -24,7 +24,7 @@ class value_queue {
     if (tail_block_ != head_block_) release(tail_block_);
   }
 
-  /// Makes a place for one more value, which the capacity must allow. False if there is no memory.
+  /// Reserves a place for one more value, which the capacity must allow. False if there is no memory.
   [[nodiscard]] bool reserve() noexcept { return tail_ != tail_end_ || extend(); }
 
   /// Needs `reserve`.
