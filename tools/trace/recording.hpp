@@ -1,7 +1,7 @@
 // A trace file, checked and put in order of time.
 #pragma once
 
-#include "observe/trace_format.hpp"
+#include "diagnostics/trace/trace_format.hpp"
 
 #include <string>
 #include <string_view>

@@ -20,7 +20,7 @@ namespace origin = format::origin;
 
 cause cause_of_wait(unsigned reason) noexcept {
   if (reason == format::yielded) return scheduler_wait;
-  if (reason == format::ousted) return preempted;
+  if (reason == format::yielded_on_request) return preempted;
   switch (static_cast<plait::wait_reason>(reason)) {
     case plait::wait_reason::timer:
       return timer_wait;
@@ -245,7 +245,7 @@ class player {
 
   void make_ready(number task, unsigned reason, thread_state* on) {
     task_state& state = tasks_[task];
-    const bool yields = reason == format::yielded || reason == format::ousted;
+    const bool yields = reason == format::yielded || reason == format::yielded_on_request;
     const cause next = yields && (on == nullptr || !on->handed_off) ? cause_of_wait(reason) : scheduler_wait;
     if (yields && on != nullptr) identify(*on, state.id);
     if (std::exchange(state.only_found, false) && !yields) unseat(task);
@@ -270,7 +270,7 @@ class player {
     on.task = task;
     on.processor = head.detail;
     on.in_syscall = on.handed_off = false;
-    on.adrift = (from.second & origin::adrift) != 0 ? preempted : unknown_cause;
+    on.adrift = (from.second & origin::no_processor) != 0 ? preempted : unknown_cause;
 
     task_state& state = tasks_[task];
     state.thread = &on;
@@ -337,7 +337,7 @@ class player {
     if (!std::exchange(on.heard_of, true)) {
       on.processor = head.detail;
       on.in_syscall = (from.second & origin::in_syscall) != 0;
-      on.adrift = (from.second & origin::adrift) != 0 ? preempted : unknown_cause;
+      on.adrift = (from.second & origin::no_processor) != 0 ? preempted : unknown_cause;
     }
     identify(on, head.subject);
   }

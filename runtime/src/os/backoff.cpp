@@ -2,7 +2,7 @@
 
 #include <plait/runtime/lowlevel/backoff.hpp>
 
-#include "system.hpp"
+#include "os/clock.hpp"
 
 #include <algorithm>
 #include <cerrno>

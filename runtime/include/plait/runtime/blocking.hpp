@@ -3,9 +3,18 @@
 #include <plait/runtime/task.hpp>
 
 namespace plait {
+namespace detail {
+
+/// Returns what `end_blocking_region` needs to tell whether the mark still holds.
+std::uint64_t begin_blocking_region() noexcept;
+void end_blocking_region(std::uint64_t epoch) noexcept;
+
+}  // namespace detail
+
 namespace lowlevel {
 
-/// Marks the calling thread as in a system call. It keeps its processor unless the monitor finds a use for it.
+/// Marks the calling thread as in a system call. It keeps its processor unless the monitor finds a use for it, or the
+/// last calls from this place in the code were slow.
 void enter_syscall() noexcept;
 
 /// Ends the mark. True if the thread has a processor: the same, or one that was idle.
@@ -83,13 +92,16 @@ blocking_call<std::decay_t<F>> blocking(F&& f) {
 }
 
 /// `blocking` for plain code: marks the thread as blocked while it lives, and then waits for a processor if it lost its
-/// own. Regions nest, and do nothing outside a task. Do not await inside one.
+/// own. Regions nest, and do nothing outside a task. If the task is suspended inside one, the mark ends there.
 class blocking_region {
  public:
-  blocking_region() noexcept { lowlevel::enter_syscall(); }
+  [[gnu::always_inline]] blocking_region() noexcept : epoch_(detail::begin_blocking_region()) {}
   blocking_region(const blocking_region&) = delete;
   blocking_region& operator=(const blocking_region&) = delete;
-  ~blocking_region();
+  ~blocking_region() { detail::end_blocking_region(epoch_); }
+
+ private:
+  std::uint64_t epoch_;
 };
 
 }  // namespace plait

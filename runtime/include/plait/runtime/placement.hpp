@@ -11,9 +11,11 @@
 namespace plait {
 namespace detail {
 
+class worker_threads;
+
 /// What to add to the present binding.
 struct placement {
-  std::shared_ptr<lane> strand = nullptr;
+  std::shared_ptr<binding_queue> strand = nullptr;
   bool pinned = false;
   bool background = false;
 };
@@ -28,13 +30,13 @@ class pin_permit {
   ~pin_permit();
 
  private:
-  scheduler& owner_;
+  worker_threads& threads_;
 };
 
 template <class T>
 task<T> run_placed(placement where, task<T> body, spawn_site site) {
   lowlevel::children children;
-  lane pin;
+  binding_queue pin;
   std::optional<pin_permit> permit;
   binding rules = children.bound() != nullptr ? *children.bound() : binding{};
   if (where.strand) rules.strand = where.strand.get();
@@ -84,14 +86,14 @@ class strand {
   /// Do not call `get()` there for work on the same strand, which could never start.
   template <detail::work W>
   task<detail::work_result<W>> run(W&& what, spawn_site site = PLAIT_HERE) const {
-    return detail::run_placed({.strand = lane_}, detail::as_task(std::forward<W>(what)), site);
+    return detail::run_placed({.strand = queue_}, detail::as_task(std::forward<W>(what)), site);
   }
 
   /// As `plait::spawn`, on the strand.
   PLAIT_WITH_ARGUMENTS(spawn, start)
 
  private:
-  std::shared_ptr<detail::lane> lane_ = std::make_shared<detail::lane>();
+  std::shared_ptr<detail::binding_queue> queue_ = std::make_shared<detail::binding_queue>();
 };
 
 /// Runs `what` on one thread from start to end, for libraries that keep state in the thread. The thread runs nothing

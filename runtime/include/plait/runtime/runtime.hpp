@@ -10,6 +10,7 @@
 namespace plait {
 
 namespace detail {
+class runtime_core;
 struct settings;
 }
 
@@ -62,13 +63,16 @@ class runtime {
  private:
   friend detail::scheduler& scheduler_of(runtime& owner) noexcept { return *owner.scheduler_; }
 
+  friend detail::runtime_core& core_of(runtime& owner) noexcept { return *owner.core_; }
+
+  detail::runtime_core* core_;
   detail::scheduler* scheduler_;
 };
 
 namespace detail {
 
 /// Blocks until `main` has ended. Throws if the runtime's tasks were deadlocked.
-void await_main(scheduler& owner, task_record& main);
+void await_main(runtime& owner, task_record& main);
 
 template <class... Parts>
 decltype(auto) run(const options& settings, spawn_site site, Parts&&... parts) {
@@ -76,7 +80,7 @@ decltype(auto) run(const options& settings, spawn_site site, Parts&&... parts) {
   auto& main = make_record<task_record>(site, std::forward<Parts>(parts)...);
   launch(scheduler_of(owner), main);
   join_handle<typename std::remove_reference_t<decltype(main)>::value_type> outcome(main);
-  await_main(scheduler_of(owner), main);
+  await_main(owner, main);
   return outcome.get();
 }
 

@@ -6,20 +6,16 @@
 namespace plait {
 namespace detail {
 
-class timer_wheel;
-
 struct timer_waiter : lowlevel::waiter {
   steady_clock::time_point deadline;
-  std::uint32_t forerunner = 0;  // where an earlier timer of its slot was, for prefetching
   std::uint16_t processor = 0;   // whose wheel lists it
   std::uint16_t slot = 0;
-  std::uint8_t span_bits = 0;  // its span is below 2^span_bits ns
-  std::uint8_t slack = 0;      // it may fire up to 2^slack ns late, so that neighbours share a wake-up
+  std::uint8_t duration_bits = 0;  // it was set for less than 2^duration_bits ns
 };
 
 }  // namespace detail
 
-/// The operation of `sleep`, and the timer that other operations build on. Only a task can wait for one.
+/// The operation of `sleep`, and the timer that other operations build on.
 class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation, detail::timer_waiter> {
  public:
   static constexpr wait_reason reason = wait_reason::timer;
@@ -31,7 +27,7 @@ class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation
   /// Leaves `other` with its deadline, so that a named sleep can bound a whole loop of selects.
   sleep_operation(sleep_operation&& other) noexcept : due_(other.due_), fresh_(std::exchange(other.fresh_, false)) {
     deadline = other.deadline;
-    span_bits = other.span_bits;
+    duration_bits = other.duration_bits;
   }
 
   bool attempt() noexcept;

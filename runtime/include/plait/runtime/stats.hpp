@@ -24,6 +24,14 @@ struct wait_histogram {
   double total_seconds = 0;
 };
 
+/// What interrupts a task that computes.
+enum class preemption_clock : std::uint8_t {
+  none,        // preemption is off, or the system refuses both timers: such a task loses its processor, and runs on
+  cpu_timer,   // the monitor takes its processor, and a POSIX timer stops it at the kernel's next tick
+  perf_event,  // it stops itself within a time slice or two
+};
+std::string_view to_string(preemption_clock clock) noexcept;
+
 /// A runtime's figures. They are read one after another while it runs, so they need not add up exactly.
 struct runtime_stats {
   // Counters, since the runtime was made.
@@ -32,8 +40,13 @@ struct runtime_stats {
   std::uint64_t steals = 0;       // times that a processor took work from another
   std::uint64_t handoffs = 0;     // processors taken from blocked threads
   std::uint64_t preemptions = 0;  // and from computing ones
+  std::uint64_t early_handoffs = 0;   // processors given up as a marked call began, because such calls have been slow
+  std::uint64_t held_back = 0;        // times that a job waited for long ones that were submitted with it
+  std::uint64_t steal_backoffs = 0;   // times that a thief found only work that was not worth moving
+  std::uint64_t owner_only_phases = 0;  // times that a processor with very short tasks shut thieves out
 
   // Gauges.
+  preemption_clock clock = preemption_clock::none;
   int procs = 0;
   int idle_procs = 0;
   int threads = 0;  // workers

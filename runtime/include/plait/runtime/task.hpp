@@ -191,7 +191,7 @@ class [[nodiscard]] task {
     bool await_ready() const noexcept { return false; }
     void await_suspend(lowlevel::task_coroutine from) {
       caller = from;
-      detail::this_thread().next = callee_.release(result_, this);
+      detail::call_next(callee_.release(result_, this));
     }
     [[gnu::always_inline]] T await_resume() {
       if (error) [[unlikely]] {

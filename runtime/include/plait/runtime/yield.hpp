@@ -12,7 +12,7 @@ class [[nodiscard]] yield_awaiter : public lowlevel::native_awaiter {
   bool await_ready() const noexcept {
     if constexpr (Always) return false;
     const thread_context& thread = this_thread();
-    return !thread.interrupted.load(std::memory_order_relaxed) && !thread.task->is_cancelled();
+    return !thread.yield_requested.load(std::memory_order_relaxed) && !thread.task->is_cancelled();
   }
 
   bool await_suspend(lowlevel::task_coroutine coroutine) noexcept {

@@ -6,28 +6,41 @@
 namespace plait::detail {
 
 struct child_record;
+class worker;
 
-/// Runnable tasks that wait for a strand or for a thread.
-struct lane {
-  lane() noexcept = default;
-  lane(const lane&) = delete;
-  lane& operator=(const lane&) = delete;
-  ~lane() { const lowlevel::spin_guard guard(lock); }  // its last user may be just leaving
+/// Runnable tasks that wait for a strand, or for the thread that they are pinned to.
+class binding_queue {
+ public:
+  binding_queue() noexcept = default;
+  binding_queue(const binding_queue&) = delete;
+  binding_queue& operator=(const binding_queue&) = delete;
+  ~binding_queue() { const lowlevel::spin_guard guard(lock_); }  // its last user may be just leaving
 
-  // These need the lock.
-  void push(child_record& task) noexcept;
-  child_record* pop() noexcept;
+  /// True if the strand was free. Else the task waits here.
+  bool enter_strand(child_record& task) noexcept;
+  /// Returns the task that has the strand now, or null.
+  child_record* leave_strand() noexcept;
 
-  lowlevel::spin_lock lock;
-  bool busy = false;         // a strand's: one of its tasks is running, or is about to
-  worker* thread = nullptr;  // a pin's, once its first task has run
-  child_record* first = nullptr;
-  child_record* last = nullptr;
+  /// The first worker to call this becomes the thread, and gets null. Any other leaves the task here, and must wake the
+  /// worker that is returned.
+  worker* pass_to_thread(child_record& task, worker& caller) noexcept;
+  /// For that thread. Null if no task waits.
+  child_record* take_pinned() noexcept;
+
+ private:
+  void push(const lowlevel::spin_guard& locked, child_record& task) noexcept;
+  child_record* pop(const lowlevel::spin_guard& locked) noexcept;
+
+  lowlevel::spin_lock lock_;
+  bool busy_ = false;
+  worker* thread_ = nullptr;
+  child_record* first_ = nullptr;
+  child_record* last_ = nullptr;
 };
 
 struct binding {
-  lane* strand = nullptr;
-  lane* pin = nullptr;
+  binding_queue* strand = nullptr;
+  binding_queue* pin = nullptr;
   bool background = false;
 };
 

@@ -29,8 +29,7 @@ struct spawn_site {
 
 namespace plait::detail {
 
-class worker;
-struct bias_seat;
+struct bias_slot;
 struct task_extras;
 struct task_record;
 
@@ -155,17 +154,15 @@ struct thread_context {
   resumption next;                   // what of it runs when the present coroutine returns to the worker
   task_record* successor = nullptr;  // a task that takes over the rest of its slice, without being queued
   int budget = 0;
-  std::atomic<bool> interrupted{false};  // the monitor asks the task to yield, or has taken the processor
+  std::atomic<bool> yield_requested{false};  // its time slice is over, or it has lost its processor
   bool ended = false;                    // the task's outermost coroutine has finished
   std::atomic<int> locks{0};             // spin locks held: the timer signal stops no thread that holds one
   std::uint32_t random = 0;
-  std::uint32_t clashes = 0;  // rises as it takes locks from other threads, which tells a thief what its theft has cost
-  int until_sample = 0;       // tasks to make ready before one has its wait timed
-  bias_seat* seat = nullptr;  // null until a `biased_lock` first favours the thread
-  worker* self = nullptr;     // null on a thread that belongs to no runtime
+  std::uint16_t submission = 0;  // shared by the tasks that it spawns without a pause; zero begins a new one
+  bias_slot* slot = nullptr;     // null until the thread first has the bias of a `biased_lock`
 
   bool must_pause() const noexcept {
-    return budget <= 0 || interrupted.load(std::memory_order_relaxed) || task->is_cancelled();
+    return budget <= 0 || yield_requested.load(std::memory_order_relaxed) || task->is_cancelled();
   }
 };
 
@@ -174,6 +171,9 @@ thread_context& this_thread() noexcept;
 
 /// Puts the running task at the back of the queue, to go on at `where`. Touch nothing of the task afterwards.
 void requeue(resumption where) noexcept;
+
+/// Makes `callee` the next to run on this thread, or queues the running task there if it has been asked to yield.
+void call_next(resumption callee) noexcept;
 
 /// Records the exception being handled as the end of the running task.
 void fail_running_task() noexcept;

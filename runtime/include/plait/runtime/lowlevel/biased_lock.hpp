@@ -1,13 +1,12 @@
 // A spin lock that costs no locked instruction while only one thread uses it.
 //
 // Tasks that talk to each other gather on one processor, and then the atomic exchange of a plain spin lock is half the
-// price of a message. So a worker that has taken the lock many times in a row is given a *bias*:
+// price of a message. So a worker that has taken the lock many times in a row becomes its *bias owner*:
 //
-//   the favoured thread:  stores the lock's address in its seat; checks that it is still favoured; works; clears the
-//   seat. any other thread:     takes the spin lock; clears the bias; issues a heavy fence; waits while the seat names
-//   the lock.
+//   the bias owner:    stores the lock's address in its slot; checks that it still has the bias; works; clears the slot.
+//   any other thread:  takes the spin lock; ends the bias; issues a heavy fence; waits while the slot names the lock.
 //
-// The fence makes at least one of them see the other. The mark is in the thread's seat and not in the lock, because a
+// The fence makes at least one of them see the other. The mark is in the thread's slot and not in the lock, because a
 // thread that is slow to notice the end of its bias would overwrite the mark of the next one. A fence takes
 // microseconds and interrupts other cores, so the whole process grants biases, and thereby ends them, at a bounded
 // rate.
@@ -18,8 +17,8 @@
 namespace plait {
 namespace detail {
 
-/// Seats are never freed. When its thread ends, one passes to another thread, along with its biases.
-struct alignas(128) bias_seat {
+/// Slots are never freed. When its thread ends, one passes to another thread, along with its biases.
+struct alignas(128) bias_slot {
   std::atomic<const void*> inside{nullptr};
   std::atomic<bool> taken{false};
 };
@@ -32,7 +31,7 @@ namespace lowlevel {
 class biased_lock {
  public:
   /// Whether some thread has the bias at the moment.
-  bool is_biased() const noexcept { return favoured_.load(std::memory_order_relaxed) != nullptr; }
+  bool is_biased() const noexcept { return bias_owner_.load(std::memory_order_relaxed) != nullptr; }
 
  private:
   friend class biased_guard;
@@ -41,7 +40,7 @@ class biased_lock {
   void end_bias(detail::thread_context& thread) noexcept;
   void offer_bias(detail::thread_context& thread) noexcept;
 
-  std::atomic<detail::bias_seat*> favoured_{nullptr};  // changes only under `held_`
+  std::atomic<detail::bias_slot*> bias_owner_{nullptr};  // changes only under `held_`
   const detail::thread_context* last_ = nullptr;       // who took `held_` last, and how often in a row
   std::uint16_t streak_ = 0;
   bool held_ = false;
@@ -50,17 +49,17 @@ class biased_lock {
 class [[nodiscard]] biased_guard {
  public:
   [[gnu::always_inline]] explicit biased_guard(biased_lock& lock) noexcept
-      : lock_(lock), thread_(detail::this_thread()), seat_(thread_.seat) {
+      : lock_(lock), thread_(detail::this_thread()), slot_(thread_.slot) {
     count(1);
     std::atomic_signal_fence(std::memory_order_seq_cst);
-    if (seat_ != nullptr && is_favoured() && seat_->inside.load(std::memory_order_relaxed) == nullptr) {
-      seat_->inside.store(&lock, std::memory_order_release);
+    if (slot_ != nullptr && has_bias() && slot_->inside.load(std::memory_order_relaxed) == nullptr) {
+      slot_->inside.store(&lock, std::memory_order_release);
       std::atomic_signal_fence(std::memory_order_seq_cst);  // the light half of the fence in end_bias()
-      if (is_favoured()) [[likely]]
+      if (has_bias()) [[likely]]
         return;
-      seat_->inside.store(nullptr, std::memory_order_release);
+      slot_->inside.store(nullptr, std::memory_order_release);
     }
-    seat_ = nullptr;
+    slot_ = nullptr;
     lock.take(thread_);
   }
   biased_guard(const biased_guard&) = delete;
@@ -68,8 +67,8 @@ class [[nodiscard]] biased_guard {
 
   [[gnu::always_inline]] ~biased_guard() {
     // Release: the next holder, in take() or end_bias(), sees what this one did.
-    if (seat_ != nullptr) {
-      seat_->inside.store(nullptr, std::memory_order_release);
+    if (slot_ != nullptr) {
+      slot_->inside.store(nullptr, std::memory_order_release);
     } else {
       std::atomic_ref(lock_.held_).store(false, std::memory_order_release);
     }
@@ -78,15 +77,15 @@ class [[nodiscard]] biased_guard {
   }
 
  private:
-  // Relaxed: the seat's thread gave itself the bias, and nobody else has been inside since.
-  bool is_favoured() const noexcept { return lock_.favoured_.load(std::memory_order_relaxed) == seat_; }
+  // Relaxed: the slot's thread gave itself the bias, and nobody else has been inside since.
+  bool has_bias() const noexcept { return lock_.bias_owner_.load(std::memory_order_relaxed) == slot_; }
   void count(int change) noexcept {
     thread_.locks.store(thread_.locks.load(std::memory_order_relaxed) + change, std::memory_order_relaxed);
   }
 
   biased_lock& lock_;
   detail::thread_context& thread_;
-  detail::bias_seat* seat_;  // null if it holds the spin lock
+  detail::bias_slot* slot_;  // null if it holds the spin lock
 };
 
 }  // namespace lowlevel

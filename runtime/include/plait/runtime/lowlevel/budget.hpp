@@ -41,7 +41,7 @@ class [[nodiscard]] yield_if_due : public native_awaiter {
   bool await_ready() const noexcept {
     detail::thread_context& thread = detail::this_thread();
     thread.budget -= cost::foreign_await;
-    return thread.budget > 0 && !thread.interrupted.load(std::memory_order_relaxed);
+    return thread.budget > 0 && !thread.yield_requested.load(std::memory_order_relaxed);
   }
   void await_suspend(task_coroutine coroutine) const noexcept { detail::requeue(coroutine); }
   void await_resume() const noexcept {}

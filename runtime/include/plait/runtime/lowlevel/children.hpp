@@ -38,7 +38,7 @@ struct child_record : task_record, lowlevel::list_links {
   bool joining = false;     // it is bound, and waits for its own children
   std::atomic<bool> in_cohort{false};
   union {  // bound children form no cohorts
-    child_record* next_in_lane = nullptr;
+    child_record* next_bound = nullptr;
     cohort* own_cohort;
   };
 };

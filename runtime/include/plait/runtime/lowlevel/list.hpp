@@ -18,6 +18,10 @@ class intrusive_list {
   T* back() const noexcept { return empty() ? nullptr : static_cast<T*>(first_->previous); }
   /// Null after the last.
   static T* after(const T& element) noexcept { return static_cast<T*>(element.list_links::next); }
+  /// Null before the first.
+  T* before(const T& element) const noexcept {
+    return &element == front() ? nullptr : static_cast<T*>(element.list_links::previous);
+  }
 
   void push_back(T& element) noexcept {
     list_links& added = element;
@@ -36,6 +40,16 @@ class intrusive_list {
     added.previous = first_ == nullptr ? &added : first_->previous;
     if (first_ != nullptr) first_->previous = &added;
     first_ = &added;
+  }
+
+  /// At the back if `later` is null.
+  void insert_before(T* later, T& element) noexcept {
+    if (later == nullptr) return push_back(element);
+    if (later == front()) return push_front(element);
+    list_links& added = element;
+    added.next = later;
+    added.previous = added.next->previous;
+    added.previous->next = added.next->previous = &added;
   }
 
   void remove(T& element) noexcept {

@@ -257,11 +257,15 @@ class thread_wait {
   thread_wait& operator=(const thread_wait&) = delete;
   ~thread_wait();
 
-  ticket next_ticket() noexcept { return ticket(record_); }
+  ticket next_ticket() noexcept {
+    record_.link = nullptr;
+    return ticket(record_);
+  }
   /// Sleeps until `wait` has been claimed.
   void sleep(ticket wait) noexcept;
 
  private:
+  std::uint64_t region_;
   detail::task_record record_;
 };
 

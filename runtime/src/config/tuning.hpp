@@ -1,0 +1,81 @@
+// Every constant that was chosen by measurement. docs/performance.md has what each heuristic gains.
+//
+// Durations of preemption are multiples of the runtime's time slice, which the user may set.
+#pragma once
+
+#include "os/clock.hpp"
+
+#include <cstddef>
+
+namespace plait::detail::tuning {
+
+// Preemption.
+
+/// What a task may compute while woken work waits, and the period of the precise timer. Each tick costs about 4 µs in
+/// a virtual machine, and a short request waits for one or two.
+constexpr nanos default_time_slice = 200 * microsecond;
+/// What it may compute while only other work waits, in slices. Less would preempt ordinary 1 ms jobs for each other.
+constexpr int patient_slices = 10;
+/// A preempted thread's turn, in slices. It lets requests of 10 ms end in order, which halves their median.
+constexpr int turn_slices = 50;
+/// How many threads a processor may have preempted before the slice grows, with the square of their number. A server
+/// at half load seldom has more.
+constexpr int threads_at_first_slice = 4;
+/// How long the precise timer runs, or the monitor looks often, after a long task last held other work up.
+constexpr nanos long_task_memory = 500 * millisecond;
+/// What an earlier job of a submission must outlast before one more is started, times the square of the excess.
+constexpr nanos admission_delay = 5 * millisecond;
+/// A thread that has slept for longer than this between two spawns begins a new submission.
+constexpr nanos submission_pause = 100 * microsecond;
+
+// Blocking.
+
+/// The monitor's usual interval, and the one while unmarked calls have been blocking. A look costs about 5 µs.
+constexpr nanos monitor_interval = millisecond;
+constexpr nanos quick_monitor_interval = 100 * microsecond;
+/// How long it stays alert after a sign of trouble.
+constexpr nanos monitor_memory = 50 * millisecond;
+/// Where the monitor's alarm stands while the runtime keeps falling idle. A near timer makes halting a virtual CPU dear.
+constexpr nanos far_alarm = 25 * millisecond;
+/// A marked call that is quicker than this keeps its processor next time. A hand-off costs about half as much.
+constexpr nanos slow_call = 20 * microsecond;
+/// The reserve is two spare threads for each processor, up to this.
+constexpr int most_reserve_threads = 8;
+/// Spare threads beyond the reserve end after this.
+constexpr nanos spare_lifetime = 2 * second;
+
+// Queues.
+
+/// A processor does its maintenance about this often, which costs it 50 ns, and at least every so many switches.
+constexpr nanos maintenance_period = 50 * microsecond;
+constexpr int most_switches_per_round = 61;
+/// A busy processor polls this often while no idle worker watches the sockets. A poll costs 0.5 to 1 µs.
+constexpr nanos poll_interval = 100 * microsecond;
+/// How many of the tasks that a woken task spawns or wakes go first too: enough for a request's `race` or `scope`.
+constexpr int inherited_wakes = 8;
+/// The capacity of a processor's rings. Tasks that overflow move between cores, and lose their neighbours in memory.
+constexpr std::uint32_t ring_capacity = 2048;
+/// The most tasks that move between queues at once.
+constexpr std::uint32_t transfer_size = 128;
+/// The capacity of the deque of offers, which is the depth of fork-join that costs no global queue.
+constexpr std::int64_t offer_capacity = 256;
+
+// Stealing.
+
+/// How long work must wait before it is stolen. Tasks that only pass messages wait less, and are faster on one core.
+constexpr nanos steal_delay = 5 * microsecond;
+/// How long a thief whose last search succeeded goes on searching. Waking it again would take as long.
+constexpr nanos spin_limit = 25 * microsecond;
+/// The back-off after a search in vain doubles from `spin_limit` to this.
+constexpr nanos longest_steal_backoff = 400 * microsecond;
+/// Tasks as short as this on average are worth the owner-only mode, which saves each an atomic instruction.
+constexpr nanos owner_only_switch = 250;
+
+// Locks.
+
+/// A thread that takes a `biased_lock` so often in a row is given the bias.
+constexpr int streak_for_bias = 256;
+/// The least time between two such grants in the process. Ending one interrupts every running core.
+constexpr nanos bias_interval = 100 * microsecond;
+
+}  // namespace plait::detail::tuning

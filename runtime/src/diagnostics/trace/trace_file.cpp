@@ -1,0 +1,146 @@
+#include "diagnostics/trace/trace_file.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <plait/runtime/lowlevel/sigpipe.hpp>
+
+#include "diagnostics/snapshot.hpp"
+#include "scheduler/scheduler.hpp"
+
+#include <cerrno>
+
+namespace plait::detail {
+namespace {
+
+using trace_format::block_type;
+
+template <class T>
+std::string_view bytes_of(std::span<const T> items) noexcept {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
+
+int open_trace_file(const std::string& path) {
+  // NUL would cut the path short.
+  const bool whole = path.find('\0') == std::string::npos;
+  const long fd = whole ? TEMP_FAILURE_RETRY(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) : -1;
+  if (fd >= 0) return static_cast<int>(fd);
+  const int error = whole ? errno : EINVAL;
+  throw std::system_error(error, std::system_category(), "create the trace " + path);
+}
+
+void add_sample(std::vector<trace_format::slot>& slots, std::uint64_t time, task_tree tree,
+                  const task_sample& task, std::uint64_t runtime) {
+  namespace origin = trace_format::origin;
+  using enum trace_format::event_kind;
+  const auto add = [&](trace_format::event_head head, const trace_format::slot* more) {
+    slots.push_back({time, head.pack()});
+    slots.insert(slots.end(), more, more + head.more);
+  };
+  const task_record* parent = task.parent == task_sample::none ? nullptr : tree[task.parent].record;
+  std::array<trace_format::slot, 2> more{trace_origin(task.record->site, parent, task.is_lead ? origin::lead : 0)};
+  if (const auto& on = task.runs_on) {
+    more[0].second |= (on->has_processor ? 0 : origin::no_processor) | (on->in_syscall ? origin::in_syscall : 0);
+    more[1] = {static_cast<std::uint64_t>(on->thread), runtime};
+    add({found_running, 2, static_cast<unsigned>(on->processor), trace_id(task.record)}, more.data());
+  } else {
+    add({found, 1, task.waits_for ? static_cast<unsigned>(*task.waits_for) : trace_format::yielded,
+         trace_id(task.record)},
+        more.data());
+  }
+  if (task.name) with_text_event(name, task.record, *task.name, add);
+}
+
+}  // namespace
+
+trace_snapshot take_snapshot(std::uint64_t time) {
+  trace_snapshot snapshot;
+  registration::for_each([&](scheduler& each) {
+    for_each_task_tree(each, [&](task_tree tree) {
+      for (const task_sample& task : tree) {
+        if (snapshot.empty() || snapshot.back().size() >= trace_chunk::capacity) snapshot.emplace_back();
+        if (!task.held) add_sample(snapshot.back(), time, tree, task, each.serial());
+      }
+    });
+  });
+  return snapshot;
+}
+
+trace_file::trace_file(const std::string& path) : path_(path), file_(open_trace_file(path), "") {
+  // A device, such as /dev/null, is there for everybody at once.
+  struct stat facts{};
+  const bool is_device = fstat(file_.get(), &facts) == 0 && S_ISCHR(facts.st_mode);
+  if (!is_device && flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) fail(EBUSY);
+  // A pipe or a device has no length.
+  if (TEMP_FAILURE_RETRY(ftruncate(file_.get(), 0)) != 0 && errno != EINVAL) fail(errno);
+}
+
+void trace_file::fail(int error) const {
+  throw std::system_error(error, std::system_category(), "write the trace " + path_);
+}
+
+template <class Block>
+void trace_file::add_block(block_type type, const Block& block, std::string_view rest) {
+  const trace_format::block_header header{type, static_cast<std::uint32_t>(sizeof block + rest.size())};
+  pending_.append(bytes_of(std::span(&header, 1))).append(bytes_of(std::span(&block, 1))).append(rest);
+  if (pending_.size() >= std::size_t{256} << 10) flush();
+}
+
+void trace_file::flush() {
+  for (std::string_view rest = pending_; !rest.empty();) {
+    const std::int64_t written = lowlevel::without_sigpipe(rest.size(), [&] {
+      const ssize_t count = TEMP_FAILURE_RETRY(write(file_.get(), rest.data(), rest.size()));
+      return count < 0 ? -errno : count;
+    });
+    if (written < 0) fail(static_cast<int>(-written));
+    rest.remove_prefix(static_cast<std::size_t>(written));
+  }
+  pending_.clear();
+}
+
+void trace_file::add_site(std::uint64_t id) {
+  if (std::exchange(last_site_, id) == id || id == 0 || !sites_.insert(id).second) return;
+  const auto site = std::bit_cast<std::source_location>(id);
+  add_block(block_type::site, trace_format::site_block{id, site.line()}, site.file_name());
+}
+
+void trace_file::add_events(trace_format::events_block source, std::span<const trace_format::slot> slots) {
+  // Copying comes first, since it brings the slots into the cache faster than the walk would.
+  if (!slots.empty()) add_block(block_type::events, source, bytes_of(slots));
+  for (std::size_t at = 0; at < slots.size(); ++events_) {
+    const auto head = trace_format::event_head::unpack(slots[at].second);
+    if (head.has_origin()) add_site(slots[at + 1].first);
+    at += 1 + head.more;
+  }
+}
+
+void trace_file::write_header(std::uint64_t begin, trace_format::clock_block since) {
+  const trace_format::file_header header{trace_format::magic, trace_format::version,
+                                         static_cast<std::uint32_t>(getpid()), begin};
+  pending_ = bytes_of(std::span(&header, 1));
+  add_block(block_type::clock, since);
+  add_block(block_type::clock, recorder::read_both_clocks());
+  flush();
+}
+
+void trace_file::write_snapshot(const trace_snapshot& snapshot) {
+  for (const std::vector<trace_format::slot>& block : snapshot) add_events({}, block);
+  flush();
+}
+
+void trace_file::write_chunks(std::span<const trace_chunk* const> chunks) {
+  if (chunks.empty()) return;
+  add_block(block_type::clock, recorder::read_both_clocks());
+  for (const trace_chunk* each : chunks) add_events(each->source, each->contents());
+  flush();
+}
+
+trace_totals trace_file::write_end(std::uint64_t time, std::uint64_t dropped) {
+  add_block(block_type::clock, recorder::read_both_clocks());
+  add_block(block_type::end, trace_format::end_block{time, dropped});
+  flush();
+  return {events_, dropped};
+}
+
+}  // namespace plait::detail

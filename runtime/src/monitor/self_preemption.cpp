@@ -1,0 +1,76 @@
+#include "monitor/self_preemption.hpp"
+
+#include "scheduler/timer_signal.hpp"
+#include "scheduler/worker.hpp"
+
+#include <cerrno>
+
+namespace plait::detail {
+namespace {
+
+/// How long the task has run, by the ticks that have fallen in it.
+nanos count_tick(worker& self, const processor& home, nanos period) noexcept {
+  tick_history& history = self.ticks();
+  const bool same_run = std::exchange(history.on, &home) == &home && history.tick == home.tick();
+  history.tick = home.tick();
+  history.ran = same_run ? history.ran + period : 0;
+  // The monitor may have been watching it before the timer started.
+  if (!same_run && self.hold().is_long()) history.ran = tuning::patient_slices * self.shared().config().time_slice;
+  return history.ran;
+}
+
+void consider_stopping(worker& self, nanos now, nanos period) noexcept {
+  scheduler& shared = self.shared();
+  holder& hold = self.hold();
+  if (hold.has_processor()) {
+    processor& home = *hold.last_processor();
+    if (home.round_age(now) >= tuning::maintenance_period) home.request_maintenance();
+    const std::uint32_t tick = home.tick();
+    const nanos ran = count_tick(self, home, period);
+    if (ran == 0 && hold.submission() != overran) return;
+    const demand waiting = demand_for(shared, home, hold, now, [&] { return shared.events().has_events(); });
+    const action what = judge(shared, home, {.now = now, .waiting = waiting, .ran = ran, .can_stop_now = true}).what;
+    if (what == action::none) return;
+    if (what == action::preempt_for_tasks || waiting.woken) shared.alert().note_computing(now);
+    shared.pool().apply(&pool_state::interrupt, home, tick, what, ran, hold.is_long() ? 0 : hold.cpu_time(), true);
+  } else {
+    shared.pool().apply(&pool_state::stop_computing, hold, hold.cpu_time());
+  }
+  self.wait_for_processor();
+}
+
+void on_tick(worker& self, bool precise) noexcept {
+  if (current.locks.load(std::memory_order_relaxed) != 0) return;
+  holder& hold = self.hold();
+  const nanos now = monotonic_now();
+  const nanos time_slice = self.shared().config().time_slice;
+  // If it cannot be stopped here, the next tick tries again.
+  if (hold.lease_is_closed() && !hold.in_marked_call()) consider_stopping(self, now, precise ? time_slice : millisecond);
+  if (precise && !self.shared().alert().saw_computing(now)) hold.timers().stop_precise();
+}
+
+void on_timer_signal(int /*number*/, siginfo_t* info, void* context) noexcept {
+  worker* const self = current.self;
+  const bool precise = self != nullptr && self->hold().timers().is_precise_tick(*info);
+  if (!precise && !cpu_timers::is_coarse_tick(*info)) return timer_signal_handler.pass_on(info, context);
+  const int saved = errno;
+  if (self != nullptr) on_tick(*self, precise);
+  errno = saved;
+}
+
+}  // namespace
+
+verdict judge(scheduler& shared, const processor& subject, computing_task task) noexcept {
+  if (!task.waiting.any()) return {};
+  task.time_slice = shared.config().time_slice;
+  shared.pool().apply(&pool_state::describe, subject, task);
+  if (task.asked && !task.has_spare && (task.waiting.woken || task.waiting.ordinary) && shared.config().preemption)
+    shared.pool().threads().request();
+  return decide(task);
+}
+
+void install_timer_signal() noexcept {
+  [[maybe_unused]] static const bool once = timer_signal_handler.install(timer_signal, on_timer_signal);
+}
+
+}  // namespace plait::detail

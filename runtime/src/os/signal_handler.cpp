@@ -1,0 +1,37 @@
+#include <plait/runtime/lowlevel/signal_handler.hpp>
+
+namespace plait::lowlevel {
+
+bool signal_handler::install(int number, function handler) noexcept {
+  number_ = number;
+  handler_ = handler;
+  struct sigaction action{};
+  action.sa_sigaction = handler;
+  action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  // In two calls, because the handler may run, and read `displaced_`, before the call that installs it has returned.
+  return sigaction(number, nullptr, &displaced_) == 0 && sigaction(number, &action, nullptr) == 0;
+}
+
+void signal_handler::restore() noexcept {
+  if (is_installed()) sigaction(number_, &displaced_, nullptr);
+}
+
+bool signal_handler::is_installed() const noexcept {
+  struct sigaction present{};
+  return handler_ != nullptr && sigaction(number_, nullptr, &present) == 0 && present.sa_sigaction == handler_;
+}
+
+bool signal_handler::displaced_a_handler() const noexcept {
+  return displaced_.sa_handler != SIG_DFL && displaced_.sa_handler != SIG_IGN;
+}
+
+void signal_handler::pass_on(siginfo_t* info, void* context) const noexcept {
+  if (!displaced_a_handler()) return;
+  if ((displaced_.sa_flags & SA_SIGINFO) != 0) {
+    displaced_.sa_sigaction(number_, info, context);
+  } else {
+    displaced_.sa_handler(number_);
+  }
+}
+
+}  // namespace plait::lowlevel

@@ -1,0 +1,24 @@
+// How many threads long tasks may take.
+#pragma once
+
+#include "config/tuning.hpp"
+
+#include <algorithm>
+
+namespace plait::detail {
+
+/// How long a submission with `long_jobs`, at least one for each processor, must go without an ending before one more
+/// of its jobs starts. `job_time` is the CPU time of the last that did end, or zero: jobs like it are waited for.
+constexpr nanos admission_delay(int long_jobs, int procs, nanos job_time) noexcept {
+  const nanos each = long_jobs / procs;
+  return std::max(tuning::admission_delay * (each * each + 1) / procs, 2 * job_time * each);
+}
+
+/// How long a task must have computed before it is preempted for the first time, which costs a thread. This is the one
+/// bound on preempted threads: when what follows a preemption keeps proving as long, the slice outgrows it.
+constexpr nanos first_slice(nanos time_slice, int preempted_threads, int procs) noexcept {
+  const nanos excess = preempted_threads / procs / tuning::threads_at_first_slice + 1;
+  return std::min(time_slice, never / 2 / excess / excess) * excess * excess;
+}
+
+}  // namespace plait::detail

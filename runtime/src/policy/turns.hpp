@@ -1,0 +1,38 @@
+// How a class of work that others go ahead of still gets its share: once it has been passed over for five time slices,
+// it has a *turn* of its own, about as long as it waited. Woken work cuts that short.
+#pragma once
+
+#include "config/tuning.hpp"
+
+#include <algorithm>
+
+namespace plait::detail {
+
+struct turn {
+  nanos passed_over_since = 0;
+  nanos began = 0;
+  nanos ends = 0;
+
+  /// For a class that was served just now, or has nothing that waits.
+  static constexpr turn none(nanos now) noexcept { return {.passed_over_since = now}; }
+
+  /// When it ends if woken work waits.
+  constexpr nanos ends_for_woken(nanos time_slice) const noexcept { return std::min(ends, began + 2 * time_slice); }
+  constexpr bool lasts(nanos now, bool woken_waits, nanos time_slice) const noexcept {
+    return now < (woken_waits ? ends_for_woken(time_slice) : ends);
+  }
+
+  /// A new turn if one is owed, and else this.
+  constexpr turn renewed(nanos now, nanos time_slice) const noexcept {
+    const nanos longest = tuning::patient_slices * time_slice;
+    const nanos waited = now - passed_over_since;
+    if (waited < longest / 2) return *this;
+    const nanos end = now + std::min(waited, longest);
+    return {.passed_over_since = end, .began = now, .ends = end};
+  }
+};
+
+/// When background work is next owed a run, after one that `took` so long: it gets a tenth of the time.
+constexpr nanos background_pause(nanos took) noexcept { return std::clamp(9 * took, millisecond, 20 * millisecond); }
+
+}  // namespace plait::detail

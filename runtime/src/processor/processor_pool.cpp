@@ -1,0 +1,86 @@
+#include "processor/processor_pool.hpp"
+
+#include <sys/timerfd.h>
+
+namespace plait::detail {
+
+processor_pool::processor_pool(global_queue& global, nanos time_slice, std::function<void(processor&)> on_vacated)
+    : on_vacated_(std::move(on_vacated)),
+      alarm_fd_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "starting the runtime: timerfd_create"),
+      state_(std::in_place, counts_, global, time_slice, alarm_fd_.get()) {}
+
+processor_pool::transaction::transaction(processor_pool& pool) noexcept : pool_(pool) {
+  const nanos now = monotonic_now();
+  state_.emplace(pool.state_);
+  state().begin(now);
+}
+
+processor_pool::transaction::~transaction() {
+  const follow_up rest = state().finish();
+  state_.reset();
+  for (holder* each : std::span(rest.to_wake).first(rest.wake_count)) each->wakeup().signal();
+  if (rest.needs_thread) pool_.threads_.request();
+  if (rest.used_spare && pool_.spares() < pool_.threads_.reserve()) pool_.threads_.notify();
+  if (rest.vacated != nullptr) pool_.on_vacated_(*rest.vacated);
+}
+
+std::uint32_t processor_pool::total_ticks() const noexcept {
+  std::uint32_t total = 0;
+  for (const processor* each : processors()) total += each->tick();
+  return total;
+}
+
+bool processor_pool::acquire(holder& self) noexcept {
+  if (apply([&](pool_state& state) { return dismissed() || state.take_or_become_spare(self); }))
+    return self.has_processor();
+  for (nanos retirement = monotonic_now() + tuning::spare_lifetime;;) {
+    const std::uint32_t seen = self.wakeup().read();
+    if (self.has_processor()) return true;
+    if (dismissed()) return false;
+    if (monotonic_now() >= retirement) {
+      const auto remove = [&](pool_state& state) {
+        return !dismissed() && state.try_remove_spare(self, threads_.reserve());
+      };
+      if (apply(remove)) return false;
+      retirement = never;  // those that come later end in its place
+    } else {
+      self.wakeup().wait(seen, retirement);
+    }
+  }
+}
+
+void processor_pool::wait_for_processor(holder& self) noexcept {
+  for (;;) {
+    const std::uint32_t seen = self.wakeup().read();
+    if (self.has_processor() || self.is_let_run()) return;
+    // It may have been given a processor and, before it noticed, have lost that as a thread that is blocked.
+    if (apply([&](pool_state& state) { return self.is_let_run() || state.regain_or_stop(self); })) return;
+    self.wakeup().wait(seen);
+  }
+}
+
+void processor_pool::let_stopped_threads_run() noexcept {
+  // Those that are woken may stop again at once, so the number of passes has a bound of its own.
+  int passes = counts_.stopped.load(std::memory_order_relaxed) / static_cast<int>(follow_up().to_wake.size()) + 1;
+  while (passes-- > 0 && apply(&pool_state::let_stopped_threads_run)) {
+  }
+}
+
+void processor_pool::resize(int procs) {
+  while (std::cmp_less(storage_.size(), procs)) {
+    const std::size_t index = storage_.size();
+    processors_[index] = &storage_.emplace_back(static_cast<int>(index));
+    processor_count_.store(index + 1, std::memory_order_release);
+  }
+  // A lone processor queues tasks without a fence, so make those visible to the newcomers.
+  if (this->procs() == 1 && procs > 1) heavy_fence();
+  apply(&pool_state::set_procs, procs);
+  for (processor* each : processors()) apply(&pool_state::review, *each);
+}
+
+void processor_pool::dismiss_workers() noexcept {
+  while (apply(&pool_state::dismiss)) {
+  }
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,40 @@
+// What the ways into the scheduler share. Each works whether or not the calling thread has a processor.
+#pragma once
+
+#include "scheduler/worker.hpp"
+
+namespace plait::detail {
+
+/// If the thread holds a processor of the runtime `id`, calls `queue` with an `enqueuer` while its lease is open, and
+/// sees that a worker is searching.
+template <class Queue>
+[[gnu::always_inline]] inline bool with_processor(std::uint16_t id, Queue queue) noexcept {
+  if (current.runtime_id != id || id == 0) return false;
+  worker& self = *current.self;
+  const lease open(self.hold());
+  if (!open.get()) return false;
+  queue(enqueuer(self.shared(), open.get()), open.get());
+  self.shared().searching().wake_for(open.get());
+  return true;
+}
+
+inline scheduler& scheduler_of(task_record& task) noexcept {
+  return registration::find(task.runtime_id().load(std::memory_order_relaxed));
+}
+
+/// Gives the calling thread a new submission.
+submission_id begin_submission(scheduler& target) noexcept;
+
+/// The submission of what a worker's task spawns now.
+inline submission_id present_submission() noexcept {
+  return is_submission(current.submission) ? current.submission : begin_submission(current.self->shared());
+}
+
+/// Queues a task that has not started, for a thread that holds no processor of its runtime.
+void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept;
+
+inline std::uint32_t initial_status(const task_record& task) noexcept {
+  return (task.traits & traits::plain) != 0 ? status::plain : 0;
+}
+
+}  // namespace plait::detail

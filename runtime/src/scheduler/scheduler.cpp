@@ -1,0 +1,76 @@
+#include "scheduler/scheduler.hpp"
+
+namespace plait::detail {
+
+scheduler::scheduler(settings given)
+    : config_(std::move(given)),
+      simulation_(config_.simulated ? std::make_unique<simulation>(*config_.simulated) : nullptr),
+      pool_(global_, config_.time_slice, [this](processor& vacated) { share_out(vacated); }) {
+  prepare_fences();
+  resize(config_.procs);
+  entry_.publish(*this);
+}
+
+void scheduler::resize(int procs) {
+  pool_.resize(procs);
+  global_.set_procs(procs);
+  searchers_.wake_if_needed();
+}
+
+void scheduler::inject(runnable task, task_class as, bool new_root) noexcept {
+  bool first = false;
+  // The task keeps the runtime alive until the lock is left, and the count of visitors from then on.
+  global_.push(as, task, [&](bool is_first) {
+    if (new_root) roots_.count_injected();
+    first = is_first;
+    if (first) entry_.add_visitor();
+  });
+  // Else the rule of waking holds already: the queue stays occupied until somebody has taken this task too.
+  if (!first) return;
+  searchers_.wake();
+  entry_.remove_visitor();
+}
+
+void scheduler::share_out(processor& vacated) noexcept {
+  if (vacated.has_work()) {
+    // It may have a holder again. If that one is already in owner-only mode, it keeps the tasks.
+    if (const run_queue::thief queue(vacated.queue()); queue.admitted()) {
+      std::array<runnable, 32> tasks{};  // few, because the timer signal's handler may be on a small alternate stack
+      for (const source from : {source::woken, source::intake, source::ready, source::offers}) {
+        const task_class as = from == source::woken ? task_class::woken : task_class::ordinary;
+        for (std::size_t left = vacated.queue().size(from); left > 0;) {
+          const std::span taken = queue.take(from, tasks);
+          global_.push(as, taken);
+          left -= std::clamp<std::size_t>(taken.size(), 1, left);
+        }
+      }
+      if (const runnable task = queue.take_next()) global_.push(task_class::ordinary, {&task, 1});
+    }
+    for (lowlevel::deferred_call* call = vacated.calls().take(); call != nullptr;)
+      stray_calls_.push(*std::exchange(call, call->next_call));
+  }
+  searchers_.wake_if_needed();
+}
+
+bool scheduler::handle_alarm(lowlevel::wake_list& wakes) noexcept {
+  const nanos now = monotonic_now();
+  nanos next = never;
+  for (processor* each : pool_.processors()) {
+    each->timers().expire(now, wakes);
+    next = std::min(next, each->timers().next_deadline());
+  }
+  events_.set_alarm_by(next);
+  return searchers_.end_backoff(now);
+}
+
+demand scheduler::queued_demand(processor& subject, const holder& self, nanos now) noexcept {
+  const bool surplus = subject.index() >= pool_.procs();
+  return {.woken = surplus || subject.queue().has(source::woken) || !subject.calls().empty() ||
+                   global_.has(task_class::woken) || !stray_calls_.empty(),
+          .ordinary = subject.queue().has_ordinary() ||
+                      global_.has_ordinary_besides(self.is_long() ? self.submission() : no_submission) ||
+                      (global_.has(task_class::background) && background_is_due(now)),
+          .threads = pool_.has_stopped_threads()};
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,307 @@
+#include <plait/runtime/lowlevel/children.hpp>
+#include <plait/runtime/spawn.hpp>
+
+#include "scheduler/entries.hpp"
+#include "task/tasks.hpp"
+
+namespace plait::lowlevel {
+
+using detail::child_record;
+using detail::cohort;
+using detail::current;
+namespace status = detail::status;
+namespace traits = detail::traits;
+
+void children::initialise(child_record& child) noexcept {
+  detail::inherit_locals(child);
+  child.link = this;
+  child.traits |= traits::child;
+  child.runtime_id().store(parent_.runtime_id().load(std::memory_order_relaxed), std::memory_order_relaxed);
+  const bool doomed = parent_.is_cancelled();
+  child.status().store(detail::initial_status(child) | status::reference | (doomed ? status::cancelled : 0) |
+                           (binding_ != nullptr ? status::bound : 0),
+                       std::memory_order_relaxed);
+}
+
+/// Needs the lock. Nobody else knows the child yet.
+void children::link(child_record& child) noexcept {
+  child.told = cancelled_;
+  if (cancelled_) child.status().fetch_or(status::cancelled, std::memory_order_relaxed);
+  running_.push_back(child);
+  ++active_;
+}
+
+void children::lead(child_record& child) noexcept {
+  initialise(child);
+  lead_ = &child;
+}
+
+[[gnu::noinline]] void children::adopt(child_record& child) noexcept {
+  initialise(child);
+  bool crowded = false;
+  {
+    const spin_guard guard(lock_);
+    if (active_ >= limit_) return held_.push_back(child);
+    link(child);
+    crowded = is_crowded();
+  }
+  if (crowded) [[unlikely]]
+    form_cohort();
+  detail::note_ready(child);
+  const auto push = [&](detail::enqueuer local, detail::held_processor /*home*/) {
+    local.push_spawned(detail::runnable(child, detail::present_submission()));
+  };
+  if (!detail::with_processor(child.runtime_id().load(std::memory_order_relaxed), push))
+    detail::inject_spawned(scheduler_of(child), child, false);
+}
+
+void children::form_cohort() noexcept {
+  std::unique_ptr<cohort> made;
+  try {
+    made = std::make_unique<cohort>();
+  } catch (const std::bad_alloc&) {
+    return;  // the children stay under the group's lock
+  }
+  const spin_guard guard(lock_);
+  if (!is_crowded()) return;
+  for (std::size_t i = 0; i < cohort::size; ++i) made->members.push_back(*running_.pop_front());
+  active_ -= cohort::size;
+  const spin_guard forming(made->lock);
+  for (child_record* each = made->members.front(); each != nullptr; each = decltype(running_)::after(*each)) {
+    each->own_cohort = made.get();
+    // Release: child_ended() reads the pointer without the group's lock.
+    each->in_cohort.store(true, std::memory_order_release);
+  }
+  cohorts_.push_back(*made.release());
+}
+
+[[gnu::noinline]] void children::fork(child_record& maker, child_record& offer) noexcept {
+  initialise(offer);
+  maker.offering = true;
+  const auto push = [&](detail::enqueuer local, detail::held_processor /*home*/) {
+    local.push_offer(detail::runnable(offer, detail::present_submission()));
+  };
+  if (!detail::with_processor(current.runtime_id, push)) detail::inject_spawned(current.self->shared(), offer, false);
+}
+
+void children::enrol(child_record& offer) noexcept {
+  const spin_guard guard(lock_);
+  link(offer);
+  --offers_;
+}
+
+[[gnu::noinline]] void children::retract(child_record& maker) noexcept {
+  detail::task_record* offer = nullptr;
+  {
+    const detail::lease open(current.self->hold());
+    const detail::held_processor home = open.get();
+    const detail::runnable newest = home ? home.queue().pop(detail::source::offers) : detail::runnable();
+    offer = newest.task();
+    if (offer == nullptr) return;
+    if (offer->link != this) {
+      home.queue().push(detail::source::offers, newest);
+      return current.self->shared().searching().wake_for(home);  // a thief may have looked in between
+    }
+  }
+  maker.offering = false;
+  if (offer->extras != nullptr) detail::drop_extras(*offer->extras);
+  detail::free_record(offer, offer->kind->size);
+}
+
+namespace {
+
+child_record* pin(child_record& child) noexcept {
+  child.status().fetch_add(status::reference, std::memory_order_relaxed);
+  return &child;
+}
+
+template <class T>
+bool has_untold(const intrusive_list<T>& list) noexcept {
+  return !list.empty() && !list.front()->told;
+}
+
+template <class T>
+T& tell_first(intrusive_list<T>& list) noexcept {
+  T& first = *list.pop_front();
+  first.told = true;
+  list.push_back(first);
+  return first;
+}
+
+/// True if the child was the last of its cohort, which the caller must then take from the group.
+bool leave_cohort(child_record& child, bool interrupted) noexcept {
+  cohort& own = *child.own_cohort;
+  const spin_guard guard(own.lock);
+  own.members.remove(child);
+  own.interrupted = own.interrupted || interrupted;
+  return own.members.empty();
+}
+
+}  // namespace
+
+/// Needs the lock. Takes references to one cohort, or else to as many other children as fit, and gives their number.
+std::size_t children::pin_untold(std::span<child_record*> batch) noexcept {
+  std::size_t count = 0;
+  if (has_untold(cohorts_)) {
+    cohort& first = tell_first(cohorts_);
+    const spin_guard guard(first.lock);
+    for (child_record* each = first.members.front(); each != nullptr; each = decltype(running_)::after(*each))
+      batch[count++] = pin(*each);
+    return count;
+  }
+  while (count < batch.size() && has_untold(running_)) batch[count++] = pin(tell_first(running_));
+  return count;
+}
+
+void children::cancel(bool lead_too) noexcept {
+  // Cancelling runs users' stop callbacks, so it happens outside the lock, on children that a reference keeps. The
+  // group may end as soon as the lock is left, so between two batches the caller counts as an offer: as a child, it
+  // would fill a place below the limit.
+  std::array<child_record*, cohort::size + 1> batch{};
+  bool more = false;
+  do {
+    std::size_t count = 0;
+    wake_list wakes;
+    {
+      const spin_guard guard(lock_);
+      cancelled_ = true;
+      if (lead_too && lead_ != nullptr && !std::exchange(lead_->told, true)) batch[count++] = pin(*lead_);
+      count += pin_untold(std::span(batch).subspan(count));
+      const bool counted = std::exchange(more, has_untold(cohorts_) || has_untold(running_));
+      if (more && !counted) ++offers_;
+      if (!more && counted && --offers_ == 0 && all_ended()) joiner_.wake_one(wakes);
+    }
+    for (child_record* child : std::span(batch).first(count)) {
+      detail::cancel(*child);
+      detail::release(*child);
+    }
+  } while (more);
+}
+
+void children::note_failure(child_record& child) noexcept {
+  std::exception_ptr error = std::move(detail::error_of(child));
+  std::destroy_at(&detail::error_of(child));
+  child.traits &= static_cast<std::uint8_t>(~traits::failed);
+  {
+    const spin_guard guard(lock_);
+    if (!error_) error_.swap(error);
+  }
+  if (error) detail::log_lost_exception(&child, error, "a sibling had failed first");
+  cancel();
+}
+
+/// Needs the lock. Gives a held child that takes this one's place, or null.
+inline child_record* children::unlink(child_record& child, wake_list& wakes) noexcept {
+  running_.remove(child);
+  --active_;
+  child_record* admitted = held_.pop_front();
+  if (admitted != nullptr) {
+    link(*admitted);
+  } else {
+    vacancies_.wake_all(wakes, waiter::state::idle);
+  }
+  return admitted;
+}
+
+[[gnu::noinline]] void children::child_ended(child_record& child) noexcept {
+  if ((child.traits & traits::failed) != 0) [[unlikely]]
+    note_failure(child);
+  const bool interrupted = (child.traits & traits::interrupted) != 0;
+  const bool was_in_cohort = child.in_cohort.load(std::memory_order_acquire);
+  if (was_in_cohort && !leave_cohort(child, interrupted)) return;
+
+  std::unique_ptr<cohort> emptied;
+  child_record* admitted = nullptr;
+  wake_list wakes;
+  bool last = false;
+  {
+    const spin_guard guard(lock_);
+    interrupted_ = interrupted_ || interrupted;
+    offers_ += child.offering ? 1 : 0;
+    if (&child == lead_) {
+      lead_ = nullptr;
+      lead_interrupted_ = interrupted;
+    } else if (!child.in_cohort.load(std::memory_order_relaxed)) {
+      admitted = unlink(child, wakes);
+    } else if (was_in_cohort || leave_cohort(child, interrupted)) {
+      emptied.reset(child.own_cohort);
+      cohorts_.remove(*emptied);
+      interrupted_ = interrupted_ || emptied->interrupted;
+    }
+    last = all_ended() && wakes.empty();
+    if (all_ended()) joiner_.wake_one(wakes);
+  }
+  if (admitted != nullptr) schedule(*admitted, false);
+  if (last) current.successor = wakes.pop();
+}
+
+[[gnu::noinline]] void children::join_awaiter::await_suspend(std::coroutine_handle<> coroutine) noexcept {
+  coroutine_ = coroutine;
+  run = &wake;
+  group_.parent_.resume = static_cast<detail::step&>(*this);
+  if ((group_.parent_.status().load(std::memory_order_relaxed) & status::bound) != 0) [[unlikely]]
+    static_cast<child_record&>(group_.parent_).joining = true;
+  current.successor = group_.lead_;
+  // The lead has not started, so nobody else knows the group yet.
+  const ticket wait(group_.parent_);
+  waiter_.bind(wait);
+  group_.joiner_.push_back(waiter_);
+  if (deadline_ != nullptr && deadline_->try_complete()) return advance(false);
+  if (!park(wait)) advance(false);
+}
+
+void children::join_awaiter::wake(detail::step& woken) noexcept { static_cast<join_awaiter&>(woken).advance(true); }
+
+bool children::join_awaiter::park(ticket wait) noexcept {
+  if (deadline_ != nullptr && !group_.stopping_) deadline_->begin_wait(wait);
+  return wait.park(wait_reason::children, !group_.stopping_);
+}
+
+[[gnu::noinline]] void children::join_awaiter::advance(bool woken) noexcept {
+  children& group = group_;
+  for (;; woken = false) {
+    const bool expired = deadline_ != nullptr && deadline_->end_wait();
+    // Only if the last child woke us has it surely left the lock, which goes with the group.
+    if (woken && waiter_.current() == waiter::state::completed) break;
+    if (!group.stopping_ && (expired || group.parent_.is_cancelled())) {
+      group.stopping_ = true;
+      group.timed_out_ = expired;
+      group.cancel();
+    }
+    const ticket wait(group.parent_);
+    {
+      const spin_guard guard(group.lock_);
+      group.joiner_.withdraw(waiter_);
+      if (group.all_ended()) break;
+      waiter_.bind(wait);
+      group.joiner_.push_back(waiter_);
+    }
+    if (park(wait)) return;
+  }
+  current.next = coroutine_;
+}
+
+std::exception_ptr children::interruption() const {
+  if (parent_.is_cancelled()) return std::make_exception_ptr(cancelled{});
+  return std::make_exception_ptr(
+      std::system_error(std::make_error_code(std::errc::operation_canceled), "a child task was cancelled"));
+}
+
+bool children::vacancy_operation::attempt() const noexcept {
+  const spin_guard guard(group_->lock_);
+  return group_->active_ < group_->limit_;
+}
+
+bool children::vacancy_operation::enlist() noexcept {
+  const spin_guard guard(group_->lock_);
+  if (group_->active_ < group_->limit_) return false;
+  group_->vacancies_.push_back(*this);
+  return true;
+}
+
+void children::vacancy_operation::delist() noexcept {
+  const spin_guard guard(group_->lock_);
+  group_->vacancies_.withdraw(*this);
+}
+
+}  // namespace plait::lowlevel

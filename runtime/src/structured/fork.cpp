@@ -1,0 +1,139 @@
+#include <plait/runtime/detail/fork.hpp>
+
+#include "scheduler/worker.hpp"
+#include "task/tasks.hpp"
+
+#include <algorithm>
+
+namespace plait::detail {
+
+struct fork_group::runner : result_record<child_record, void>, step, call {
+  explicit runner(fork_group& from) : result_record(0), step{&advance}, group(from) {
+    resume = caller = static_cast<step&>(*this);
+  }
+
+  static void advance(step& woken) noexcept {
+    auto& self = static_cast<runner&>(woken);
+    if (!std::exchange(self.begun, true)) self.begin();
+    try {
+      if (self.group.start_ != nullptr ? self.run_branches() : self.run_stretches()) return;
+      if (self.error) [[unlikely]] {
+        fail_running_task(std::exchange(self.error, nullptr));
+      } else if (self.offering) {
+        self.group.children_.retract(self);
+      }
+    } catch (...) {
+      fail_running_task();
+    }
+    current.ended = true;
+  }
+
+  void begin() noexcept {
+    if (group.runners_.load(std::memory_order_relaxed) == 0) return group.runners_.store(1, std::memory_order_relaxed);
+    group.children_.enrol(*this);
+    group.runners_.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  /// True if the runner has been put back in a queue.
+  bool pause_if_asked() noexcept {
+    if (!current.yield_requested.load(std::memory_order_relaxed)) [[likely]]
+      return false;
+    requeue(caller);
+    return true;
+  }
+
+  bool must_stop() noexcept {
+    if (group.run_all_ || !is_cancelled()) return false;
+    if (group.count_ == 0 || group.next_.load(std::memory_order_relaxed) < group.count_) traits |= traits::interrupted;
+    return true;
+  }
+
+  [[gnu::noinline]] void offer_spare() { group.children_.fork(*this, create_record<runner>(group.site_, group)); }
+
+  [[gnu::always_inline]] std::size_t claim_index(worker& self) noexcept {
+    // While the only other runner is an offer that no thief can reach, the claim needs no atomic instruction.
+    const lease open(self.hold());
+    if ((!offering || holds_offer(open.get())) && group.runners_.load(std::memory_order_relaxed) == 1) [[likely]] {
+      const std::size_t index = group.next_.load(std::memory_order_relaxed);
+      group.next_.store(index + 1, std::memory_order_relaxed);
+      return index;
+    }
+    return group.next_.fetch_add(1, std::memory_order_relaxed);
+  }
+
+  [[gnu::always_inline]] bool holds_offer(held_processor home) const noexcept {
+    const task_record* offer = home && home.queue().is_alone() ? home.queue().newest_offer().task() : nullptr;
+    return offer != nullptr && offer->link == link;
+  }
+
+  /// False if there is none left, or one has failed. After true, the runner may be another thread's.
+  bool run_branches() {
+    worker& self = *current.self;
+    const std::size_t count = group.count_;
+    for (const step* const here = this; !error;) {
+      if (must_stop() || group.next_.load(std::memory_order_relaxed) >= count) break;
+      if (pause_if_asked()) return true;
+      const std::size_t index = claim_index(self);
+      if (index >= count) break;
+      if (!offering && index + 1 < count) offer_spare();
+      group.start_(group.context_, index, *this)();
+      // A branch that awaits anything goes on from the worker's loop, which keeps the stack flat.
+      if (current.next.as_step() != here) return true;
+      current.next = {};
+    }
+    return false;
+  }
+
+  /// False if there is none left.
+  bool run_stretches() {
+    const auto procs = static_cast<std::size_t>(current.self->shared().pool().procs());
+    for (nanos began = monotonic_now(); !must_stop();) {
+      if (pause_if_asked()) return true;
+      std::size_t first = group.next_.load(std::memory_order_relaxed);
+      std::size_t size = 0;
+      do {
+        const std::size_t left = group.count_ - first;
+        if (left == 0) return false;
+        // Stretches shrink towards the end, and are never a large part of the whole, so that runners end together.
+        const std::size_t fair = procs == 1 ? left : std::min(left / (2 * procs), group.count_ / (16 * procs));
+        size = std::min(left, std::max(std::min(stride, fair), least_stride));
+      } while (!group.next_.compare_exchange_weak(first, first + size, std::memory_order_relaxed));
+      if (!offering && first + size < group.count_ && group.runners_.load(std::memory_order_relaxed) < procs)
+        offer_spare();
+
+      group.run_(group.context_, first, first + size);
+      const nanos ended = monotonic_now();
+      adapt_stride(size, ended - std::exchange(began, ended));
+    }
+    return false;
+  }
+
+  /// A claim may cost a cache miss, so a stretch should be long beside that, and short beside a time slice.
+  void adapt_stride(std::size_t size, nanos took) noexcept {
+    constexpr double usual_span = 40 * microsecond;
+    constexpr double least_span = 2 * microsecond;
+    constexpr double fastest_growth = 16;
+    const auto items_in = [&](double span) {
+      const double growth = std::min(span / static_cast<double>(std::max<nanos>(took, 1)), fastest_growth);
+      return static_cast<std::size_t>(std::clamp(growth * static_cast<double>(size), 1.0, 1e15));
+    };
+    stride = items_in(usual_span);
+    least_stride = items_in(least_span);
+  }
+
+  static const task_kind this_kind;
+
+  fork_group& group;
+  std::size_t stride = 1;
+  std::size_t least_stride = 1;
+  bool begun = false;
+};
+
+const task_kind fork_group::runner::this_kind{nullptr, nullptr, nullptr, sizeof(runner)};
+
+lowlevel::children::settle_awaiter fork_group::run() {
+  children_.lead(create_record<runner>(site_, *this));
+  return children_.settle();
+}
+
+}  // namespace plait::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <plait/runtime/detail/context.hpp>
+
+namespace plait::detail {
+
+class worker;
+
+/// A thread's context, with the parts that inline code does not need.
+struct thread_state : thread_context {
+  worker* self = nullptr;          // null on a thread that belongs to no runtime
+  std::uint16_t runtime_id = 0;    // zero there
+  std::uintptr_t inline_limit = 0;  // `get()` runs a job in place only while the stack is above this address
+};
+
+/// The runtime's own access to `this_thread()`, for functions that no coroutine can inline.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local thread_state current;
+
+}  // namespace plait::detail

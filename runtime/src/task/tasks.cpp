@@ -1,0 +1,193 @@
+#include "task/tasks.hpp"
+
+#include <plait/runtime/spawn.hpp>
+
+namespace plait::detail {
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local thread_state current;
+
+[[gnu::noinline]] thread_context& this_thread() noexcept {
+  asm volatile("");  // or link-time optimisation could find it pure, and merge two calls
+  return current;
+}
+
+[[gnu::noinline]] void return_to(const call* from) noexcept {
+  if (from != nullptr) {
+    current.next = from->caller;
+  } else {
+    current.ended = true;
+  }
+}
+
+[[gnu::noinline]] void fail_running_task(std::exception_ptr error) noexcept {
+  task_record& task = *current.task;
+  if (is_cancellation(error)) {
+    task.traits |= traits::interrupted;
+  } else {
+    task.traits |= traits::failed;
+    ::new (task.outcome) std::exception_ptr(std::move(error));
+  }
+}
+
+[[gnu::noinline]] void fail_running_task() noexcept { fail_running_task(std::current_exception()); }
+
+[[gnu::noinline]] void fail_coroutine(std::coroutine_handle<> self, call* from, std::exception_ptr error) noexcept {
+  self.destroy();
+  if (from != nullptr) {
+    from->error = std::move(error);
+  } else {
+    fail_running_task(std::move(error));
+  }
+  return_to(from);
+}
+
+namespace {
+
+void dispose(task_record& task, std::uint32_t last_status) noexcept {
+  if ((task.traits & traits::failed) != 0) [[unlikely]] {
+    if ((last_status & status::received) == 0) log_lost_exception(&task, error_of(task), "nobody joined it");
+    std::destroy_at(&error_of(task));
+  }
+  const task_kind& kind = *task.kind;
+  if (kind.destroy != nullptr && (last_status & status::root) != 0) kind.destroy(task);
+  if (task.extras != nullptr) drop_extras(*task.extras);
+  free_record(&task, kind.size);
+}
+
+/// Marks a root task as done and wakes its joiner. With `drop`, also gives up the task's own reference.
+void announce_end(task_record& task, bool drop) noexcept {
+  const std::uint32_t dropped = drop ? status::reference : 0;
+  std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  while ((seen & status::joined) == 0) {
+    // Release: a joiner that sees `done` reads the result.
+    if (task.status().compare_exchange_weak(seen, (seen | status::done) - dropped, std::memory_order_acq_rel)) {
+      if (drop && seen < 2 * status::reference) dispose(task, seen);
+      return;
+    }
+  }
+  lowlevel::wake_list wakes;
+  {
+    const lowlevel::spin_guard guard(task);
+    task.status().fetch_or(status::done, std::memory_order_release);
+    if (void* joiner = std::exchange(task.link, nullptr)) wakes.wake(*static_cast<lowlevel::waiter*>(joiner));
+  }
+  if (drop) release(task);
+}
+
+bool claim_job(task_record& job) noexcept {
+  return (job.status().fetch_or(status::taken, std::memory_order_acquire) & status::taken) == 0;
+}
+
+}  // namespace
+
+void release(task_record& task) noexcept {
+  const std::uint32_t seen = task.status().fetch_sub(status::reference, std::memory_order_acq_rel);
+  if (seen < 2 * status::reference) dispose(task, seen);
+}
+
+bool finish_task(task_record& task) noexcept {
+  retire_task(task);
+  if ((task.traits & traits::child) != 0) {
+    finish_child(task);
+    return false;
+  }
+  current.task = nullptr;  // the record may go before the last destructor has run
+  announce_end(task, true);
+  return true;
+}
+
+void finish_child(task_record& task) noexcept {
+  current.task = nullptr;
+  static_cast<lowlevel::children*>(task.link)->child_ended(static_cast<child_record&>(task));
+  // Nobody can take a new reference now, so a count of one needs no atomic.
+  if (const std::uint32_t seen = task.status().load(std::memory_order_acquire); seen < 2 * status::reference) {
+    dispose(task, seen);
+  } else {
+    release(task);
+  }
+}
+
+bool take_job(task_record& job) noexcept {
+  // With no handle left there is nobody to race with.
+  const std::uint32_t seen = job.status().load(std::memory_order_acquire);
+  if ((seen < 2 * status::reference && (seen & status::taken) == 0) || claim_job(job)) return true;
+  current.task = nullptr;
+  release(job);
+  return false;
+}
+
+bool run_specially(task_record& task) noexcept {
+  const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  if ((seen & status::sampled) != 0) end_sample(task);
+  if ((seen & status::bound) != 0) {
+    run_bound(task);
+    return false;
+  }
+  note_run(task);
+  const bool root_ended = ((seen & status::plain) != 0 && !take_job(task)) || (advance_task(task) && finish_task(task));
+  note_stop(&task);
+  return root_ended;
+}
+
+[[gnu::noinline]] void run_if_unstarted(task_record& job) noexcept {
+  thread_state& thread = current;
+  if ((job.status().load(std::memory_order_relaxed) & (status::plain | status::taken)) != status::plain) return;
+  if (thread.task == nullptr || thread.runtime_id != job.runtime_id().load(std::memory_order_relaxed)) return;
+  // A chain of jobs that each wait for the next would overflow the stack. It goes on on another thread instead.
+  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < thread.inline_limit || !claim_job(job)) return;
+
+  // The job stays in its queue, and whoever takes it from there counts it as finished and drops its reference.
+  task_record* outer = std::exchange(thread.task, &job);
+  const bool outer_ended = thread.ended;
+  job.kind->start(job);
+  retire_task(job);
+  thread.task = outer;
+  thread.ended = outer_ended;
+  announce_end(job, false);
+}
+
+void cancel(task_record& task) noexcept {
+  std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  bool claims = false;
+  std::uint32_t mark = 0;
+  do {
+    if ((seen & (status::cancelled | status::withheld | status::done)) != 0) return;
+    claims = (seen & (status::parked | status::deaf | status::shielded)) == status::parked;
+    mark = (seen & status::shielded) != 0 ? status::withheld : status::cancelled;
+  } while (!task.status().compare_exchange_weak(seen, (claims ? lowlevel::ticket::claimed(seen) : seen) | mark,
+                                                std::memory_order_acq_rel));
+  // The source never changes once the bit is set, and the caller's reference keeps it.
+  if ((seen & status::stoppable) != 0) task.extras->stop.request_stop();
+  if (claims) lowlevel::schedule(task, false);
+}
+
+bool join_waiter::enlist() noexcept {
+  const lowlevel::spin_guard guard(*task_);
+  crowded_ = task_->link != nullptr;
+  if (crowded_ || (task_->status().fetch_or(status::joined, std::memory_order_acquire) & status::done) != 0)
+    return false;
+  task_->link = static_cast<waiter*>(this);
+  mark(state::listed);
+  return true;
+}
+
+void join_waiter::delist() noexcept {
+  const lowlevel::spin_guard guard(*task_);
+  if (current() != state::listed) return;
+  task_->link = nullptr;
+  mark(state::idle);
+}
+
+std::error_code join_waiter::error() const noexcept {
+  if (crowded_ || (task_->traits & traits::interrupted) == 0) return {};
+  return std::make_error_code(std::errc::operation_canceled);
+}
+
+void join_waiter::throw_outcome() const {
+  if (crowded_) throw_misuse("somebody else is already waiting on this join_handle");
+  if (const std::error_code code = error()) throw_error(code, "join");
+  task_->status().fetch_or(status::received, std::memory_order_relaxed);
+  std::rethrow_exception(error_of(*task_));
+}
+
+}  // namespace plait::detail

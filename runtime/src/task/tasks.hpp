@@ -1,0 +1,107 @@
+// The life of a task's record: its start, its end, and what hangs on it.
+#pragma once
+
+#include <plait/runtime/lowlevel/children.hpp>
+
+#include "probes/probes.hpp"
+#include "task/current.hpp"
+#include "task/upcalls.hpp"
+
+#include <stop_token>
+#include <string>
+
+namespace plait::detail {
+
+struct task_locals;
+
+/// What most tasks never need, and so is created on demand.
+struct task_extras {
+  std::shared_ptr<const std::string> name;  // shared, so that reading it allocates nothing under the lock
+  std::stop_source stop{std::nostopstate};
+  task_locals* locals = nullptr;     // holds a reference
+  std::uint64_t named_in_chunk = 0;  // of the flight recorder
+};
+
+/// Whether these are the read-only extras of all the tasks that have some task-local values and nothing else.
+bool is_shared(const task_extras& extras) noexcept;
+void drop_extras(task_extras& extras) noexcept;
+void share_locals(task_locals& locals, task_record& heir) noexcept;
+
+/// Gives a new task the task-local values of the task that is starting it, unless it has been given its own.
+inline void inherit_locals(task_record& heir) noexcept {
+  const task_record* starter = current.task;
+  if (starter != nullptr && starter->extras != nullptr && starter->extras->locals != nullptr) [[unlikely]]
+    share_locals(*starter->extras->locals, heir);
+}
+
+inline std::exception_ptr& error_of(task_record& task) noexcept {
+  return *std::launder(reinterpret_cast<std::exception_ptr*>(task.outcome));
+}
+
+/// Null for a root task.
+inline task_record* parent_of(const task_record& task) noexcept {
+  return (task.traits & traits::child) != 0 ? &static_cast<lowlevel::children*>(task.link)->parent() : nullptr;
+}
+
+/// Null if it has none. Threads: any that holds a reference.
+std::shared_ptr<const std::string> own_name(task_record& task) noexcept;
+
+/// The task's name, or its nearest named parent's.
+std::string name_of(task_record& task);
+
+/// With control characters as `\xNN`.
+std::string escape_controls(std::string_view text);
+
+/// Records `error` as the end of the running task.
+void fail_running_task(std::exception_ptr error) noexcept;
+
+/// Ends the task's shield, if it has one, and cancels it. Threads: any that holds a reference.
+void cancel_through_shield(task_record& task) noexcept;
+
+/// Logs an exception that nobody will receive. `task` may be null.
+void log_lost_exception(task_record* task, const std::exception_ptr& error, std::string_view context) noexcept;
+
+/// Runs the current task until it suspends or ends. True if it has ended.
+inline bool advance_task(task_record& task) noexcept {
+  thread_context& thread = current;
+  if ((task.traits & traits::started) == 0) task.traits |= traits::started;
+  if (task.resume) [[likely]] {
+    task.resume();
+  } else {
+    task.kind->start(task);
+  }
+  while (thread.next) std::exchange(thread.next, {})();
+  return std::exchange(thread.ended, false);
+}
+
+/// Destroys what a task that has ended no longer needs: its callable, and a child's result.
+inline void retire_task(task_record& task) noexcept {
+  if (task.kind->retire != nullptr) task.kind->retire(task);
+  if ((task.traits & traits::child) != 0 && task.kind->destroy != nullptr) task.kind->destroy(task);
+}
+
+/// Tells a retired child's group.
+void finish_child(task_record& task) noexcept;
+
+/// The end of a task whose body has finished. True if it is a root task.
+bool finish_task(task_record& task) noexcept;
+
+/// False if `get()` has run a plain job that a worker has taken from a queue; the queue's reference is then dropped.
+bool take_job(task_record& job) noexcept;
+
+/// `run_task` for a task that is bound or sampled, and for all while anybody observes.
+bool run_specially(task_record& task) noexcept;
+
+/// Runs the current task, if it may run here and now. True if a root task has ended.
+inline bool run_task(task_record& task) noexcept {
+  constexpr std::uint32_t special = status::bound | status::sampled | observed_bit;
+  const std::uint32_t seen = task.status().load(std::memory_order_relaxed) | observation_bits();
+  if ((seen & (status::plain | special)) != 0) {
+    if ((seen & special) != 0) [[unlikely]]
+      return run_specially(task);
+    if (!take_job(task)) return true;
+  }
+  return advance_task(task) && finish_task(task);
+}
+
+}  // namespace plait::detail
