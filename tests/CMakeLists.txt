@@ -29,8 +29,8 @@ add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.
 target_link_libraries(packaging_sources PRIVATE plait::plait $<TARGET_NAME_IF_EXISTS:plait::tls>)
 
 foreach(suite IN LISTS suites)
-  # From the root, a test can name a private header: "runtime/src/local_queue.hpp".
-  target_include_directories(test_${suite} PRIVATE "${PROJECT_SOURCE_DIR}")
+  # A test can name a private header from the root: "runtime/src/queue/run_queue.hpp". Those name each other from src.
+  target_include_directories(test_${suite} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/src")
   target_precompile_headers(test_${suite} REUSE_FROM test_support)
   add_test(NAME ${suite} COMMAND test_${suite})
   set_tests_properties(${suite} PROPERTIES TIMEOUT 240)
@@ -38,8 +38,6 @@ endforeach()
 
 # A short soak in each preset; scripts/soak makes long ones.
 set_tests_properties(soak PROPERTIES ENVIRONMENT "PLAIT_SOAK_SECONDS=4;PLAIT_SOAK_PAUSES=1")
-
-target_include_directories(test_tracing PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src")
 
 if(TARGET test_streams)
   add_dependencies(test_streams test_certificates)

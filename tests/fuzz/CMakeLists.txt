@@ -22,7 +22,7 @@ add_test(NAME fuzz COMMAND test_fuzz)
 
 if(PLAIT_SANITIZE)
   # The parsers are compiled again, for coverage, and take the place of those in the libraries.
-  set(parsers io/src/address/address runtime/src/settings runtime/src/sizing samples/kv/protocol samples/kv/session
+  set(parsers io/src/address/address runtime/src/config/settings runtime/src/config/sizing samples/kv/protocol samples/kv/session
     tools/trace/accounts tools/trace/recording tools/trace/replay tools/trace/reports)
   list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(plait-fuzz EXCLUDE_FROM_ALL ${sources} ${parsers})

@@ -9,8 +9,8 @@
 
 #include "fuzz/targets.hpp"
 #include "io/src/address/socket_address.hpp"
-#include "runtime/src/settings.hpp"
-#include "runtime/src/sizing.hpp"
+#include "runtime/src/config/settings.hpp"
+#include "runtime/src/config/sizing.hpp"
 
 namespace plait::fuzz {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 
 #include "common.hpp"
-#include "runtime/src/settings.hpp"
-#include "runtime/src/sizing.hpp"
+#include "runtime/src/config/settings.hpp"
+#include "runtime/src/config/sizing.hpp"
 
 namespace plait::test {
 namespace {

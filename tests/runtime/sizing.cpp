@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/src/sizing.hpp"
+#include "runtime/src/config/sizing.hpp"
 #include "support/catch.hpp"
 
 namespace plait::test {

@@ -1,23 +1,27 @@
 // The scheduler's structures by themselves: the queues with 4 slots, and the wheel on a made-up clock.
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include <array>
+#include <deque>
 #include <memory>
 #include <vector>
 
 #include "common.hpp"
-#include "runtime/src/block_pool.hpp"
-#include "runtime/src/fork_deque.hpp"
-#include "runtime/src/local_queue.hpp"
-#include "runtime/src/monitor_alarm.hpp"
-#include "runtime/src/timer_wheel.hpp"
-#include "runtime/src/waiting_room.hpp"
+#include "runtime/src/config/tuning.hpp"
+#include "runtime/src/memory/block_pool.hpp"
+#include "runtime/src/processor/monitor_alarm.hpp"
+#include "runtime/src/queue/fork_deque.hpp"
+#include "runtime/src/queue/ring_buffer.hpp"
+#include "runtime/src/reactor/reactor.hpp"
+#include "runtime/src/reactor/timer_wheel.hpp"
 
 namespace plait::test {
 namespace {
 
-using small_ring = detail::local_queue<int, 4>;
-using small_deque = detail::fork_deque<int, 4>;
+using small_ring = detail::ring_buffer<int*, 4>;
+using small_deque = detail::fork_deque<int*, 4>;
 
 /// The owner pushes and pops while two threads call `steal`. Whoever gets an item increments it, with no atomic.
 template <class Queue>
@@ -45,7 +49,7 @@ void expect_each_item_taken_once(void (*steal)(Queue&)) {
 TEST_CASE("a ring gives its oldest to the owner, and its older half to a thief") {
   small_ring ring;
   std::array<int, 4> items{0, 1, 2, 3};
-  std::array<int*, small_ring::half> stolen{};
+  std::array<int*, 2> stolen{};
   for (int& item : items) CHECK(ring.push(&item));
   CHECK(!ring.push(items.data()));
   CHECK(*ring.pop(false) == 0);
@@ -68,7 +72,7 @@ TEST_CASE("a fork deque gives its newest to the owner, and its oldest to a thief
 
 TEST_CASE("a ring under theft gives each item out once") {
   expect_each_item_taken_once<small_ring>([](small_ring& ring) {
-    std::array<int*, small_ring::half> stolen{};
+    std::array<int*, 2> stolen{};
     for (int* item : std::span(stolen).first(ring.take_half(stolen))) ++*item;
   });
 }
@@ -165,11 +169,11 @@ TEST_CASE("blocks go back to the pools that they came from") {
   // Static, because an empty slab remembers its last pool.
   static std::array<detail::block_pool, 2> pools;
   std::array<std::array<void*, 2>, 2> taken{};
-  for (const std::size_t i : {0U, 1U}) REQUIRE(pools[i].take(taken[i], 64, detail::block_use::frames) == 2);
+  for (const std::size_t i : {0U, 1U}) REQUIRE(pools[i].take(taken[i], 64, detail::block_use::ordinary) == 2);
   detail::block_pool::give(std::array{taken[1][0], taken[0][0]});
   for (const std::size_t i : {0U, 1U}) {
     void* again = nullptr;
-    REQUIRE(pools[i].take({&again, 1}, 64, detail::block_use::frames) == 1);
+    REQUIRE(pools[i].take({&again, 1}, 64, detail::block_use::ordinary) == 1);
     CHECK(again == taken[i][0]);
     detail::block_pool::give(taken[i]);
   }
@@ -182,30 +186,31 @@ struct event_tally final : lowlevel::poller {
     ++heard[token - first_token];
   }
   void perform(lowlevel::deferred_call* /*calls*/) noexcept override {}
-  std::array<int, 100> heard{};
+  std::array<int, 300> heard{};
 };
 
-TEST_CASE("a waiting room reports each event once, from one set or from several, however few are asked for") {
-  detail::waiting_room room(GENERATE(8, 24), 0);
+TEST_CASE("the reactor reports each event and each wake-up once") {
+  detail::reactor events;
   event_tally tally;
   std::deque<detail::owned_fd> ready;
   for (std::uint64_t i = 0; i < tally.heard.size(); ++i) {
     const int fd = ready.emplace_back(eventfd(1, 0), "eventfd").get();
-    REQUIRE(!room.watch(tally, fd, EPOLLIN | EPOLLET, event_tally::first_token + i));
+    REQUIRE(!events.watch(tally, fd, EPOLLIN | EPOLLET, event_tally::first_token + i));
   }
-  room.ring_bell();
-  int bells = 0;
-  for (lowlevel::wake_list wakes; room.has_events();) bells += room.wait(false, 3, wakes).bell ? 1 : 0;
-  CHECK(bells == 1);
-  CHECK(std::ranges::count(tally.heard, 1) == 100);
+  events.wake_one();
+  int wake_ups = 0;
+  for (lowlevel::wake_list wakes; events.has_events();) wake_ups += events.wait(false, wakes).wake_up ? 1 : 0;
+  CHECK(wake_ups == 1);
+  CHECK(std::ranges::count(tally.heard, 1) == std::ssize(tally.heard));
 }
 
 TEST_CASE("an alarm that was set while the monitor was waking does not ring once it is awake") {
-  detail::monitor_alarm alarm;
-  alarm.note_sleep();
-  alarm.note_work(false);
+  const detail::owned_fd timer(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "timerfd_create");
+  detail::monitor_alarm alarm(timer.get());
+  alarm.note_sleep(detail::monotonic_now());
+  alarm.note_work(false, detail::monotonic_now());
   alarm.note_waking();
-  CHECK(!detail::await_readable(alarm.fd(), -1, 3 * detail::monitor_alarm::interval));
+  CHECK(!detail::await_readable(timer.get(), -1, 3 * detail::tuning::monitor_interval));
 }
 
 }  // namespace

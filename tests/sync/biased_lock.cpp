@@ -1,6 +1,6 @@
 #include <plait/runtime/lowlevel/biased_lock.hpp>
 
-#include "runtime/src/system.hpp"
+#include "runtime/src/os/fence.hpp"
 #include "sync/helpers.hpp"
 
 namespace plait::test {

@@ -4,7 +4,7 @@
 #include <plait/sync.hpp>
 #include <thread>
 
-#include "runtime/src/observe/census.hpp"
+#include "runtime/src/diagnostics/snapshot.hpp"
 #include "support/log_capture.hpp"
 #include "support/process.hpp"
 #include "support/runner.hpp"
@@ -42,7 +42,7 @@ TEST_CASE("a task that ends while it is being dumped has its result destroyed by
       co_await may_end.wait();
       co_return std::shared_ptr<void>(nullptr, [&](void* /*none*/) { destroyer = std::this_thread::get_id(); });
     });
-    detail::for_each_family(scheduler_of(rt), [&](detail::task_family /*family*/) {
+    detail::for_each_task_tree(scheduler_of(rt), [&](detail::task_tree /*tree*/) {
       may_end.set();
       rt.wait_idle();
     });
