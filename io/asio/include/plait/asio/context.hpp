@@ -2,6 +2,7 @@
 
 #include <plait/asio/detail/activity.hpp>
 #include <plait/asio/flavour.hpp>
+#include <plait/runtime/lowlevel/budget.hpp>
 #include <plait/runtime/lowlevel/spawner.hpp>
 
 namespace plait::inline PLAIT_ASIO_FLAVOUR {
@@ -10,7 +11,11 @@ class asio_context;
 
 /// An Asio executor that runs each function as a job of a runtime, never inside the call. It converts to
 /// `any_io_executor`, and `make_strand` takes it. An exception that leaves a function is logged.
+///
+/// What a thread posts without a pause is a queue, like what it spawns. A completion handler waits for no other.
 class asio_executor {
+  using blocking = asio_detail::net::execution::blocking_t;
+
  public:
   explicit asio_executor(asio_context& context) noexcept : context_(&context) {}
 
@@ -18,20 +23,25 @@ class asio_executor {
   void execute(F&& f) const;
 
   asio_context& query(asio_detail::net::execution::context_t /*property*/) const noexcept { return *context_; }
-  static constexpr asio_detail::net::execution::blocking_t query(
-      asio_detail::net::execution::blocking_t /*property*/) noexcept {
-    return asio_detail::net::execution::blocking_t::never_t();
+  // `post` and `defer` require `blocking.never`, and completions and `dispatch` do not, which tells them apart.
+  blocking query(blocking /*property*/) const noexcept {
+    return posts_ ? blocking(blocking::never_t()) : blocking(blocking::possibly_t());
   }
+  asio_executor require(blocking::never_t /*property*/) const noexcept { return {*context_, true}; }
+  asio_executor require(blocking::possibly_t /*property*/) const noexcept { return {*context_, false}; }
 
   // A strand passes for a Networking TS executor whatever it wraps, and work guards then call these.
   asio_context& context() const noexcept { return *context_; }
   void on_work_started() const noexcept {}
   void on_work_finished() const noexcept {}
 
-  bool operator==(const asio_executor&) const noexcept = default;
+  bool operator==(const asio_executor& other) const noexcept { return context_ == other.context_; }
 
  private:
+  asio_executor(asio_context& context, bool posts) noexcept : context_(&context), posts_(posts) {}
+
   asio_context* context_;
+  bool posts_ = false;
 };
 
 /// An Asio execution context over a runtime, as `asio::thread_pool` is over its threads. Asio's own timers and sockets
@@ -74,6 +84,7 @@ void asio_executor::execute(F&& f) const {
     void operator()() { std::move(function)(); }
   };
   job submitted{context_->enter(), std::forward<F>(f)};
+  if (!posts_) lowlevel::end_submission();
   if (submitted.share.owner() != nullptr) context_->spawner().spawn(std::move(submitted));
 }
 

@@ -34,6 +34,10 @@ inline void charge_budget(std::uint64_t units) noexcept {
   return !thread.must_pause();
 }
 
+/// Says that what the calling thread spawns next answers a new event, and need not wait behind what it has spawned so
+/// far. Suspending does the same, and so does any await of the network.
+inline void end_submission() noexcept { detail::this_thread().submission = 0; }
+
 /// Takes `cost::foreign_await` from the budget, and yields if that or the time slice is used up. Cancellation does not
 /// affect it.
 class [[nodiscard]] yield_if_due : public native_awaiter {

@@ -10,9 +10,8 @@
 //   std::error_code error() const;   optional: the failure that `take` would throw, which spares `as_result` the throw
 //   void forfeit();                  optional: gives up what it holds between attempts, since another case has won
 //   bool consumed() const;           optional: false if it only observes its source, and takes nothing
-//   void restart();                  optional: clears what one use has left, so that it can be used again; without this
-//   a
-//                                    second use throws
+//   void restart();                  optional: clears what one use has left, so that it can be used again; without
+//                                    this a second use throws
 //
 // A source ends the wait by marking the waiter. `completed` says that it did the operation on the task's behalf.
 // Sources of a `retrying_operation` may also mark it `idle` (try again) or `prodded` (try again even if cancelled or if
@@ -76,6 +75,7 @@ template <class Op>
 [[gnu::always_inline]] inline decltype(auto) take_result(Op& op) {
   if (!op.end_wait()) [[unlikely]]
     throw_cancelled();
+  if constexpr (Op::reason == wait_reason::network) end_submission();
   return op.take();
 }
 
