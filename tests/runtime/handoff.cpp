@@ -208,7 +208,7 @@ TEST_CASE("without preemption, a task whose marked call has ended keeps its proc
           spin_for(rounds.gap(4us));
         }
         for (int i = 0; i < 8; ++i) spawn([] {});
-        expect(detail::this_thread().self->hold().has_processor());
+        expect(detail::current.self->hold().has_processor());
       }
     });
   });
