@@ -46,7 +46,7 @@ void mutex::unlock_and_wake() noexcept {
   locked_ = false;
   if (next == nullptr) return;
   notified_ = next->notified = true;
-  next->mark(lowlevel::waiter::state::prodded);
+  next->mark(lowlevel::waiter::state::notified);
 }
 
 }  // namespace plait

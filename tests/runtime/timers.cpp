@@ -74,14 +74,14 @@ TEST_CASE("sleep_until takes a time on any clock") {
     co_await sleep_until(point);
     expect(steady_clock::now() >= point);
 
-    const auto start = steady_clock::now();
-    co_await sleep_until(std::chrono::system_clock::now() + 3ms);
-    expect_at_most(2ms, steady_clock::now() - start);
+    const auto date = std::chrono::system_clock::now() + 3ms;
+    co_await sleep_until(date);
+    expect(std::chrono::system_clock::now() >= date);
     co_await sleep_until(point - 1h);
   });
 }
 
-TEST_CASE("extreme spans in any unit neither overflow nor disturb an ordinary timer") {
+TEST_CASE("extreme durations in any unit neither overflow nor disturb an ordinary timer") {
   on_each_size([]() -> task<> {
     co_await scope([](task_group& group) {
       group.spawn(sleep_and_check(5ms));

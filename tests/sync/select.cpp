@@ -256,6 +256,7 @@ TEST_CASE("a select with otherwise leaves nothing listed, from a task or a threa
   const channel<int> a;
   const channel<int> b;
   CHECK(lowlevel::wait_blocking(select(a.recv(), b.send(1), otherwise)).index() == 2);
+  CHECK(lowlevel::wait_blocking(select(timeout(1h, a.recv()), timeout(2h, b.send(1)), otherwise)).index() == 2);
   in_order([&]() -> task<> {
     mutex lock;
     auto held = co_await lock.lock();

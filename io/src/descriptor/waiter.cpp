@@ -32,7 +32,7 @@ void wake_for_event(descriptor_side& side, lowlevel::wake_list& wakes) noexcept 
   while (descriptor_waiter* first = side.waiters.front()) {
     const bool queued = first->is_queued();
     if (!side.waiters.claim(*first, wakes)) continue;
-    first->mark(queued ? lowlevel::waiter::state::prodded : lowlevel::waiter::state::idle);
+    first->mark(queued ? lowlevel::waiter::state::notified : lowlevel::waiter::state::idle);
     if (queued) return;
   }
 }

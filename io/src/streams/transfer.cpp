@@ -174,7 +174,7 @@ bool transfer_waiter::defer() noexcept {
   called_ = true;
   // A reader that no event has woken is catching up with queued bytes, which one call a round would never shrink.
   if (call_.sends || (announced_ && !large_)) {
-    mark(state::prodded);
+    mark(state::notified);
     if (defer_call(call_)) return true;
     mark(state::idle);
   }

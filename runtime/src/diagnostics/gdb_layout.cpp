@@ -45,10 +45,10 @@ std::string describe_task_layout() {
          layout_offset("traits", task, task.traits) + layout_offset("resume", task, task.resume) +
          layout_offset("site", task, task.site) + layout_offset("link", task, task.link) +
          layout_offset("extras", task, task.extras) + layout_offset("extras_name", extras, extras.name) +
-         layout_fact("cancelled", status::cancelled | status::withheld) + layout_fact("parked", status::parked) +
+         layout_fact("cancelled", status::cancelled | status::cancel_pending) + layout_fact("parked", status::parked) +
          layout_fact("done", status::done) + layout_fact("reference", status::reference) +
          layout_fact("reason_shift", status::reason_shift) + layout_fact("reason_mask", status::reason_mask) +
-         layout_fact("lead", traits::lead);
+         layout_fact("lead", traits::body);
 }
 
 std::string describe_thread_layout() {

@@ -37,7 +37,7 @@ std::uint8_t traits_of(task_record& task) noexcept {
 
 trace_format::slot origin_of(const task_record& task, std::uint8_t known_traits, std::uint64_t flags) noexcept {
   return trace_origin(task.site, (known_traits & traits::child) != 0 ? parent_of(task) : nullptr,
-                      flags | ((known_traits & traits::lead) != 0 ? origin::lead : 0));
+                      flags | ((known_traits & traits::body) != 0 ? origin::lead : 0));
 }
 
 void trace_ready(task_record& task, ready_cause cause) noexcept {

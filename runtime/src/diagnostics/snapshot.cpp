@@ -4,6 +4,7 @@
 
 #include "task/task_walk.hpp"
 #include "scheduler/scheduler.hpp"
+#include "structured/child_shard.hpp"
 #include "task/tasks.hpp"
 
 #include <unordered_map>
@@ -41,7 +42,7 @@ struct group_inspector {
       for (child_record* each = list.front(); each != nullptr; each = list.after(*each))
         visit(*each, &list == &group.held_);
     };
-    for (cohort* each = group.cohorts_.front(); each != nullptr; each = decltype(group.cohorts_)::after(*each)) {
+    for (child_shard* each = group.shards_.front(); each != nullptr; each = decltype(group.shards_)::after(*each)) {
       const lowlevel::spin_guard guard(each->lock);
       visit_all(each->members);
     }
@@ -52,11 +53,11 @@ struct group_inspector {
   static void add_all(lowlevel::children& group, std::vector<task_sample>& tree, std::size_t parent) {
     const auto add = [&](child_record& child, bool held) {
       child.status().fetch_add(status::reference, std::memory_order_relaxed);
-      tree.push_back({.record = &child, .parent = parent, .is_lead = &child == group.lead_, .held = held});
+      tree.push_back({.record = &child, .parent = parent, .is_lead = &child == group.body_, .held = held});
     };
-    if (group.lead_ != nullptr) {
+    if (group.body_ != nullptr) {
       tree[parent].lead = tree.size();
-      add(*group.lead_, false);
+      add(*group.body_, false);
     }
     for_each_child(group, add);
   }
@@ -81,7 +82,7 @@ class borrowed_task {
     std::uint32_t next = 0;
     do {
       const bool claimed = ((now ^ seen_) & status::epoch) != 0;
-      const bool cancelled = (now & (status::cancelled | status::deaf)) == status::cancelled;
+      const bool cancelled = (now & (status::cancelled | status::uncancellable)) == status::cancelled;
       next = now | status::parked;
       if (claimed || cancelled) next = claimed ? now : lowlevel::ticket::claimed(now);
     } while (!task_.status().compare_exchange_weak(now, next));
@@ -136,7 +137,7 @@ void examine(std::vector<task_sample>& tree, std::size_t member, const running_t
   task_sample& seen = tree[member];
   seen.name = own_name(*seen.record);
   const borrowed_task task(*seen.record);
-  seen.cancelled = (task.status_seen() & (status::cancelled | status::withheld)) != 0;
+  seen.cancelled = (task.status_seen() & (status::cancelled | status::cancel_pending)) != 0;
   if (!task.is_mine()) {
     if (const auto found = running.find(seen.record); found != running.end()) seen.runs_on = found->second;
     return;

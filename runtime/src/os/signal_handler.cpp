@@ -2,12 +2,13 @@
 
 namespace plait::lowlevel {
 
-bool signal_handler::install(int number, function handler) noexcept {
+bool signal_handler::install(int number, function handler, interrupted_by nesting) noexcept {
   number_ = number;
   handler_ = handler;
   struct sigaction action{};
   action.sa_sigaction = handler;
   action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+  if (nesting == interrupted_by::nothing) sigfillset(&action.sa_mask);
   // In two calls, because the handler may run, and read `displaced_`, before the call that installs it has returned.
   return sigaction(number, nullptr, &displaced_) == 0 && sigaction(number, &action, nullptr) == 0;
 }

@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::uint64_t wake_up_token = 0;
 constexpr std::uint64_t alarm_token = 1;
+constexpr std::uint64_t clock_change_token = 2;
 
 std::error_code control(const owned_fd& set, int action, int fd, std::uint32_t events, std::uint64_t token) noexcept {
   epoll_event event{events, {.u64 = token}};
@@ -29,7 +30,8 @@ reactor::reactor()
     : epoll_(epoll_create1(EPOLL_CLOEXEC), "starting the runtime: epoll_create1"),
       wake_up_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "starting the runtime: eventfd"),
       alarm_(std::in_place, timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK),
-             "starting the runtime: timerfd_create") {
+             "starting the runtime: timerfd_create"),
+      clock_changes_(epoll_.get(), clock_change_token) {
   const auto add = [&](int fd, std::uint64_t token) {
     // Edge-triggered, so that each write or expiry wakes one worker, and neither descriptor need ever be read.
     if (const std::error_code error = control(epoll_, EPOLL_CTL_ADD, fd, EPOLLIN | EPOLLET, token))
@@ -63,6 +65,8 @@ reactor::poll_result reactor::wait(bool block, lowlevel::wake_list& wakes) noexc
       result.alarm = true;
       const auto alarm = alarm_.lock();
       alarm_time_.store(never, std::memory_order_seq_cst);
+    } else if (event.data.u64 == clock_change_token) {
+      clock_changes_.on_change(wakes);
     } else {
       poller()->on_event(event.data.u64, event.events, wakes);
     }

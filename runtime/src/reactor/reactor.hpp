@@ -9,6 +9,7 @@
 
 #include "os/descriptors.hpp"
 #include "os/guarded.hpp"
+#include "reactor/clock_watch.hpp"
 
 namespace plait::detail {
 
@@ -37,6 +38,8 @@ class alignas(cache_line) reactor {
   }
   nanos alarm_time() const noexcept { return alarm_time_.load(std::memory_order_seq_cst); }
 
+  clock_watch& clock_changes() noexcept { return clock_changes_; }
+
   std::error_code watch(lowlevel::poller& owner, int fd, std::uint32_t events, std::uint64_t token) noexcept;
   void unwatch(int fd) const noexcept;
   void attach(lowlevel::poller& owner) noexcept {
@@ -53,6 +56,7 @@ class alignas(cache_line) reactor {
   guarded<owned_fd> alarm_;
   std::atomic<nanos> alarm_time_{never};  // changes only with `alarm_` locked
   std::atomic<lowlevel::poller*> poller_{nullptr};
+  clock_watch clock_changes_;
 };
 
 }  // namespace plait::detail

@@ -2,12 +2,13 @@
 #include <plait/runtime/spawn.hpp>
 
 #include "scheduler/entries.hpp"
+#include "structured/child_shard.hpp"
 #include "task/tasks.hpp"
 
 namespace plait::lowlevel {
 
 using detail::child_record;
-using detail::cohort;
+using detail::child_shard;
 using detail::current;
 namespace status = detail::status;
 namespace traits = detail::traits;
@@ -17,36 +18,41 @@ void children::initialise(child_record& child) noexcept {
   child.link = this;
   child.traits |= traits::child;
   child.runtime_id().store(parent_.runtime_id().load(std::memory_order_relaxed), std::memory_order_relaxed);
-  const bool doomed = parent_.is_cancelled();
-  child.status().store(detail::initial_status(child) | status::reference | (doomed ? status::cancelled : 0) |
+  const bool starts_cancelled = parent_.is_cancelled();
+  child.status().store(detail::initial_status(child) | status::reference | (starts_cancelled ? status::cancelled : 0) |
                            (binding_ != nullptr ? status::bound : 0),
                        std::memory_order_relaxed);
 }
 
 /// Needs the lock. Nobody else knows the child yet.
 void children::link(child_record& child) noexcept {
-  child.told = cancelled_;
+  child.cancel_sent = cancelled_;
   if (cancelled_) child.status().fetch_or(status::cancelled, std::memory_order_relaxed);
   running_.push_back(child);
   ++active_;
 }
 
-void children::lead(child_record& child) noexcept {
+void children::start_body(child_record& child) noexcept {
   initialise(child);
-  lead_ = &child;
+  body_ = &child;
+}
+
+/// Needs the lock.
+inline bool children::needs_shard() const noexcept {
+  return active_ >= child_shard::size && limit_ == SIZE_MAX && binding_ == nullptr && !cancelled_;
 }
 
 [[gnu::noinline]] void children::adopt(child_record& child) noexcept {
   initialise(child);
-  bool crowded = false;
+  bool is_large = false;
   {
     const spin_guard guard(lock_);
     if (active_ >= limit_) return held_.push_back(child);
     link(child);
-    crowded = is_crowded();
+    is_large = needs_shard();
   }
-  if (crowded) [[unlikely]]
-    form_cohort();
+  if (is_large) [[unlikely]]
+    form_shard();
   detail::note_ready(child);
   const auto push = [&](detail::enqueuer local, detail::held_processor /*home*/) {
     local.push_spawned(detail::runnable(child, detail::present_submission()));
@@ -55,42 +61,42 @@ void children::lead(child_record& child) noexcept {
     detail::inject_spawned(scheduler_of(child), child, false);
 }
 
-void children::form_cohort() noexcept {
-  std::unique_ptr<cohort> made;
+void children::form_shard() noexcept {
+  std::unique_ptr<child_shard> made;
   try {
-    made = std::make_unique<cohort>();
+    made = std::make_unique<child_shard>();
   } catch (const std::bad_alloc&) {
     return;  // the children stay under the group's lock
   }
   const spin_guard guard(lock_);
-  if (!is_crowded()) return;
-  for (std::size_t i = 0; i < cohort::size; ++i) made->members.push_back(*running_.pop_front());
-  active_ -= cohort::size;
+  if (!needs_shard()) return;
+  for (std::size_t i = 0; i < child_shard::size; ++i) made->members.push_back(*running_.pop_front());
+  active_ -= child_shard::size;
   const spin_guard forming(made->lock);
   for (child_record* each = made->members.front(); each != nullptr; each = decltype(running_)::after(*each)) {
-    each->own_cohort = made.get();
+    each->shard = made.get();
     // Release: child_ended() reads the pointer without the group's lock.
-    each->in_cohort.store(true, std::memory_order_release);
+    each->in_shard.store(true, std::memory_order_release);
   }
-  cohorts_.push_back(*made.release());
+  shards_.push_back(*made.release());
 }
 
-[[gnu::noinline]] void children::fork(child_record& maker, child_record& offer) noexcept {
+[[gnu::noinline]] void children::fork(child_record& owner, child_record& offer) noexcept {
   initialise(offer);
-  maker.offering = true;
+  owner.offering = true;
   const auto push = [&](detail::enqueuer local, detail::held_processor /*home*/) {
     local.push_offer(detail::runnable(offer, detail::present_submission()));
   };
   if (!detail::with_processor(current.runtime_id, push)) detail::inject_spawned(current.self->shared(), offer, false);
 }
 
-void children::enrol(child_record& offer) noexcept {
+void children::link_offer(child_record& offer) noexcept {
   const spin_guard guard(lock_);
   link(offer);
   --offers_;
 }
 
-[[gnu::noinline]] void children::retract(child_record& maker) noexcept {
+[[gnu::noinline]] void children::retract(child_record& owner) noexcept {
   detail::task_record* offer = nullptr;
   {
     const detail::lease open(current.self->hold());
@@ -103,34 +109,47 @@ void children::enrol(child_record& offer) noexcept {
       return current.self->shared().searching().wake_for(home);  // a thief may have looked in between
     }
   }
-  maker.offering = false;
+  owner.offering = false;
   if (offer->extras != nullptr) detail::drop_extras(*offer->extras);
   detail::free_record(offer, offer->kind->size);
 }
 
 namespace {
 
-child_record* pin(child_record& child) noexcept {
+child_record* retain(child_record& child) noexcept {
   child.status().fetch_add(status::reference, std::memory_order_relaxed);
   return &child;
 }
 
 template <class T>
-bool has_untold(const intrusive_list<T>& list) noexcept {
-  return !list.empty() && !list.front()->told;
+bool has_uncancelled(const intrusive_list<T>& list) noexcept {
+  return !list.empty() && !list.front()->cancel_sent;
 }
 
 template <class T>
-T& tell_first(intrusive_list<T>& list) noexcept {
+T& mark_first_cancelled(intrusive_list<T>& list) noexcept {
   T& first = *list.pop_front();
-  first.told = true;
+  first.cancel_sent = true;
   list.push_back(first);
   return first;
 }
 
-/// True if the child was the last of its cohort, which the caller must then take from the group.
-bool leave_cohort(child_record& child, bool interrupted) noexcept {
-  cohort& own = *child.own_cohort;
+/// Returns `use(timer)`, or false if there is no deadline.
+template <class Use>
+bool with_timer(children::join_deadline deadline, Use use) noexcept {
+  if (sleep_operation* const* steady = std::get_if<0>(&deadline)) return *steady != nullptr && use(**steady);
+  clock_sleep_operation* const other = *std::get_if<1>(&deadline);
+  return other != nullptr && use(*other);
+}
+
+/// Ends the timer's wait. True if its time has come, which one that `retries` learns only by another attempt.
+constexpr auto has_expired = []<class Timer>(Timer& timer) {
+  return timer.end_wait() || (Timer::retries && timer.try_complete());
+};
+
+/// True if the child was the last of its shard, which the caller must then take from the group.
+bool leave_shard(child_record& child, bool interrupted) noexcept {
+  child_shard& own = *child.shard;
   const spin_guard guard(own.lock);
   own.members.remove(child);
   own.interrupted = own.interrupted || interrupted;
@@ -139,25 +158,25 @@ bool leave_cohort(child_record& child, bool interrupted) noexcept {
 
 }  // namespace
 
-/// Needs the lock. Takes references to one cohort, or else to as many other children as fit, and gives their number.
-std::size_t children::pin_untold(std::span<child_record*> batch) noexcept {
+/// Needs the lock. Takes references to one shard, or else to as many other children as fit, and returns their number.
+std::size_t children::retain_uncancelled(std::span<child_record*> batch) noexcept {
   std::size_t count = 0;
-  if (has_untold(cohorts_)) {
-    cohort& first = tell_first(cohorts_);
+  if (has_uncancelled(shards_)) {
+    child_shard& first = mark_first_cancelled(shards_);
     const spin_guard guard(first.lock);
     for (child_record* each = first.members.front(); each != nullptr; each = decltype(running_)::after(*each))
-      batch[count++] = pin(*each);
+      batch[count++] = retain(*each);
     return count;
   }
-  while (count < batch.size() && has_untold(running_)) batch[count++] = pin(tell_first(running_));
+  while (count < batch.size() && has_uncancelled(running_)) batch[count++] = retain(mark_first_cancelled(running_));
   return count;
 }
 
-void children::cancel(bool lead_too) noexcept {
+void children::cancel(bool body_too) noexcept {
   // Cancelling runs users' stop callbacks, so it happens outside the lock, on children that a reference keeps. The
   // group may end as soon as the lock is left, so between two batches the caller counts as an offer: as a child, it
   // would fill a place below the limit.
-  std::array<child_record*, cohort::size + 1> batch{};
+  std::array<child_record*, child_shard::size + 1> batch{};
   bool more = false;
   do {
     std::size_t count = 0;
@@ -165,9 +184,9 @@ void children::cancel(bool lead_too) noexcept {
     {
       const spin_guard guard(lock_);
       cancelled_ = true;
-      if (lead_too && lead_ != nullptr && !std::exchange(lead_->told, true)) batch[count++] = pin(*lead_);
-      count += pin_untold(std::span(batch).subspan(count));
-      const bool counted = std::exchange(more, has_untold(cohorts_) || has_untold(running_));
+      if (body_too && body_ != nullptr && !std::exchange(body_->cancel_sent, true)) batch[count++] = retain(*body_);
+      count += retain_uncancelled(std::span(batch).subspan(count));
+      const bool counted = std::exchange(more, has_uncancelled(shards_) || has_uncancelled(running_));
       if (more && !counted) ++offers_;
       if (!more && counted && --offers_ == 0 && all_ended()) joiner_.wake_one(wakes);
     }
@@ -190,7 +209,7 @@ void children::note_failure(child_record& child) noexcept {
   cancel();
 }
 
-/// Needs the lock. Gives a held child that takes this one's place, or null.
+/// Needs the lock. Returns a held child that takes this one's place, or null.
 inline child_record* children::unlink(child_record& child, wake_list& wakes) noexcept {
   running_.remove(child);
   --active_;
@@ -207,10 +226,10 @@ inline child_record* children::unlink(child_record& child, wake_list& wakes) noe
   if ((child.traits & traits::failed) != 0) [[unlikely]]
     note_failure(child);
   const bool interrupted = (child.traits & traits::interrupted) != 0;
-  const bool was_in_cohort = child.in_cohort.load(std::memory_order_acquire);
-  if (was_in_cohort && !leave_cohort(child, interrupted)) return;
+  const bool was_in_shard = child.in_shard.load(std::memory_order_acquire);
+  if (was_in_shard && !leave_shard(child, interrupted)) return;
 
-  std::unique_ptr<cohort> emptied;
+  std::unique_ptr<child_shard> emptied;
   child_record* admitted = nullptr;
   wake_list wakes;
   bool last = false;
@@ -218,14 +237,14 @@ inline child_record* children::unlink(child_record& child, wake_list& wakes) noe
     const spin_guard guard(lock_);
     interrupted_ = interrupted_ || interrupted;
     offers_ += child.offering ? 1 : 0;
-    if (&child == lead_) {
-      lead_ = nullptr;
-      lead_interrupted_ = interrupted;
-    } else if (!child.in_cohort.load(std::memory_order_relaxed)) {
+    if (&child == body_) {
+      body_ = nullptr;
+      body_interrupted_ = interrupted;
+    } else if (!child.in_shard.load(std::memory_order_relaxed)) {
       admitted = unlink(child, wakes);
-    } else if (was_in_cohort || leave_cohort(child, interrupted)) {
-      emptied.reset(child.own_cohort);
-      cohorts_.remove(*emptied);
+    } else if (was_in_shard || leave_shard(child, interrupted)) {
+      emptied.reset(child.shard);
+      shards_.remove(*emptied);
       interrupted_ = interrupted_ || emptied->interrupted;
     }
     last = all_ended() && wakes.empty();
@@ -241,26 +260,27 @@ inline child_record* children::unlink(child_record& child, wake_list& wakes) noe
   group_.parent_.resume = static_cast<detail::step&>(*this);
   if ((group_.parent_.status().load(std::memory_order_relaxed) & status::bound) != 0) [[unlikely]]
     static_cast<child_record&>(group_.parent_).joining = true;
-  current.successor = group_.lead_;
-  // The lead has not started, so nobody else knows the group yet.
+  current.successor = group_.body_;
+  // The body has not started, so nobody else knows the group yet.
   const ticket wait(group_.parent_);
   waiter_.bind(wait);
   group_.joiner_.push_back(waiter_);
-  if (deadline_ != nullptr && deadline_->try_complete()) return advance(false);
+  if (with_timer(deadline_, [](auto& timer) { return timer.try_complete(); })) return advance(false);
   if (!park(wait)) advance(false);
 }
 
 void children::join_awaiter::wake(detail::step& woken) noexcept { static_cast<join_awaiter&>(woken).advance(true); }
 
 bool children::join_awaiter::park(ticket wait) noexcept {
-  if (deadline_ != nullptr && !group_.stopping_) deadline_->begin_wait(wait);
+  const auto is_due = [wait](auto& timer) { return !timer.begin_wait(wait); };
+  if (!group_.stopping_ && with_timer(deadline_, is_due)) return false;
   return wait.park(wait_reason::children, !group_.stopping_);
 }
 
 [[gnu::noinline]] void children::join_awaiter::advance(bool woken) noexcept {
   children& group = group_;
   for (;; woken = false) {
-    const bool expired = deadline_ != nullptr && deadline_->end_wait();
+    const bool expired = with_timer(deadline_, has_expired);
     // Only if the last child woke us has it surely left the lock, which goes with the group.
     if (woken && waiter_.current() == waiter::state::completed) break;
     if (!group.stopping_ && (expired || group.parent_.is_cancelled())) {

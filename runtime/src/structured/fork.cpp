@@ -16,7 +16,7 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
     auto& self = static_cast<runner&>(woken);
     if (!std::exchange(self.begun, true)) self.begin();
     try {
-      if (self.group.start_ != nullptr ? self.run_branches() : self.run_stretches()) return;
+      if (self.group.start_ != nullptr ? self.run_branches() : self.run_chunks()) return;
       if (self.error) [[unlikely]] {
         fail_running_task(std::exchange(self.error, nullptr));
       } else if (self.offering) {
@@ -30,7 +30,7 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
 
   void begin() noexcept {
     if (group.runners_.load(std::memory_order_relaxed) == 0) return group.runners_.store(1, std::memory_order_relaxed);
-    group.children_.enrol(*this);
+    group.children_.link_offer(*this);
     group.runners_.fetch_add(1, std::memory_order_relaxed);
   }
 
@@ -85,7 +85,7 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
   }
 
   /// False if there is none left.
-  bool run_stretches() {
+  bool run_chunks() {
     const auto procs = static_cast<std::size_t>(current.self->shared().pool().procs());
     for (nanos began = monotonic_now(); !must_stop();) {
       if (pause_if_asked()) return true;
@@ -94,45 +94,45 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
       do {
         const std::size_t left = group.count_ - first;
         if (left == 0) return false;
-        // Stretches shrink towards the end, and are never a large part of the whole, so that runners end together.
+        // Chunks shrink towards the end, and are never a large part of the whole, so that runners end together.
         const std::size_t fair = procs == 1 ? left : std::min(left / (2 * procs), group.count_ / (16 * procs));
-        size = std::min(left, std::max(std::min(stride, fair), least_stride));
+        size = std::min(left, std::max(std::min(usual_chunk, fair), least_chunk));
       } while (!group.next_.compare_exchange_weak(first, first + size, std::memory_order_relaxed));
       if (!offering && first + size < group.count_ && group.runners_.load(std::memory_order_relaxed) < procs)
         offer_spare();
 
       group.run_(group.context_, first, first + size);
       const nanos ended = monotonic_now();
-      adapt_stride(size, ended - std::exchange(began, ended));
+      adapt_chunk(size, ended - std::exchange(began, ended));
     }
     return false;
   }
 
-  /// A claim may cost a cache miss, so a stretch should be long beside that, and short beside a time slice.
-  void adapt_stride(std::size_t size, nanos took) noexcept {
-    constexpr double usual_span = 40 * microsecond;
-    constexpr double least_span = 2 * microsecond;
+  /// A claim may cost a cache miss, so a chunk should be long beside that, and short beside a time slice.
+  void adapt_chunk(std::size_t size, nanos took) noexcept {
+    constexpr double usual_duration = 40 * microsecond;
+    constexpr double least_duration = 2 * microsecond;
     constexpr double fastest_growth = 16;
-    const auto items_in = [&](double span) {
-      const double growth = std::min(span / static_cast<double>(std::max<nanos>(took, 1)), fastest_growth);
+    const auto items_in = [&](double duration) {
+      const double growth = std::min(duration / static_cast<double>(std::max<nanos>(took, 1)), fastest_growth);
       return static_cast<std::size_t>(std::clamp(growth * static_cast<double>(size), 1.0, 1e15));
     };
-    stride = items_in(usual_span);
-    least_stride = items_in(least_span);
+    usual_chunk = items_in(usual_duration);
+    least_chunk = items_in(least_duration);
   }
 
   static const task_kind this_kind;
 
   fork_group& group;
-  std::size_t stride = 1;
-  std::size_t least_stride = 1;
+  std::size_t usual_chunk = 1;
+  std::size_t least_chunk = 1;
   bool begun = false;
 };
 
 const task_kind fork_group::runner::this_kind{nullptr, nullptr, nullptr, sizeof(runner)};
 
 lowlevel::children::settle_awaiter fork_group::run() {
-  children_.lead(create_record<runner>(site_, *this));
+  children_.start_body(create_record<runner>(site_, *this));
   return children_.settle();
 }
 

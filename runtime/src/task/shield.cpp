@@ -1,5 +1,6 @@
-// While `status::shielded` is set, the task's cancellation is kept in `status::withheld`, where no wait looks. Each
-// move between the two bits is one compare-and-swap, as is cancel(), so none is lost or delivered inside the shield.
+// While `status::shielded` is set, the task's cancellation is kept in `status::cancel_pending`, where no wait looks.
+// Each move between the two bits is one compare-and-swap, as is cancel(), so none is lost or delivered inside the
+// shield.
 #include <plait/runtime/shield.hpp>
 #include <plait/runtime/spawn.hpp>
 
@@ -23,14 +24,16 @@ void switch_shield(task_record& task, std::uint32_t shielded, std::uint32_t from
 [[gnu::noinline]] bool raise_shield() noexcept {
   task_record& task = *current.task;
   if ((task.status().load(std::memory_order_relaxed) & status::shielded) != 0) return false;
-  switch_shield(task, status::shielded, status::cancelled, status::withheld);
+  switch_shield(task, status::shielded, status::cancelled, status::cancel_pending);
   return true;
 }
 
-[[gnu::noinline]] void lower_shield() noexcept { switch_shield(*current.task, 0, status::withheld, status::cancelled); }
+[[gnu::noinline]] void lower_shield() noexcept {
+  switch_shield(*current.task, 0, status::cancel_pending, status::cancelled);
+}
 
 void cancel_through_shield(task_record& task) noexcept {
-  switch_shield(task, 0, status::withheld, 0);
+  switch_shield(task, 0, status::cancel_pending, 0);
   cancel(task);
 }
 

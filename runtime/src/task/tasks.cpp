@@ -151,9 +151,9 @@ void cancel(task_record& task) noexcept {
   bool claims = false;
   std::uint32_t mark = 0;
   do {
-    if ((seen & (status::cancelled | status::withheld | status::done)) != 0) return;
-    claims = (seen & (status::parked | status::deaf | status::shielded)) == status::parked;
-    mark = (seen & status::shielded) != 0 ? status::withheld : status::cancelled;
+    if ((seen & (status::cancelled | status::cancel_pending | status::done)) != 0) return;
+    claims = (seen & (status::parked | status::uncancellable | status::shielded)) == status::parked;
+    mark = (seen & status::shielded) != 0 ? status::cancel_pending : status::cancelled;
   } while (!task.status().compare_exchange_weak(seen, (claims ? lowlevel::ticket::claimed(seen) : seen) | mark,
                                                 std::memory_order_acq_rel));
   // The source never changes once the bit is set, and the caller's reference keeps it.
@@ -163,8 +163,8 @@ void cancel(task_record& task) noexcept {
 
 bool join_waiter::enlist() noexcept {
   const lowlevel::spin_guard guard(*task_);
-  crowded_ = task_->link != nullptr;
-  if (crowded_ || (task_->status().fetch_or(status::joined, std::memory_order_acquire) & status::done) != 0)
+  has_other_joiner_ = task_->link != nullptr;
+  if (has_other_joiner_ || (task_->status().fetch_or(status::joined, std::memory_order_acquire) & status::done) != 0)
     return false;
   task_->link = static_cast<waiter*>(this);
   mark(state::listed);
@@ -179,12 +179,12 @@ void join_waiter::delist() noexcept {
 }
 
 std::error_code join_waiter::error() const noexcept {
-  if (crowded_ || (task_->traits & traits::interrupted) == 0) return {};
+  if (has_other_joiner_ || (task_->traits & traits::interrupted) == 0) return {};
   return std::make_error_code(std::errc::operation_canceled);
 }
 
 void join_waiter::throw_outcome() const {
-  if (crowded_) throw_misuse("somebody else is already waiting on this join_handle");
+  if (has_other_joiner_) throw_misuse("somebody else is already waiting on this join_handle");
   if (const std::error_code code = error()) throw_error(code, "join");
   task_->status().fetch_or(status::received, std::memory_order_relaxed);
   std::rethrow_exception(error_of(*task_));

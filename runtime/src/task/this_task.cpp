@@ -37,7 +37,7 @@ std::string detail::name_of(task_record& task) {
   detail::task_record* task = detail::current.task;
   if (task == nullptr) detail::throw_misuse("this_task::set_name was called outside a task");
   // The body of a scope or a timeout is the same task to its author.
-  while ((task->traits & detail::traits::lead) != 0) task = detail::parent_of(*task);
+  while ((task->traits & detail::traits::body) != 0) task = detail::parent_of(*task);
   detail::note_name(*task, name);
   auto copy = std::make_shared<const std::string>(name);
   detail::task_extras& extras = extras_of(*task);

@@ -11,7 +11,7 @@ template <class T>
 task<T> run_until_stopped(std::stop_token stop, task<T> body, spawn_site site) {
   lowlevel::children children;
   slot<T> result;
-  children.lead(std::move(body), result, site);
+  children.start_body(std::move(body), result, site);
   // Its destructor waits for a call that another thread is still making.
   const std::stop_callback link(std::move(stop), [&children] { children.cancel(); });
   co_await children.join();

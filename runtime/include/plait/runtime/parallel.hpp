@@ -43,7 +43,7 @@ task<> run_for(Indices indices, Body body, spawn_site site) {
     auto run = [&body, indices](std::size_t first, std::size_t last) {
       for (auto i = indices.at(first), end = indices.at(last); i != end; ++i) body(decltype(i){i});
     };
-    fork_group group = fork_stretches(indices.count, run, site);
+    fork_group group = fork_chunks(indices.count, run, site);
     co_await group.run();
     if (group.failed()) co_await group.failure();
   }
@@ -60,7 +60,7 @@ task<T> run_reduce(Indices indices, T initial, Map map, Combine combine, spawn_s
     return partial;
   };
   reduction<T, decltype(fold), Combine> tree(indices.count, fold, combine);
-  fork_group group = fork_stretches(tree.blocks(), tree, site);
+  fork_group group = fork_chunks(tree.blocks(), tree, site);
   co_await group.run();
   if (group.failed()) co_await group.failure();
   co_return tree.finish(std::move(initial));

@@ -48,7 +48,7 @@ task<T> run_placed(placement where, task<T> body, spawn_site site) {
   children.bind(rules);
 
   slot<T> result;
-  children.lead(std::move(body), result, site);
+  children.start_body(std::move(body), result, site);
   co_await children.join();
   if (children.interrupted()) children.throw_interrupted();
   co_return result.take();

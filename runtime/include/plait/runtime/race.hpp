@@ -29,20 +29,20 @@ class race_state {
     race_state race;
     slot<void> nothing;
     if constexpr (std::is_null_pointer_v<Select>) {
-      race.children_.lead(race.start(race.run_task(std::move(tasks.front())), tasks, site), nothing, site);
+      race.children_.start_body(race.start(race.run_task(std::move(tasks.front())), tasks, site), nothing, site);
     } else {
-      race.children_.lead(race.start(race.run_operations(*operations), tasks, site), nothing, site);
+      race.children_.start_body(race.start(race.run_operations(*operations), tasks, site), nothing, site);
     }
     co_await race.children_.join();
     co_return race.outcome();
   }
 
  private:
-  task<> start(task<> lead, std::span<entrant<Result>> tasks, spawn_site site) {
+  task<> start(task<> first, std::span<entrant<Result>> tasks, spawn_site site) {
     for (entrant<Result>& other : tasks) {
       if (other.valid()) children_.spawn(site, run_task(std::move(other)));
     }
-    co_await lead;
+    co_await first;
   }
 
   task<> run_task(entrant<Result> body) {

@@ -45,9 +45,9 @@ task<T> run_scope(std::size_t limit, Body body, spawn_site site) {
   slot<T> result;
   children.limit(limit);
   // The call itself may spawn and then throw, so it too belongs in the child.
-  children.lead(call_in_task<Body&, task_group&>(body, group), result, site);
+  children.start_body(call_in_task<Body&, task_group&>(body, group), result, site);
   co_await children.settle();
-  if (children.has_error() || children.lead_interrupted() ||
+  if (children.has_error() || children.body_interrupted() ||
       (children.interrupted() && children.parent().is_cancelled()))
     co_await fail_with(children.take_failure());
   co_return result.take();

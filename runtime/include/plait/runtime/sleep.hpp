@@ -3,12 +3,14 @@
 #include <plait/runtime/clock.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
 
+#include <optional>
+
 namespace plait {
 namespace detail {
 
 struct timer_waiter : lowlevel::waiter {
   steady_clock::time_point deadline;
-  std::uint16_t processor = 0;   // whose wheel lists it
+  std::uint16_t processor = 0;  // whose wheel lists it
   std::uint16_t slot = 0;
   std::uint8_t duration_bits = 0;  // it was set for less than 2^duration_bits ns
 };
@@ -38,23 +40,66 @@ class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation
 
  private:
   bool due_ = false;
-  bool fresh_ = true;  // the first attempt goes by the time that the maker read
+  bool fresh_ = true;  // the first attempt goes by the time that its creator read
 };
 
-/// Waits for at least `span`; a span of zero or less does not wait. Cancelled: ends at once.
+/// The operation of `sleep_until` on any clock but the steady one. It sets a steady timer for the time that is left,
+/// and reads its own clock again when that expires, and whenever the system clock is set.
+class [[nodiscard]] clock_sleep_operation : public lowlevel::driver<clock_sleep_operation, true> {
+  using exact_time = std::chrono::duration<long double, std::nano>;
+
+ public:
+  static constexpr wait_reason reason = wait_reason::timer;
+
+  template <class Clock, class Duration>
+  explicit clock_sleep_operation(std::chrono::time_point<Clock, Duration> when) noexcept
+      : deadline(lowlevel::deadline_at(when)),
+        now_([]() noexcept { return exact_time(Clock::now().time_since_epoch()); }),
+        when_(when.time_since_epoch()) {}
+  /// Leaves `other` with its time, as a `sleep_operation` does.
+  clock_sleep_operation(clock_sleep_operation&& other) noexcept
+      : deadline(other.deadline), now_(other.now_), when_(other.when_) {}
+
+  bool try_complete() noexcept { return due_ = read_clock(); }
+  bool begin_wait(lowlevel::ticket wait) noexcept;
+  bool end_wait() noexcept;
+  static void take() noexcept {}
+  void restart();
+
+  /// Its time on the steady clock, by the latest reading of its own.
+  steady_clock::time_point deadline;
+
+ private:
+  /// Updates `deadline`. True if the time has come.
+  bool read_clock() noexcept;
+
+  exact_time (*now_)() noexcept;
+  exact_time when_;
+  steady_clock::duration least_wait_{};
+  std::optional<sleep_operation> timer_;
+  lowlevel::waiter change_;
+  bool due_ = false;
+};
+
+/// Waits for at least `duration`; one of zero or less does not wait. Cancelled: ends at once.
 template <class Rep, class Period>
-sleep_operation sleep(std::chrono::duration<Rep, Period> span) noexcept {
+sleep_operation sleep(std::chrono::duration<Rep, Period> duration) noexcept {
   const steady_clock::time_point now = steady_clock::now();
-  return {lowlevel::later(now, lowlevel::clamp_span(span)), now};
+  return {lowlevel::later(now, lowlevel::clamp_span(duration)), now};
 }
 
-/// Waits until `when`, on any clock. Cancelled: ends at once.
+/// Waits until `when`, on any clock, and never ends before that clock says so. The system clock, and any that is
+/// derived from it, is followed when it is set in either direction. Cancelled: ends at once.
 template <class Clock, class Duration>
-sleep_operation sleep_until(std::chrono::time_point<Clock, Duration> when) noexcept {
-  return {lowlevel::deadline_at(when), steady_clock::now()};
+auto sleep_until(std::chrono::time_point<Clock, Duration> when) noexcept {
+  if constexpr (std::is_same_v<Clock, steady_clock::time_point::clock>) {
+    return sleep_operation(lowlevel::deadline_at(when), steady_clock::now());
+  } else {
+    return clock_sleep_operation(when);
+  }
 }
 
-/// Ticks once a period, counted from its making, without drift. Ticks that nobody waited for collapse into one.
+/// Ticks once a period, counted from its creation, without drift. Ticks that nobody waited for collapse into one.
 /// Threads: one task at a time.
 class ticker {
  public:

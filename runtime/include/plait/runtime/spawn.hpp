@@ -27,7 +27,7 @@ void run_if_unstarted(task_record& job) noexcept;
 class join_waiter : public lowlevel::waiter {
  public:
   bool attempt() const noexcept {
-    return crowded_ || (task_->status().load(std::memory_order_acquire) & status::done) != 0;
+    return has_other_joiner_ || (task_->status().load(std::memory_order_acquire) & status::done) != 0;
   }
   bool enlist() noexcept;
   void delist() noexcept;
@@ -36,7 +36,7 @@ class join_waiter : public lowlevel::waiter {
  protected:
   /// Throws what the task ended by, if that was not a return.
   void check_outcome() const {
-    if (crowded_ || (task_->traits & (traits::failed | traits::interrupted)) != 0) [[unlikely]]
+    if (has_other_joiner_ || (task_->traits & (traits::failed | traits::interrupted)) != 0) [[unlikely]]
       throw_outcome();
   }
 
@@ -45,7 +45,7 @@ class join_waiter : public lowlevel::waiter {
  private:
   [[noreturn]] void throw_outcome() const;
 
-  bool crowded_ = false;  // somebody else is waiting on this handle
+  bool has_other_joiner_ = false;  // somebody else is waiting on this handle
 };
 
 }  // namespace detail

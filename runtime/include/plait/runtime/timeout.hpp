@@ -8,13 +8,14 @@ namespace plait {
 namespace detail {
 
 /// An operation and a timer on one wait: no child task, no frame, and no timer at all if the operation is ready.
-template <class Op>
-class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op>, Op::retries> {
+template <class Op, class Timer>
+class [[nodiscard]] timed_operation
+    : public lowlevel::driver<timed_operation<Op, Timer>, Op::retries || Timer::retries> {
  public:
   static constexpr wait_reason reason = Op::reason;
   static constexpr int cost = Op::cost;
 
-  timed_operation(Op&& op, sleep_operation&& timer) : op_(std::move(op)), timer_(std::move(timer)) {}
+  timed_operation(Op&& op, Timer&& timer) : op_(std::move(op)), timer_(std::move(timer)) {}
 
   bool try_complete() { return (happened_ = op_.try_complete()) || timer_.try_complete(); }
   bool defer()
@@ -47,15 +48,15 @@ class [[nodiscard]] timed_operation : public lowlevel::driver<timed_operation<Op
 
  private:
   Op op_;
-  sleep_operation timer_;
+  Timer timer_;
   bool happened_ = false;
 };
 
-template <class T>
-lowlevel::fallible<T> run_timed(task<T> body, sleep_operation timer, spawn_site site) {
+template <class T, class Timer>
+lowlevel::fallible<T> run_timed(task<T> body, Timer timer, spawn_site site) {
   lowlevel::children children;
   slot<T> result;
-  children.lead(std::move(body), result, site);
+  children.start_body(std::move(body), result, site);
   co_await children.settle(&timer);
   if (children.has_error() || children.interrupted()) {
     if (children.has_error() || !children.timed_out() || children.parent().is_cancelled())
@@ -70,10 +71,11 @@ lowlevel::fallible<T> run_timed(task<T> body, sleep_operation timer, spawn_site 
   }
 }
 
-template <class W>
-auto timed(sleep_operation&& timer, W&& what, spawn_site site) {
+template <class Timer, class W>
+auto timed(Timer timer, W&& what, spawn_site site) {
   if constexpr (lowlevel::operation_like<W>) {
-    return timed_operation<lowlevel::operation_of<W>>(lowlevel::as_operation(std::forward<W>(what)), std::move(timer));
+    return timed_operation<lowlevel::operation_of<W>, Timer>(lowlevel::as_operation(std::forward<W>(what)),
+                                                             std::move(timer));
   } else {
     return run_timed(as_task(std::forward<W>(what)), std::move(timer), site);
   }
@@ -89,7 +91,7 @@ auto timeout(std::chrono::duration<Rep, Period> duration, W&& what, spawn_site s
   return detail::timed(sleep(duration), std::forward<W>(what), site);
 }
 
-/// The same with a deadline, on any clock.
+/// The same with a deadline, on any clock, as for `sleep_until`.
 template <class Clock, class Duration, lowlevel::work W>
 auto timeout_at(std::chrono::time_point<Clock, Duration> when, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::timed(sleep_until(when), std::forward<W>(what), site);

@@ -33,7 +33,7 @@ struct bias_slot;
 struct task_extras;
 struct task_record;
 
-/// Code that runs in a task's name between two stretches of its coroutine, such as the retry of an operation.
+/// Code that runs in a task's name while its coroutine is suspended, such as the retry of an operation.
 struct step {
   void (*run)(step&) noexcept;
 };
@@ -82,22 +82,22 @@ class resumption {
 /// The bits of `task_record::status`. Any thread may change them, by atomic read-modify-write only.
 namespace status {
 constexpr std::uint32_t cancelled = 1U << 0;
-constexpr std::uint32_t parked = 1U << 1;     // waiting, and in no queue: whoever clears this schedules the task
-constexpr std::uint32_t deaf = 1U << 2;       // cancellation does not end the present wait
-constexpr std::uint32_t epoch = 1U << 3;      // flips when a wait is claimed, which voids its other tickets
-constexpr std::uint32_t done = 1U << 4;       // dead; the outcome is in the record
-constexpr std::uint32_t joined = 1U << 5;     // somebody has waited for `done`
-constexpr std::uint32_t taken = 1U << 6;      // a plain job has been claimed, by a worker or by `get()`
-constexpr std::uint32_t stoppable = 1U << 7;  // the extras hold a stop source
-constexpr std::uint32_t root = 1U << 8;       // made by `spawn`, and so cancelled by shutdown
-constexpr std::uint32_t plain = 1U << 9;      // a function with no waits; its `traits` belong to whoever takes it
-constexpr std::uint32_t received = 1U << 10;  // its exception has been thrown to a joiner
-constexpr std::uint32_t bound = 1U << 11;     // a child whose group has a `binding`
+constexpr std::uint32_t parked = 1U << 1;         // waiting, and in no queue: whoever clears this schedules the task
+constexpr std::uint32_t uncancellable = 1U << 2;  // cancellation does not end the present wait
+constexpr std::uint32_t epoch = 1U << 3;          // flips when a wait is claimed, which voids its other tickets
+constexpr std::uint32_t done = 1U << 4;           // dead; the outcome is in the record
+constexpr std::uint32_t joined = 1U << 5;         // somebody has waited for `done`
+constexpr std::uint32_t taken = 1U << 6;          // a plain job has been claimed, by a worker or by `get()`
+constexpr std::uint32_t stoppable = 1U << 7;      // the extras hold a stop source
+constexpr std::uint32_t root = 1U << 8;           // created by `spawn`, and so cancelled by shutdown
+constexpr std::uint32_t plain = 1U << 9;          // a function with no waits; its `traits` belong to whoever takes it
+constexpr std::uint32_t received = 1U << 10;      // its exception has been thrown to a joiner
+constexpr std::uint32_t bound = 1U << 11;         // a child whose group has a `binding`
 constexpr int reason_shift = 12;
 constexpr std::uint32_t reason_mask = 15U << reason_shift;  // of the present wait, or else the last
 constexpr std::uint32_t sampled = 1U << 16;                 // its wait in the queue is being timed
 constexpr std::uint32_t shielded = 1U << 17;                // inside a `shield`, so `cancelled` is clear
-constexpr std::uint32_t withheld = 1U << 18;                // cancelled, which it learns when the shield ends
+constexpr std::uint32_t cancel_pending = 1U << 18;          // cancelled, which it learns when the shield ends
 constexpr std::uint32_t reference = 1U << 19;               // the count fills the rest; a free record has none
 
 constexpr wait_reason reason_in(std::uint32_t word) noexcept {
@@ -110,7 +110,7 @@ namespace traits {
 constexpr std::uint8_t started = 1U << 0;
 constexpr std::uint8_t plain = 1U << 1;        // a function with no waits
 constexpr std::uint8_t child = 1U << 2;        // a `child_record`
-constexpr std::uint8_t lead = 1U << 3;         // the child that its parent runs in its own place
+constexpr std::uint8_t body = 1U << 3;         // the child that its parent runs in its own place
 constexpr std::uint8_t interrupted = 1U << 4;  // ended by `plait::cancelled`
 constexpr std::uint8_t failed = 1U << 5;       // ended by another exception, which is in `outcome`
 constexpr std::uint8_t unwinding = 1U << 7;    // a coroutine has failed, and its caller has not yet been told
@@ -126,9 +126,9 @@ struct task_kind {
 
 /// One task: Go's G. Records come from a pool that shutdown can walk, so there is no list of tasks to maintain.
 struct alignas(16) task_record {
-  // Not initialised by construction: the walk may read these two while a record is being made.
+  // Not initialised by construction: the walk may read these two while a record is being created.
   std::uint32_t status_word;
-  std::uint16_t runtime_id_word;  // zero for a plain thread that waits
+  std::uint16_t runtime_id_word;  // zero for a thread that waits outside a task
   bool locked;                    // guards `link` of a root task, and `extras`
   std::uint8_t traits;
   union {
@@ -155,8 +155,8 @@ struct thread_context {
   task_record* successor = nullptr;  // a task that takes over the rest of its slice, without being queued
   int budget = 0;
   std::atomic<bool> yield_requested{false};  // its time slice is over, or it has lost its processor
-  bool ended = false;                    // the task's outermost coroutine has finished
-  std::atomic<int> locks{0};             // spin locks held: the timer signal stops no thread that holds one
+  bool ended = false;                        // the task's outermost coroutine has finished
+  std::atomic<int> locks{0};                 // spin locks held: the timer signal stops no thread that holds one
   std::uint32_t random = 0;
   std::uint16_t submission = 0;  // shared by the tasks that it spawns without a pause; zero begins a new one
   bias_slot* slot = nullptr;     // null until the thread first has the bias of a `biased_lock`

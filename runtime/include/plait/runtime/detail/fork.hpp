@@ -11,15 +11,15 @@ namespace plait::detail {
 
 class fork_group {
  public:
-  /// Gives the coroutine of one index, which returns to `from`.
+  /// Returns the coroutine of one index, which returns to `from`.
   using branch_starter = resumption (*)(void* context, std::size_t index, call& from);
-  /// Runs a stretch of indices on the spot.
-  using stretch_runner = void (*)(void* context, std::size_t first, std::size_t last);
+  /// Runs a chunk of indices on the spot.
+  using chunk_runner = void (*)(void* context, std::size_t first, std::size_t last);
 
   /// With `run_all`, branches start even after cancellation or a failure, and so run to their first wait.
   fork_group(std::size_t count, branch_starter start, void* context, bool run_all, spawn_site site) noexcept
       : count_(count), start_(start), context_(context), site_(site), run_all_(run_all) {}
-  fork_group(std::size_t count, stretch_runner run, void* context, spawn_site site) noexcept
+  fork_group(std::size_t count, chunk_runner run, void* context, spawn_site site) noexcept
       : count_(count), run_(run), context_(context), site_(site) {}
 
   /// Await it once, and then look whether it has `failed`.
@@ -35,13 +35,13 @@ class fork_group {
   std::atomic<std::size_t> runners_{0};  // that have started
   const std::size_t count_;
   const branch_starter start_ = nullptr;
-  const stretch_runner run_ = nullptr;
+  const chunk_runner run_ = nullptr;
   void* const context_;
   const spawn_site site_;
   const bool run_all_ = false;
 };
 
-/// A `fork_group` whose branches or stretches come from a callable, which must outlive it.
+/// A `fork_group` whose branches or chunks come from a callable, which must outlive it.
 template <class Start>
 fork_group fork_branches(std::size_t count, Start& start, bool run_all, spawn_site site) noexcept {
   const auto erased = [](void* f, std::size_t index, call& from) { return (*static_cast<Start*>(f))(index, from); };
@@ -49,7 +49,7 @@ fork_group fork_branches(std::size_t count, Start& start, bool run_all, spawn_si
 }
 
 template <class Run>
-fork_group fork_stretches(std::size_t count, Run& run, spawn_site site) noexcept {
+fork_group fork_chunks(std::size_t count, Run& run, spawn_site site) noexcept {
   const auto erased = [](void* f, std::size_t first, std::size_t last) { (*static_cast<Run*>(f))(first, last); };
   return {count, erased, &run, site};
 }

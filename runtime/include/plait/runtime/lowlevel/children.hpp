@@ -10,36 +10,23 @@
 #include <plait/runtime/sleep.hpp>
 
 #include <span>
+#include <variant>
 
 namespace plait {
 namespace detail {
 
-struct child_record;
+struct child_shard;
 struct group_inspector;
 
-/// Children that a crowded group has put under a lock of their own, so that they end without touching what their
-/// spawner writes. Whoever takes both locks takes the group's first.
-struct cohort : lowlevel::list_links {
-  static constexpr std::size_t size = 64;
-
-  static void* operator new(std::size_t bytes) { return allocate_frame(bytes); }  // NOLINT(*-new-delete-overloads)
-  static void operator delete(void* memory, std::size_t bytes) noexcept { free_frame(memory, bytes); }
-
-  lowlevel::intrusive_list<child_record> members;
-  lowlevel::spin_lock lock;
-  bool interrupted = false;  // a member has ended by cancellation
-  bool told = false;         // under the group's lock: its members have been cancelled
-};
-
 struct child_record : task_record, lowlevel::list_links {
-  bool told = false;        // it has been cancelled by its group
-  bool offering = false;    // it has forked a sibling, and not retracted one
-  bool has_strand = false;  // its strand was handed to it while it waited
-  bool joining = false;     // it is bound, and waits for its own children
-  std::atomic<bool> in_cohort{false};
-  union {  // bound children form no cohorts
+  bool cancel_sent = false;  // its group has cancelled it
+  bool offering = false;     // it has forked a sibling, and not retracted one
+  bool has_strand = false;   // its strand was handed to it while it waited
+  bool joining = false;      // it is bound, and waits for its own children
+  std::atomic<bool> in_shard{false};
+  union {  // bound children form no shards
     child_record* next_bound = nullptr;
-    cohort* own_cohort;
+    child_shard* shard;
   };
 };
 
@@ -50,12 +37,15 @@ inline const binding* binding_of(const task_record& task) noexcept;
 
 namespace lowlevel {
 
-/// Make it in a task, give it a `lead`, and await `join` at once. The lead and its siblings may add more children.
+/// Create it in a task, call `start_body`, and await `join` at once. The body and its siblings may add more children.
 class children {
  public:
+  /// The timer that bounds a join, or null.
+  using join_deadline = std::variant<sleep_operation*, clock_sleep_operation*>;
+
   class [[nodiscard]] join_awaiter : public native_awaiter, detail::awaiting_step {
    public:
-    explicit join_awaiter(children& group, sleep_operation* deadline) noexcept
+    explicit join_awaiter(children& group, join_deadline deadline) noexcept
         : awaiting_step{}, group_(group), deadline_(deadline) {}
     bool await_ready() const noexcept { return false; }
     void await_suspend(std::coroutine_handle<> coroutine) noexcept;
@@ -72,7 +62,7 @@ class children {
     void advance(bool woken) noexcept;
 
     children& group_;
-    sleep_operation* deadline_;
+    join_deadline deadline_;
     waiter waiter_;
   };
 
@@ -83,11 +73,11 @@ class children {
 
   /// The child that runs in the parent's place, on its thread and in its slice.
   template <class T>
-  void lead(task<T> body, detail::slot<T>& result, spawn_site site) {
+  void start_body(task<T> body, detail::slot<T>& result, spawn_site site) {
     body.require_valid();
-    auto& child = detail::create_record<detail::result_record<detail::child_record, void>>(site, detail::traits::lead);
+    auto& child = detail::create_record<detail::result_record<detail::child_record, void>>(site, detail::traits::body);
     child.resume = body.release(result);
-    lead(child);
+    start_body(child);
   }
 
   /// Queues a child behind this processor's other tasks. Threads: any.
@@ -99,26 +89,26 @@ class children {
   /// Holds spawned children back while `most` of them are running. Call it before the first.
   void limit(std::size_t most) noexcept { limit_ = most; }
 
-  /// Cancels every child, and those to come; the lead only if `lead_too`. Threads: any.
-  void cancel(bool lead_too = true) noexcept;
+  /// Cancels every child, and those to come; the body only if `body_too`. Threads: any.
+  void cancel(bool body_too = true) noexcept;
 
   /// Waits until every child has ended, and rethrows the first exception, which cancelled the rest. If `deadline` ends
   /// first, or the parent is cancelled, it cancels them and still waits.
-  join_awaiter join(sleep_operation* deadline = nullptr) noexcept { return join_awaiter(*this, deadline); }
+  join_awaiter join(join_deadline deadline = {}) noexcept { return join_awaiter(*this, deadline); }
 
   /// `join`, but it leaves the exception for `take_failure`.
   struct [[nodiscard]] settle_awaiter : join_awaiter {
     using join_awaiter::join_awaiter;
     void await_resume() const noexcept {}
   };
-  settle_awaiter settle(sleep_operation* deadline = nullptr) noexcept { return settle_awaiter(*this, deadline); }
+  settle_awaiter settle(join_deadline deadline = {}) noexcept { return settle_awaiter(*this, deadline); }
   bool has_error() const noexcept { return static_cast<bool>(error_); }
   /// The first exception, or else the one that `throw_interrupted` throws.
   std::exception_ptr take_failure() { return error_ ? std::exchange(error_, nullptr) : interruption(); }
 
-  /// After `join`: whether any child ended by cancellation, and whether the lead did.
+  /// After `join`: whether any child ended by cancellation, and whether the body did.
   bool interrupted() const noexcept { return interrupted_; }
-  bool lead_interrupted() const noexcept { return lead_interrupted_; }
+  bool body_interrupted() const noexcept { return body_interrupted_; }
   /// After `join`: whether the deadline is why they were cancelled.
   bool timed_out() const noexcept { return timed_out_; }
   /// For a result that is missing because a child was interrupted: throws `cancelled` if the parent is, and else
@@ -144,13 +134,13 @@ class children {
   /// none.
   const detail::binding* bound() const noexcept { return binding_; }
   void bind(const detail::binding& rules) noexcept { binding_ = &rules; }
-  void lead(detail::child_record& child) noexcept;
+  void start_body(detail::child_record& child) noexcept;
   /// For a running child: offers a sibling to idle processors, at most one. This processor starts its newest offer
-  /// first, and others take its oldest. An offer costs no lock unless it starts, when it must `enrol` first.
-  void fork(detail::child_record& maker, detail::child_record& offer) noexcept;
-  void enrol(detail::child_record& offer) noexcept;
+  /// first, and others take its oldest. An offer costs no lock unless it starts, when it must call `link_offer` first.
+  void fork(detail::child_record& owner, detail::child_record& offer) noexcept;
+  void link_offer(detail::child_record& offer) noexcept;
   /// Drops this processor's newest offer unstarted, if it is one of these children. It must need no destruction.
-  void retract(detail::child_record& maker) noexcept;
+  void retract(detail::child_record& owner) noexcept;
   void child_ended(detail::child_record& child) noexcept;
   detail::task_record& parent() const noexcept { return parent_; }
 
@@ -160,36 +150,35 @@ class children {
   void adopt(detail::child_record& child) noexcept;
   void initialise(detail::child_record& child) noexcept;
   void link(detail::child_record& child) noexcept;
-  bool is_crowded() const noexcept {
-    return active_ >= detail::cohort::size && limit_ == SIZE_MAX && binding_ == nullptr && !cancelled_;
-  }
-  void form_cohort() noexcept;
-  std::size_t pin_untold(std::span<detail::child_record*> batch) noexcept;
+  bool needs_shard() const noexcept;
+  void form_shard() noexcept;
+  std::size_t retain_uncancelled(std::span<detail::child_record*> batch) noexcept;
   detail::child_record* unlink(detail::child_record& child, wake_list& wakes) noexcept;
-  bool all_ended() const noexcept { return lead_ == nullptr && active_ == 0 && offers_ == 0 && cohorts_.empty(); }
+  bool all_ended() const noexcept { return body_ == nullptr && active_ == 0 && offers_ == 0 && shards_.empty(); }
   std::exception_ptr interruption() const;
   void note_failure(detail::child_record& child) noexcept;
 
   detail::task_record& parent_;
   const detail::binding* binding_ = binding_of(parent_);
-  detail::child_record* lead_ = nullptr;
-  // In these two, those that have not been told of cancellation come first.
+  detail::child_record* body_ = nullptr;
+  // In these two lists, the elements without `cancel_sent` come first.
   intrusive_list<detail::child_record> running_;
-  intrusive_list<detail::cohort> cohorts_;
+  intrusive_list<detail::child_shard> shards_;
   intrusive_list<detail::child_record> held_;  // not yet queued, because of the limit
   wait_list<> joiner_;
   wait_list<> vacancies_;
   std::exception_ptr error_;
   std::size_t active_ = 0;  // in `running_`
-  std::ptrdiff_t offers_ =
-      0;  // those left by children that have ended, less those that have started; see also cancel()
+  // Keeps the group open while an offer is queued. A child that ends with `offering` set adds one, and `link_offer`
+  // takes one away, in either order. `cancel` adds one while it is between two batches.
+  std::ptrdiff_t offers_ = 0;
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;
   bool cancelled_ = false;
   bool stopping_ = false;  // the parent has passed on its cancellation or deadline
   bool timed_out_ = false;
   bool interrupted_ = false;
-  bool lead_interrupted_ = false;
+  bool body_interrupted_ = false;
 };
 
 }  // namespace lowlevel

@@ -14,8 +14,8 @@
 //                                    this a second use throws
 //
 // A source ends the wait by marking the waiter. `completed` says that it did the operation on the task's behalf.
-// Sources of a `retrying_operation` may also mark it `idle` (try again) or `prodded` (try again even if cancelled or if
-// another case is ready, because nobody else was told).
+// Sources of a `retrying_operation` may also mark it `idle` (try again) or `notified` (try again even if cancelled or
+// if another case is ready, because nobody else was told).
 #pragma once
 
 #include <plait/runtime/lowlevel/budget.hpp>
@@ -128,7 +128,7 @@ class driver<Derived, false, Base> : public Base {
 };
 
 /// If `Derived` has `bool defer()`, it is called in place of each attempt of a direct await. It may mark the waiter
-/// `prodded`, pass the operation to `lowlevel::defer`, and return true. The next `attempt` then collects the result.
+/// `notified`, pass the operation to `lowlevel::defer`, and return true. The next `attempt` then collects the result.
 template <class Derived, class Base>
 class driver<Derived, true, Base> : detail::awaiting_step, public Base {
  public:
@@ -223,7 +223,7 @@ class operation : public driver<Derived, Retries, native_awaiter>, public Waiter
       self().delist();
       now = this->current();
     }
-    if (!Retries || now != waiter::state::prodded) return now == waiter::state::completed;
+    if (!Retries || now != waiter::state::notified) return now == waiter::state::completed;
     this->mark(waiter::state::idle);
     return try_complete();
   }

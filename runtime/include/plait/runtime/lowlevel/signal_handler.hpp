@@ -10,9 +10,12 @@ class signal_handler {
  public:
   using function = void (*)(int number, siginfo_t* info, void* context);
 
+  /// What may interrupt the handler. With `nothing`, preemption cannot stop its thread half-way.
+  enum class interrupted_by : bool { other_signals, nothing };
+
   /// The handler runs on the alternate stack, if there is one, and restarts the calls that it interrupts. False, with
   /// `errno` set, if the system refuses.
-  bool install(int number, function handler) noexcept;
+  bool install(int number, function handler, interrupted_by nesting = interrupted_by::other_signals) noexcept;
   /// Puts the displaced action back, unless the program has installed another since.
   void restore() noexcept;
 

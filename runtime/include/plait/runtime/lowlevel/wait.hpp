@@ -36,8 +36,8 @@ class ticket {
   bool park(wait_reason reason, bool cancellable = true) const noexcept {
     namespace status = detail::status;
     const auto word = task().status();
-    const std::uint32_t mark =
-        status::parked | (cancellable ? 0 : status::deaf) | static_cast<std::uint32_t>(reason) << status::reason_shift;
+    const std::uint32_t mark = status::parked | (cancellable ? 0 : status::uncancellable) |
+                               static_cast<std::uint32_t>(reason) << status::reason_shift;
     std::uint32_t seen = word.load(std::memory_order_acquire);
     do {
       if (is_void(seen) || (cancellable && (seen & status::cancelled) != 0)) return false;
@@ -59,7 +59,7 @@ class ticket {
   /// The status of a task whose wait has just been claimed.
   static constexpr std::uint32_t claimed(std::uint32_t seen) noexcept {
     namespace status = detail::status;
-    return (seen ^ status::epoch) & ~(status::parked | status::deaf);
+    return (seen ^ status::epoch) & ~(status::parked | status::uncancellable);
   }
 
  private:
@@ -74,7 +74,10 @@ class ticket {
 /// A wait that is never parked, with which to find out whether several sources all have nothing at one instant.
 class probe_wait {
  public:
-  probe_wait() noexcept { record_.status().store(0, std::memory_order_relaxed); }
+  probe_wait() noexcept {
+    record_.status().store(0, std::memory_order_relaxed);
+    record_.link = nullptr;  // outside a runtime, a timer that is listed on the wait reads this
+  }
   probe_wait(const probe_wait&) = delete;
   probe_wait& operator=(const probe_wait&) = delete;
   ~probe_wait() = default;
@@ -93,7 +96,7 @@ class waiter : public list_links {
   enum class state : std::uint8_t {
     idle,       // in no list, and the operation has not happened
     listed,     // in a source's list
-    prodded,    // the operation must be attempted once more, even if the task is cancelled
+    notified,   // the operation must be attempted once more, even if the task is cancelled
     completed,  // the operation has happened
   };
 
