@@ -1,10 +1,12 @@
-# Programs that must not compile, or must be warned of: see check.py.
+# Programs that must not compile, or must be warned of: see check.py. Also the breaches that scripts/layers.py refuses.
 
 if(PLAIT_SANITIZE) # Nothing is run, so a sanitizer would have nothing to find.
   return()
 endif()
 
 find_package(Python3 REQUIRED)
+
+add_test(NAME layers COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/test_layers.py")
 
 # The samples are not named .cpp, so that no linter tries to compile them.
 file(GLOB samples CONFIGURE_DEPENDS *.inc)
