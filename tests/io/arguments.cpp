@@ -139,5 +139,16 @@ TEST_CASE("a transfer that is awaited twice throws, and a wait that holds nothin
   });
 }
 
+TEST_CASE("send_file owns a temporary file") {
+  const scratch_folder folder;
+  on_each_poller([&]() -> task<> {
+    co_await write_file(folder / "file", "contents");
+    auto [near, far] = unix_stream::pair();
+    auto sending = near.send_file(co_await file::open(folder / "file"));
+    expect_eq(co_await sending, 8);
+    expect_eq(co_await read_text(far, 8), "contents");
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -203,5 +203,18 @@ TEST_CASE(
   });
 }
 
+TEST_CASE("a stream that is destroyed after half of its buffered_writer's write_all ends with a reset") {
+  on_each_poller([]() -> task<> {
+    connection ends = co_await connected();
+    ends.server.set_send_buffer_size(100'000);
+    {
+      tcp_stream destroyed = std::move(ends.server);
+      buffered_writer out(destroyed);
+      expect_failure(co_await ending_of(timeout(0s, out.write_all(noise(1 << 20)))), std::errc::timed_out);
+    }
+    expect_failure(co_await ending_of(read_to_end(ends.client)), std::errc::connection_reset);
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

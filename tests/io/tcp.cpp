@@ -1,7 +1,14 @@
 #include <fcntl.h>
+#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#include <fstream>
+#include <thread>
 
 #include "fixtures.hpp"
 
@@ -267,6 +274,63 @@ TEST_CASE("a connection that was queued before its listener was adopted has TCP_
     const tcp_stream client = co_await tcp_stream::connect(original.local_address());
     tcp_listener adopted = tcp_listener::adopt(original.release());
     expect_eq((co_await adopted.accept()).option(IPPROTO_TCP, TCP_NODELAY), 1);
+  });
+}
+
+TEST_CASE("an answer and a reset that come before connect has returned are both read") {
+  on_each_poller([]() -> task<> {
+    tcp_listener listener = local_listener();
+    auto refusing = spawn(serve(listener, [](tcp_stream peer) {
+      expect_eq(peer.try_write("busy").value_or(0), 4);
+      peer.abort();
+    }));
+    for (int round = 0; round < scaled(200); ++round) {
+      tcp_stream client = co_await tcp_stream::connect(listener.local_address());
+      co_await expect_reset_after(client, "busy");
+    }
+    listener.close();
+    co_await refusing;
+  });
+}
+
+/// Moves this process to a network of its own, where `port` is the only one that a connection can come from. False if
+/// the system refuses.
+bool enter_network_with_one_port(int port) {
+  if (::unshare(CLONE_NEWNET) != 0 && ::unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0) return false;
+  ifreq loopback{};
+  std::ranges::copy("lo", std::begin(loopback.ifr_name));
+  loopback.ifr_flags = IFF_UP;
+  return ::ioctl(::socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &loopback) == 0 &&
+         std::ofstream("/proc/sys/net/ipv4/ip_local_port_range")
+             << std::to_string(port) + ' ' + std::to_string(port) << std::flush;
+}
+
+TEST_CASE("a connection to itself is refused, also at an address that is not loopback's") {
+  constexpr int no_network = 2;
+  const std::string host = GENERATE("127.0.0.1", "0.0.0.0");
+  const pid_t child = ::fork();
+  if (child == 0) {
+    if (!enter_network_with_one_port(40000)) ::_exit(no_network);
+    const result<tcp_stream> outcome = run(as_result(tcp_stream::connect(host + ":40000")));
+    ::_exit(outcome.error() == std::errc::connection_refused ? 0 : 1);
+  }
+  int status = 0;
+  REQUIRE(::waitpid(child, &status, 0) == child);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == no_network) {
+    WARN("skipped: the system refuses a network namespace");
+  } else {
+    CHECK(status == 0);
+  }
+}
+
+TEST_CASE("a thread outside any runtime gets an error where it would have to wait for a socket") {
+  checked([] {
+    connection ends = run(connected());
+    std::array<char, 1> room{};
+    expect_failure(ending_of_call([&] { return lowlevel::wait_blocking(ends.server.read(room)); }),
+                   std::errc::operation_not_supported, "read from");
+    lowlevel::wait_blocking(ends.client.write_all("x"));
+    expect_eq(run(read_text(ends.server, 1)), "x");
   });
 }
 

@@ -1,7 +1,7 @@
 """Checks that mistakes are refused when they are compiled, with a message that says what to write.
 
-In a sample, a line that ends in `// error: TEXT` must cause an error that contains TEXT, and one that ends in
-`// clang warning: TEXT` such a warning from Clang. No other line may cause either. Each sample is compiled once.
+In a sample, a line that ends in `// error: TEXT` must cause an error whose text or notes contain TEXT, and one
+that ends in `// clang warning: TEXT` such a warning from Clang. No other line may cause either.
 """
 import argparse
 import re
@@ -37,8 +37,7 @@ def check(sample: Path, command: list[str], is_clang: bool) -> list[str]:
             continue
         caused = [each for each in diagnostics if f"{sample.name}:{number}:" in each]
         explained.update(caused)
-        message = re.compile(f"{expected[1].split()[-1]}: .*{re.escape(expected[2])}")
-        if not any(message.search(each) for each in caused):
+        if not any(f"{expected[1].split()[-1]}: " in each and expected[2] in each for each in caused):
             faults.append(f"{sample}:{number}: expected {expected[0][3:]}\n{''.join(caused)}")
     return faults + [f"unexpected:\n{each}" for each in diagnostics if each not in explained]
 

@@ -216,6 +216,31 @@ TEST_CASE("copy moves everything, and leaves its target open") {
   });
 }
 
+TEST_CASE("a cancelled copy passes on the bytes that it holds if there is room, and else breaks both streams") {
+  const bool has_room = GENERATE(true, false);
+  on_runtime({.procs = 1, .preemption = false}, [=]() -> task<> {
+    auto [feed, source] = memory_stream::pair();
+    auto [near, far] = memory_stream::pair(3);
+    co_await feed.write_all("abcde");
+    auto copying = spawn(copy(source, near));
+    co_await far.readable();
+    std::string got(3, ' ');
+    copying.cancel();
+    if (has_room) expect_eq(far.try_read(got).value_or(0), 3);
+    expect((co_await ending_of(copying)).code == std::errc::operation_canceled);
+
+    co_await write_and_end(feed, "f");
+    if (has_room) {
+      co_await copy(source, near);
+      co_await far.read_exact(got);
+      expect_eq(got, "def");
+    } else {
+      expect_eq(source.try_read(got).error(), io_errc::partial_transfer);
+      expect_eq(near.try_write("x").error(), io_errc::partial_transfer);
+    }
+  });
+}
+
 TEST_CASE("copy_both_ways passes a half-close on, and carries the answer back") {
   on_each_duplex([](auto& near, auto& far) -> task<> {
     auto inner = memory_stream::pair();

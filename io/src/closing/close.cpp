@@ -19,7 +19,8 @@ bool lingers(descriptor_kind kind) noexcept { return kind == descriptor_kind::tc
 bool can_close_at_once(const descriptor& record, close_mode mode, bool has_unsent) noexcept {
   if (!lingers(record.kind)) return true;
   if (has_unsent || (mode != close_mode::clean && record.kind == descriptor_kind::tcp)) return false;
-  return !record.out.used || record.in.ended;
+  // A first write that is still in its system call has not yet set `used`.
+  return (!record.out.used && record.out.use == direction_state::free) || record.in.ended;
 }
 
 }  // namespace

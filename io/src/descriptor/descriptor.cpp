@@ -68,7 +68,9 @@ void forget_writes() noexcept {
   for (descriptor_block* block : descriptor_table) {
     if (block == nullptr) continue;
     for (descriptor& record : *block) {
-      if (record.out.used) record.out.used = false;  // a store alone would copy every page of the table
+      // Stores without a test would copy every page of the table.
+      if (record.out.used) record.out.used = false;
+      if (record.out.use != direction_state::free) record.out.use = direction_state::free;
     }
   }
 }

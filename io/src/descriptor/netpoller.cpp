@@ -96,6 +96,7 @@ constinit netpoller the_netpoller;  // NOLINT(*-non-const-global-variables)
 
 io_status watch_descriptor(descriptor_ref target, bool with_output) noexcept {
   constexpr std::uint32_t input = EPOLLIN | EPOLLPRI | EPOLLRDHUP | EPOLLET;
+  if (lowlevel::running_task() == nullptr) return io_status(EOPNOTSUPP);  // `wait_blocking`, with no epoll set at hand
   const int fd = target.record->fd;
   const std::uint32_t events = with_output ? input | EPOLLOUT : input;
   return io_status(lowlevel::watch(the_netpoller, fd, events, token_of(fd, target.generation)).value());

@@ -1,6 +1,8 @@
 // A signalfd would need the signal blocked in every thread, the user's included. So a handler marks the signal in each
 // set that holds it, and writes to that set's eventfd.
 #include <plait/io/signal_set.hpp>
+#include <plait/runtime/lowlevel/backoff.hpp>
+#include <plait/runtime/lowlevel/signal_handler.hpp>
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -75,11 +77,10 @@ class signal_registry {
     const std::uint64_t fresh = added.wanted & ~wanted();
     added.next = first_.load();
     first_ = &added;
-    struct sigaction action{};
-    action.sa_handler = [](int number) { instance().deliver(number); };
-    action.sa_flags = SA_RESTART | SA_ONSTACK;
-    sigfillset(&action.sa_mask);  // preemption must not stop a thread that `remove` waits for
-    for_each(fresh, [&](int number, struct sigaction& earlier) { ::sigaction(number, &action, &earlier); });
+    // Preemption must not stop a thread in the handler, since `remove` waits for it.
+    for_each(fresh, [](int number, signal_handler& handler) {
+      handler.install(number, &on_signal, signal_handler::interrupted_by::nothing);
+    });
   }
 
   void remove(signal_subscription& gone) noexcept {
@@ -87,12 +88,15 @@ class signal_registry {
     std::atomic<signal_subscription*>* link = &first_;
     while (link->load() != &gone) link = &link->load()->next;
     *link = gone.next.load();
-    for_each(gone.wanted & ~wanted(),
-             [](int number, struct sigaction& earlier) { ::sigaction(number, &earlier, nullptr); });
-    while (handlers_running_ != 0) std::this_thread::yield();
+    for_each(gone.wanted & ~wanted(), [](int /*number*/, signal_handler& handler) { handler.restore(); });
+    for (lowlevel::backoff wait; handlers_running_ != 0;) wait.pause();
   }
 
  private:
+  using signal_handler = lowlevel::signal_handler;
+
+  static void on_signal(int number, siginfo_t* /*info*/, void* /*context*/) noexcept { instance().deliver(number); }
+
   void deliver(int number) noexcept {
     const int saved = errno;
     ++handlers_running_;
@@ -114,14 +118,14 @@ class signal_registry {
   template <class Visit>
   void for_each(std::uint64_t signals, Visit visit) noexcept {
     for (int number = 1; number <= highest_signal; ++number) {
-      if ((signals & bit_of_signal(number)) != 0) visit(number, earlier_[static_cast<std::size_t>(number) - 1]);
+      if ((signals & bit_of_signal(number)) != 0) visit(number, handlers_[static_cast<std::size_t>(number) - 1]);
     }
   }
 
   std::mutex mutex_;  // among those who change the list
   std::atomic<signal_subscription*> first_{nullptr};
   std::atomic<int> handlers_running_{0};
-  std::array<struct sigaction, highest_signal> earlier_{};
+  std::array<signal_handler, highest_signal> handlers_{};
 };
 
 const char* objection_to_signal(int number) noexcept {

@@ -27,14 +27,13 @@ class connect_attempt : public descriptor_operation<connect_attempt> {
 
   bool attempt() noexcept {
     return attempt_call([this](int fd) -> std::int64_t {
-      // Repeating the call tells how the first one went. On loopback it has gone through already.
-      const socket_address name(peer);
-      const auto call = [&] { return ::connect(fd, name.raw(), name.size()); };
-      std::int64_t result = system_call(call);
-      if (result == -EINPROGRESS) result = system_call(call);
-      if (result == -EALREADY) return -EAGAIN;
-      if (result == -EAGAIN) return -EADDRNOTAVAIL;  // a shortage, of which no event will tell the end
-      return result == 0 && met_itself(fd) ? -ECONNREFUSED : result;
+      if (!std::exchange(started_, true)) {
+        const socket_address name(peer);
+        const std::int64_t result = system_call([&] { return ::connect(fd, name.raw(), name.size()); });
+        if (result == -EAGAIN) return -EADDRNOTAVAIL;  // a shortage, of which no event will tell the end
+        if (result < 0 && result != -EINPROGRESS) return result;
+      }
+      return progress(fd);  // on loopback it has gone through already
     });
   }
   static void take() noexcept {}
@@ -43,13 +42,33 @@ class connect_attempt : public descriptor_operation<connect_attempt> {
   descriptor_handle socket;
 
  private:
-  /// With nobody listening at a local port, the kernel may pick that very port as the source.
-  bool met_itself(int fd) const noexcept {
-    socket_address own;
-    if (::getsockname(fd, own.raw(), own.size_to_fill()) != 0 || own.ip().port() != peer.port()) return false;
+  /// Returns 0 once connected, and else a negated `errno`. A second `connect` would tell that too, but if the peer has
+  /// already answered and reset the connection, it drops the answer.
+  std::int64_t progress(int fd) const noexcept {
     socket_address reached;  // which differs from `peer` if that is 0.0.0.0 or [::]
-    return ::getpeername(fd, reached.raw(), reached.size_to_fill()) == 0 && reached.ip() == own.ip();
+    const std::int64_t named = system_call([&] { return ::getpeername(fd, reached.raw(), reached.size_to_fill()); });
+    if (named == 0) return is_bound_to(fd, reached.ip()) ? -ECONNREFUSED : 0;
+    if (named != -ENOTCONN) return named;
+
+    int error = 0;
+    socklen_t size = sizeof error;
+    const std::int64_t asked = system_call([&] { return ::getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size); });
+    if (asked < 0) return asked;
+    if (error == 0) return -EAGAIN;
+    if (error != ECONNRESET && error != EPIPE) return -error;
+    // Only a connection that was established ends with those. Asking has cleared the error, so keep it for the reader.
+    const lowlevel::spin_guard guard(target_.record->lock);
+    target_.record->in.failed = true;
+    return 0;
   }
+
+  /// With nobody listening at a local port, the kernel may pick that very port as the source.
+  static bool is_bound_to(int fd, const address& where) noexcept {
+    socket_address own;
+    return ::getsockname(fd, own.raw(), own.size_to_fill()) == 0 && own.ip() == where;
+  }
+
+  bool started_ = false;
 };
 
 using connect_attempts = std::list<connect_attempt>;

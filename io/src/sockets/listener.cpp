@@ -43,7 +43,10 @@ rescue_queue::claim::claim(std::shared_ptr<rescue_queue> owner) : owner_(std::mo
 
 rescue_queue::claim::~claim() {
   const std::lock_guard guard(owner_->mutex_);
-  if (--owner_->servers_ == 0) owner_->rescued_.clear();
+  if (--owner_->servers_ != 0) return;
+  // Nobody will serve them, and a clean end would look like an empty answer.
+  for (const descriptor_handle& each : owner_->rescued_) close_descriptor(each.ref(), close_mode::abort);
+  owner_->rescued_.clear();
 }
 
 std::vector<descriptor_handle> rescue_queue::claim::take() const {

@@ -1,5 +1,4 @@
 #include <plait/io/buffered_reader.hpp>
-#include <plait/io/buffered_writer.hpp>
 #include <plait/io/copy.hpp>
 #include <plait/runtime/as_result.hpp>
 #include <plait/runtime/scope.hpp>
@@ -15,23 +14,48 @@ struct copy_failure {
   direction way;  // `in` for a failure of the source
 };
 
+/// Writes what a reader has buffered, and adds to `total` as it goes. With nothing buffered, it waits for the bytes
+/// that a layer of `to` holds back.
+struct forward_steps {
+  result<std::size_t> attempt() const {
+    if (in->buffered().empty()) return to.as_descriptor() != nullptr ? result<std::size_t>(0U) : to.try_write({});
+    do {
+      const result<std::size_t> count = to.try_write(in->buffered());
+      if (!count) return count;
+      in->consume(*count);
+      total->store(total->load(std::memory_order_relaxed) + *count, std::memory_order_relaxed);
+    } while (!in->buffered().empty());
+    return 0U;
+  }
+  std::unique_ptr<stream_wait> watch() const { return to.watch(direction::out); }
+  static void finish() noexcept {}
+  [[noreturn]] void fail(std::error_code cause) const { throw_stream_error(cause, direction::out, to.name()); }
+  static void value(std::size_t /*count*/) noexcept {}
+
+  buffered_reader* in;
+  stream_ref to;
+  std::atomic<std::uint64_t>* total;
+};
+
 /// Copies until `from` ends, and adds to `total` as it goes.
 task<std::optional<copy_failure>> pump(stream_ref from, stream_ref to, std::atomic<std::uint64_t>& total) {
   buffered_reader in(from, buffered_reader::default_limit);
-  buffered_writer out(to, 0);
+  const forward_steps steps{&in, to, &total};
   for (;;) {
     const result<std::size_t> count = co_await as_result(in.fill());
     if (!count) co_return copy_failure{{count.error(), "copy from " + from.name()}, direction::in};
-    result<> written;
-    if (*count == 0) {
-      written = co_await as_result(out.flush());
-    } else {
-      written = co_await as_result(out.write_all(in.buffered()));
+    layer_operation forward(steps);
+    const bool ended = co_await lowlevel::happening(forward);
+    if (!ended) {
+      // Cancelled. What has been read still goes on if there is room, and a gap must not pass unnoticed.
+      if (!in.buffered().empty() && !steps.attempt()) {
+        from.mark_broken(direction::in);
+        to.mark_broken(direction::out);
+      }
+      lowlevel::throw_cancelled();
     }
-    if (!written) co_return copy_failure{{written.error(), "copy to " + to.name()}, direction::out};
+    if (forward.error()) co_return copy_failure{{forward.error(), "copy to " + to.name()}, direction::out};
     if (*count == 0) co_return std::nullopt;
-    in.consume(*count);
-    total.store(total.load(std::memory_order_relaxed) + *count, std::memory_order_relaxed);
   }
 }
 

@@ -12,6 +12,12 @@ io_detail::send_file_operation descriptor_stream::send_file(const file& source, 
   return {ref(), source.handle_.ref(), offset, most};
 }
 
+io_detail::send_file_operation descriptor_stream::send_file(file&& source, std::uint64_t offset, std::uint64_t most) {
+  io_detail::storage_ptr owned;
+  const file& kept = io_detail::store_in(owned, std::move(source));
+  return {ref(), kept.handle_.ref(), offset, most, std::move(owned)};
+}
+
 result<std::size_t> descriptor_stream::try_read(mutable_buffer buffer) noexcept { return read(buffer).try_once(); }
 result<std::size_t> descriptor_stream::try_write(const_buffer bytes) noexcept {
   return write({bytes.data(), bytes.size()}).try_once();  // in this form a temporary is not copied

@@ -1,6 +1,8 @@
 #include <plait/io/layered_stream.hpp>
 #include <plait/runtime/lowlevel/failure.hpp>
 
+#include "descriptor/descriptor.hpp"
+
 namespace plait {
 namespace io_detail {
 namespace {
@@ -62,6 +64,19 @@ bool stream_ref::close_stream_as(descriptor_stream* stream, close_mode mode) noe
 bool stream_ref::close_stream_as(layered_stream* stream, close_mode mode) noexcept {
   if (stream->core_) stream->core_->close(mode);
   return true;
+}
+
+void stream_ref::mark_stream_broken(descriptor_stream* stream, direction way) noexcept {
+  const descriptor_ref target = stream->ref();
+  if (target.record == nullptr) return;
+  const lowlevel::spin_guard guard(target.record->lock);
+  direction_state& use = target.record->side(way).use;
+  if (target.record->generation == target.generation && use == direction_state::free) use = direction_state::broken;
+}
+
+void stream_ref::mark_stream_broken(layered_stream* stream, direction way) noexcept {
+  direction_state expected = direction_state::free;
+  if (stream->core_) stream->core_->state_of(way).compare_exchange_strong(expected, direction_state::broken);
 }
 
 descriptor_ref stream_ref::descriptor_below(descriptor_stream* stream) noexcept { return stream->ref(); }

@@ -14,6 +14,10 @@ class buffered_writer {
    public:
     steps(buffered_writer& owner, io_detail::write_argument bytes, bool flushes)
         : owner_(&owner), bytes_(bytes.take(owned_)), flushes_(flushes) {}
+    steps(steps&&) noexcept = default;
+    steps& operator=(steps&&) = delete;
+    ~steps() { finish(); }
+
     result<std::size_t> attempt();
     bool defer();
     bool at_once() noexcept {
@@ -24,7 +28,11 @@ class buffered_writer {
       return true;
     }
     std::unique_ptr<io_detail::stream_wait> watch() const { return owner_->stream_.watch(io_detail::direction::out); }
-    void finish() noexcept { use_.release(); }
+    void finish() noexcept {
+      if (use_.is_half_done()) [[unlikely]]
+        owner_->stream_.mark_broken(io_detail::direction::out);
+      use_.release();
+    }
     [[noreturn]] void fail(std::error_code cause) const;
     static void value(std::size_t /*count*/) noexcept {}
 
@@ -51,8 +59,8 @@ class buffered_writer {
   ~buffered_writer();
 
   /// Buffers the bytes, after sending what must go to stay within the capacity.
-  /// Cancelled: none was taken, unless they exceed the capacity and some had gone: later writes then fail with
-  /// `io_errc::partial_transfer`.
+  /// Cancelled: none was taken, unless they exceed the capacity and some had gone: the writer and its stream are then
+  /// as after half of the stream's own `write_all`.
   operation write_all(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
     return operation({*this, bytes, false});
   }

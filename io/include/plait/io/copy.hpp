@@ -19,7 +19,8 @@ lowlevel::fallible<copy_counts> join_streams(stream_ref first, stream_ref second
 }  // namespace io_detail
 
 /// Writes to `to` whatever `from` yields, until that ends, and returns how many bytes. It leaves `to` open, and holds
-/// no buffer while `from` is silent. Cancelled: bytes that were read and not yet written are lost.
+/// no buffer while `from` is silent. Cancelled: if `to` had no room for bytes that were already read, later reads of
+/// `from` and writes to `to` fail with `io_errc::partial_transfer`. Otherwise nothing was lost.
 template <byte_stream From, byte_stream To>
 lowlevel::fallible<std::uint64_t> copy(From& from PLAIT_LIFETIMEBOUND, To& to PLAIT_LIFETIMEBOUND) {
   return io_detail::copy_stream(io_detail::stream_ref(from), io_detail::stream_ref(to));

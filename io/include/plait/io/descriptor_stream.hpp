@@ -54,10 +54,12 @@ class descriptor_stream : public io_object {
     return io_detail::transfer_operation<void, io_detail::gather_waiter>(ref(), direction::out, parts);
   }
 
-  /// Writes `most` bytes of a file from `offset`, or up to its end, without copying them through the program, and says
-  /// how many. The file's position does not move. Cancelled: as `write_all`.
+  /// Writes `most` bytes of a file from `offset`, or up to its end, without copying them through the program, and
+  /// returns how many. The file's position does not move. Cancelled: as `write_all`.
   io_detail::send_file_operation send_file(const file& source, std::uint64_t offset = 0,
                                            std::uint64_t most = UINT64_MAX) noexcept;
+  /// The same for a temporary file, which the operation then owns.
+  io_detail::send_file_operation send_file(file&& source, std::uint64_t offset = 0, std::uint64_t most = UINT64_MAX);
 
   /// Waits until there is something to read, or the end, so that an idle connection need not hold a buffer. Rarely, a
   /// read would still have to wait. Cancelled: ends at once. Threads: any number.

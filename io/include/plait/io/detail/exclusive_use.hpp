@@ -45,6 +45,7 @@ class exclusive_use {
 
   /// Says whether ending now would leave the stream in the middle of a message.
   void set_half_done(bool half_done) noexcept { half_done_ = half_done; }
+  bool is_half_done() const noexcept { return held_ != nullptr && half_done_; }
 
   void release() noexcept {
     if (held_ != nullptr) std::exchange(held_, nullptr)->store(state_after(half_done_), std::memory_order_release);

@@ -57,7 +57,10 @@ class stream_ref {
   void abort() const noexcept { table_->abort(stream_); }
   /// Closes as `mode` says. False, with nothing done, for a stream of the user's own, which cannot.
   bool close_as(close_mode mode) const noexcept { return table_->close_as(stream_, mode); }
-  /// The descriptor that its bytes pass through in the end; empty if there is none, or it cannot be told.
+  /// Says that bytes of that direction were lost, as by half of a `write_all` or `read_exact`, so that later transfers
+  /// fail. It does nothing to a stream of the user's own.
+  void mark_broken(direction way) const noexcept { table_->mark_broken(stream_, way); }
+  /// The descriptor that its bytes pass through in the end; empty if there is none, or it is unknown.
   descriptor_ref descriptor() const noexcept { return table_->descriptor(stream_); }
   /// Null unless it is one.
   descriptor_stream* as_descriptor() const noexcept { return table_->as_descriptor(stream_); }
@@ -73,6 +76,7 @@ class stream_ref {
     void (*abort)(void*) noexcept;
     descriptor_stream* (*as_descriptor)(void*) noexcept;
     bool (*close_as)(void*, close_mode) noexcept;
+    void (*mark_broken)(void*, direction) noexcept;
     descriptor_ref (*descriptor)(void*) noexcept;
   };
 
@@ -100,6 +104,9 @@ class stream_ref {
   static bool close_stream_as(descriptor_stream* stream, close_mode mode) noexcept;
   static bool close_stream_as(layered_stream* stream, close_mode mode) noexcept;
   static bool close_stream_as(void* /*stream*/, close_mode /*mode*/) noexcept { return false; }
+  static void mark_stream_broken(descriptor_stream* stream, direction way) noexcept;
+  static void mark_stream_broken(layered_stream* stream, direction way) noexcept;
+  static void mark_stream_broken(void* /*stream*/, direction /*way*/) noexcept {}
   static descriptor_ref descriptor_below(descriptor_stream* stream) noexcept;
   static descriptor_ref descriptor_below(layered_stream* stream) noexcept;
   static descriptor_ref descriptor_below(void* /*stream*/) noexcept { return {}; }
@@ -115,6 +122,7 @@ class stream_ref {
       [](void* stream) noexcept { static_cast<Stream*>(stream)->abort(); },
       &descriptor_of<Stream>,
       [](void* stream, close_mode mode) noexcept { return close_stream_as(static_cast<Stream*>(stream), mode); },
+      [](void* stream, direction way) noexcept { mark_stream_broken(static_cast<Stream*>(stream), way); },
       [](void* stream) noexcept { return descriptor_below(static_cast<Stream*>(stream)); },
   };
 

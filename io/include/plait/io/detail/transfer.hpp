@@ -90,8 +90,9 @@ class [[nodiscard]] transfer_operation : public descriptor_operation<transfer_op
 
 class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_operation, counting_waiter> {
  public:
-  send_file_operation(descriptor_ref target, descriptor_ref source, std::uint64_t offset, std::uint64_t most) noexcept
-      : source_(source), offset_(offset), most_(most) {
+  send_file_operation(descriptor_ref target, descriptor_ref source, std::uint64_t offset, std::uint64_t most,
+                      storage_ptr owned = nullptr) noexcept
+      : owned_(std::move(owned)), source_(source), offset_(offset), most_(most) {
     set_target(target, direction::out, access::exclusive);
     whole_ = true;
   }
@@ -107,6 +108,7 @@ class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_
   std::int64_t send_some(int source_fd, std::size_t wanted) noexcept;
 
   bool copies_ = false;  // `sendfile` has refused these descriptors
+  storage_ptr owned_;
   descriptor_ref source_;
   std::uint64_t offset_;
   std::uint64_t most_;
