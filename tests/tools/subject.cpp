@@ -66,6 +66,8 @@ task<> stuck_and_swallowing() {
   }
 }
 
+task<> stuck_while_pinned() { co_await plait::pinned(gate.wait()); }
+
 task<> woken_by_thread() {
   std::thread([] {
     std::this_thread::sleep_for(long_while);
@@ -181,6 +183,8 @@ int main(int argc, char** argv) try {
                                                         {"stuck-after-io", stuck_after_io},
                                                         {"stuck-behind-shield", stuck_behind_shield},
                                                         {"stuck-and-swallowing", stuck_and_swallowing},
+                                                        {"stuck-while-pinned", stuck_while_pinned},
+                                                        {"stuck-while-threads-start", stuck_and_swallowing},
                                                         {"woken-by-thread", woken_by_thread},
                                                         {"woken-by-timer", woken_by_timer},
                                                         {"woken-by-blocking-call", woken_by_blocking_call},
@@ -194,7 +198,10 @@ int main(int argc, char** argv) try {
                                                         {"flight", [] { return midway(true); }},
                                                         {"until-input", until_input}};
   if (argc > 2) argument = argv[2];
-  plait::run(scenes.at(argc > 1 ? argv[1] : ""));
+  const std::string_view scene = argc > 1 ? argv[1] : "";
+  plait::options settings;
+  if (scene == "stuck-while-threads-start") settings.on_thread_start = [] { std::this_thread::sleep_for(long_while); };
+  plait::run(settings, scenes.at(scene));
 } catch (const std::exception& error) {
   std::cout << error.what() << '\n';
   return 1;

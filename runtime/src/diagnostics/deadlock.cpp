@@ -2,13 +2,13 @@
 
 #include <plait/runtime/runtime.hpp>
 
-#include "task/task_walk.hpp"
 #include "diagnostics/snapshot.hpp"
 #include "diagnostics/stats.hpp"
 #include "diagnostics/watchdog.hpp"
 #include "os/kernel_file.hpp"
-#include "task/tasks.hpp"
 #include "scheduler/timer_signal.hpp"
+#include "task/task_walk.hpp"
+#include "task/tasks.hpp"
 
 #include <charconv>
 #include <csignal>
@@ -33,13 +33,29 @@ int threads_of_process() {
   return count;
 }
 
+struct worker_count {
+  int attached = 0;  // neither starting nor ending
+  int between_tasks = 0;
+};
+
+worker_count count_workers(const scheduler& owner) noexcept {
+  worker_count counted;
+  thread_list().for_each([&](const watched_thread& each) {
+    if (&each.self->shared() != &owner) return;
+    ++counted.attached;
+    counted.between_tasks += each.self->hold().is_between_tasks() ? 1 : 0;
+  });
+  return counted;
+}
+
 bool program_handles_signals() noexcept {
   constexpr std::array faults{SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};  // only running code has them
   for (int number = 1; number < NSIG; ++number) {
     struct sigaction action{};
     if (sigaction(number, nullptr, &action) != 0 || action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
       continue;
-    const bool ours = watchdog::handles(number) || (number == timer_signal && timer_signal_handler.is_installed() && !timer_signal_handler.displaced_a_handler());
+    const bool ours = watchdog::handles(number) || (number == timer_signal && timer_signal_handler.is_installed() &&
+                                                    !timer_signal_handler.displaced_a_handler());
     if (!ours && std::ranges::find(faults, number) == faults.end()) return true;
   }
   return false;
@@ -75,7 +91,7 @@ void deadlock_watch::suspect() noexcept {
 
 bool deadlock_watch::is_idle() const noexcept {
   const processor_pool& pool = owner_.pool();
-  return pool.idle() >= pool.procs() && pool.sleepers() + pool.spares() == pool.threads().threads();
+  return pool.idle() >= pool.procs() && count_workers(owner_).between_tasks == pool.threads().threads();
 }
 
 bool deadlock_watch::is_deadlocked() const {
@@ -101,6 +117,8 @@ bool deadlock_watch::is_deadlocked() const {
 
 void deadlock_watch::check() noexcept {
   if (!armed_) return;
+  // A thread that is starting may be in a hook, and nothing tells us when it has become a spare.
+  if (count_workers(owner_).attached < owner_.pool().threads().threads()) return suspect();
   try {
     bool again = false;
     {
