@@ -1,11 +1,13 @@
 // The linker sends the libraries' calls here: CMakeLists.txt gives it --wrap for each name after a PLAIT_WRAP.
 #include <fcntl.h>
 #include <linux/futex.h>
+#include <linux/perf_event.h>
 #include <netdb.h>
 #include <poll.h>
 #include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -85,6 +87,8 @@ int strike_raw(long number, long second) {
       return strike("sched_getattr");
     case SYS_sched_setattr:
       return strike("sched_setattr");
+    case SYS_perf_event_open:
+      return strike("perf_event_open");
     case SYS_pidfd_open:
       return strike("pidfd_open");
     case SYS_pidfd_send_signal:
@@ -106,6 +110,7 @@ PLAIT_WRAP_PLAIN(epoll_wait, int, (int set, epoll_event* events, int most, int l
 PLAIT_WRAP_PLAIN(ppoll, int, (pollfd* fds, nfds_t count, const timespec* limit, const sigset_t* mask), (fds, count, limit, mask))
 PLAIT_WRAP_PLAIN(poll, int, (pollfd* fds, nfds_t count, int limit), (fds, count, limit))
 PLAIT_WRAP_PLAIN(sched_getaffinity, int, (pid_t id, size_t size, cpu_set_t* mask), (id, size, mask))
+PLAIT_WRAP_PLAIN(getrusage, int, (int whose, rusage* used), (whose, used))
 PLAIT_WRAP_PLAIN(socket, int, (int family, int type, int protocol), (family, type, protocol))
 PLAIT_WRAP_PLAIN(socketpair, int, (int family, int type, int protocol, int* fds), (family, type, protocol, fds))
 PLAIT_WRAP_PLAIN(pipe2, int, (int* fds, int flags), (fds, flags))
@@ -131,6 +136,7 @@ PLAIT_WRAP_PLAIN(fdatasync, int, (int fd), (fd))
 PLAIT_WRAP_PLAIN(waitid, int, (idtype_t kind, id_t id, siginfo_t* facts, int flags), (kind, id, facts, flags))
 PLAIT_WRAP_PLAIN(waitpid, pid_t, (pid_t id, int* status, int flags), (id, status, flags))
 PLAIT_WRAP_CODED(pthread_create, (pthread_t* id, const pthread_attr_t* how, void* (*body)(void*), void* argument), (id, how, body, argument))
+PLAIT_WRAP_CODED(pthread_tryjoin_np, (pthread_t id, void** result), (id, result))
 PLAIT_WRAP_CODED(posix_spawnp, (pid_t* id, const char* file, const spawn_actions* actions, const posix_spawnattr_t* how, char* const* words, char* const* variables), (id, file, actions, how, words, variables))
 PLAIT_WRAP_CODED(posix_spawn_file_actions_addopen, (spawn_actions* to, int fd, const char* path, int flags, mode_t mode), (to, fd, path, flags, mode))
 PLAIT_WRAP_CODED(posix_spawn_file_actions_adddup2, (spawn_actions* to, int fd, int copy), (to, fd, copy))
@@ -148,11 +154,17 @@ PLAIT_WRAP(syscall, long, (long number, ...)) {
   return __real_syscall(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
-// These three are variadic, and their last argument lies in a register whether or not it was given.
+// These four are variadic, and their last argument lies in a register whether or not it was given.
 PLAIT_WRAP_PLAIN(prctl, int, (int option, unsigned long value), (option, value))
 PLAIT_WRAP_PLAIN(open, int, (const char* path, int flags, mode_t mode), (path, flags, mode))
 PLAIT_WRAP(fcntl, int, (int fd, int command, long value)) {
+  const bool for_timer = command == F_SETOWN_EX || command == F_SETSIG || (command == F_SETFL && value == O_ASYNC);
+  if (for_timer && strike("fcntl on a timer") != 0) return -1;
   return command == F_DUPFD_CLOEXEC && strike("fcntl") != 0 ? -1 : __real_fcntl(fd, command, value);
+}
+// The others are questions about a socket or a terminal, where no answer counts as "no".
+PLAIT_WRAP(ioctl, int, (int fd, unsigned long request, long value)) {
+  return request == PERF_EVENT_IOC_ENABLE && strike("ioctl on a timer") != 0 ? -1 : __real_ioctl(fd, request, value);
 }
 
 PLAIT_WRAP(getsockopt, int, (int fd, int level, int name, void* value, socklen_t* size)) {

@@ -9,6 +9,8 @@
 
 #include "faults/faults.hpp"
 
+extern "C" int __real_getrusage(int whose, rusage* used);  // NOLINT(readability-identifier-naming)
+
 namespace plait::faults {
 namespace {
 
@@ -33,7 +35,7 @@ constinit thread_local long sleeps_here = 0;
 void look_for_spin() noexcept {
   if (strikes_here++ % 100 != 0) return;
   rusage used{};
-  ::getrusage(RUSAGE_THREAD, &used);
+  __real_getrusage(RUSAGE_THREAD, &used);
   if (std::exchange(sleeps_here, used.ru_nvcsw) == used.ru_nvcsw && strikes_here > 1) state.spun = true;
 }
 

@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
 #include <latch>
 #include <plait/io/pipe.hpp>
 #include <plait/runtime/std_future.hpp>
@@ -186,6 +187,34 @@ void hand_off() {
   std::this_thread::sleep_for(2ms);
 }
 
+/// A loop goes on until a sleeper has woken several times, on a runtime that knows which timers it may use.
+void self_preemption() {
+  runtime pool({.procs = 1});
+  if (pool.stats().clock == preemption_clock::perf_event) std::ofstream(scratch("perf")) << "allowed";
+  std::atomic<bool> enough = false;
+  const auto release = on_exit([&] { enough = true; });
+  arm();
+  pool.block_on([&]() -> task<> {
+    auto loop = spawn([&] {
+      while (!enough) {
+      }
+    });
+    for (int wakes = 0; wakes < 5; ++wakes) co_await sleep(500us);
+    enough = true;
+    co_await loop;
+  });
+}
+
+/// More threads are blocked at once than the reserve holds, and then the extra ones end.
+void retirement() {
+  runtime pool({.procs = 1});
+  std::latch together(8);
+  for (int job = 0; job < 8; ++job) pool.spawn(blocking([&] { together.arrive_and_wait(); }));
+  pool.wait_idle();
+  arm();
+  while (pool.stats().threads > 3) std::this_thread::sleep_for(10ms);
+}
+
 void simulated() {
   arm();
   testing::simulate({.seed = 1}, []() -> task<> {
@@ -248,6 +277,11 @@ constexpr std::array runtime_list{
     scenario{"locks", armed<locks>},
     scenario{.name = "pinned", .run = pinned_work, .with_background = true},
     scenario{.name = "hand-off", .run = hand_off, .waits_out = "pthread_create,operator new,", .with_background = true},
+    scenario{.name = "self-preemption",
+             .run = self_preemption,
+             .only = "perf_event_open,fcntl on a timer,ioctl on a timer,open,read,",
+             .with_background = true},
+    scenario{.name = "retirement", .run = retirement, .only = "pthread_tryjoin_np,", .with_background = true},
     scenario{"simulation", simulated},
     scenario{.name = "deadlock", .run = deadlock, .waits_out = "fopen,", .only = "fopen,"},
     scenario{"traces", traces},

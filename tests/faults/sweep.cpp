@@ -216,8 +216,11 @@ class sweep {
   pid_t process_ = 0;
 };
 
-/// A ring that the system refuses is never submitted to.
-bool system_has_rings() { return contents_of(scratch("poller")) != "epoll"; }
+/// A ring that the system refuses is never submitted to, and a perf event that it refuses is never set up.
+bool system_rules_out(std::string_view call) {
+  if (call == "io_uring_submit") return contents_of(scratch("poller")) == "epoll";
+  return (call == "perf_event_open" || call.ends_with(" on a timer")) && contents_of(scratch("perf")).empty();
+}
 
 int sweep_all(std::string_view only_scenario, std::string_view only_call) {
   std::vector<std::pair<std::string_view, sweep>> sweeps;
@@ -238,7 +241,7 @@ int sweep_all(std::string_view only_scenario, std::string_view only_call) {
   if (sweeps.empty()) return std::printf("no scenario has that name\n"), 2;
   const bool whole = only_scenario.empty() && complaints == 0;
   for (std::size_t at = 0; at < all_faults.size() && whole; ++at) {
-    if (struck[at] || (all_faults[at].call == "io_uring_submit" && !system_has_rings())) continue;
+    if (struck[at] || system_rules_out(all_faults[at].call)) continue;
     std::printf("no scenario reaches %s\n", std::string(all_faults[at].call).c_str());
     ++complaints;
   }

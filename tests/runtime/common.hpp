@@ -27,6 +27,9 @@ using namespace std::chrono_literals;
 using flag = std::atomic<bool>;
 using counter = std::atomic<int>;
 
+/// The monitor, the creator of threads and the housekeeper.
+constexpr int service_threads = 3;
+
 inline task<int> give(int value) { co_return value; }
 
 inline task<int> give_later(int value) {

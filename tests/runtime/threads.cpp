@@ -79,7 +79,8 @@ TEST_CASE("spare threads are reused, and retire once idle") {
     std::set<pid_t> used;
     for (int burst = 0; burst < 5; ++burst) used.merge(block_together(rt, count));
     CHECK(used.size() < 2 * count);
-    CHECK(eventually([&] { return thread_count() - before <= rt.procs() + 6; }));
+    const int reserve = 2 * rt.procs();
+    CHECK(eventually([&] { return thread_count() - before <= rt.procs() + reserve + service_threads; }));
     CHECK(block_together(rt, count).size() == count);
   });
 }

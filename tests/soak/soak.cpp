@@ -20,7 +20,7 @@ constexpr long memory_allowance = 48L << 20;
 constexpr long memory_per_thread = 1L << 20;  // its stack and its caches
 constexpr long most_extra_threads = 400;
 constexpr long heap_growth_at_rest = 1L << 20;
-constexpr long threads_at_rest = 4;  // the monitor, the steward, a worker and a spare
+constexpr long threads_at_rest = service_threads + 3;  // a worker and two spares
 constexpr auto shortest_with_rests = 15s;
 
 const char* setting(const char* name) { return std::getenv(name); }  // NOLINT(concurrency-mt-unsafe): nothing sets any
