@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <thread>
 
+#include "runtime/backlog.hpp"
 #include "support/log_capture.hpp"
 #include "support/runner.hpp"
 
@@ -206,6 +207,24 @@ TEST_CASE("Asio's strands, timers and coroutines run on a runtime") {
     const auto counted = [&]() -> net::awaitable<int> { co_return count; };
     while (co_await net::co_spawn(strand, counted(), use_task) < 1000) co_await yield();
     expect_eq(co_await net::co_spawn(strand, asio_answer(1ms), use_task), 42);
+  });
+}
+
+TEST_CASE("a short handler passes a backlog of long ones, through any kind of executor") {
+  const int kind = GENERATE(0, 1, 2);
+  on_runtime({.procs = 1}, [&](runtime& rt) {
+    asio_context context(rt);
+    const auto post = [&](const std::function<void()>& handler) {
+      if (kind == 0) net::post(context, handler);
+      if (kind == 1) net::post(net::any_io_executor(context.get_executor()), handler);
+      if (kind == 2) net::post(net::make_strand(context), handler);
+    };
+    backlog jobs;
+    for (int i = 0; i < backlog::size; ++i) post([&] { jobs.work(); });
+    jobs.wait_until_under_way();
+    jobs.expect_to_be_passed(post);
+    jobs.abandon();
+    rt.wait_idle();
   });
 }
 

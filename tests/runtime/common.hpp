@@ -1,7 +1,7 @@
 // Small tasks and probes that the runtime's tests share.
 //
 // A test of "nothing stalls" makes the culprit go on until the bystander has run. It needs no time limit, and a stall
-// is a hang that the runner reports.
+// is a hang that the runner reports. A test of "nothing waits long" counts the culprit's steps or jobs meanwhile.
 #pragma once
 
 #include <unistd.h>
@@ -43,6 +43,11 @@ inline task<> throw_text(const char* text) {
 }
 
 inline task<> sleep_for_ever() { co_await sleep(std::chrono::hours::max()); }
+
+/// Its wake-ups make the runtime preempt long tasks after one time slice, and start the precise timers.
+inline task<> tick_for_ever() {
+  for (;;) co_await sleep(500us);
+}
 
 /// Counts its own destruction, which shows that a frame has unwound.
 class tally_on_exit {
@@ -88,12 +93,15 @@ inline void spin_for(std::chrono::nanoseconds span) noexcept {
 
 /// Uses `span` of this thread's CPU time, however long that takes.
 inline void compute_for(std::chrono::nanoseconds span) noexcept {
-  const auto used = [] {
-    timespec time{};
-    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
-  };
-  for (const auto end = used() + span; used() < end;) spin_for(50us);
+  for (const auto end = thread_cpu_time() + span; thread_cpu_time() < end;) spin_for(std::min<std::chrono::nanoseconds>(span, 50us));
+}
+
+/// Expects `f` to refuse a setting, with `cause` in its message.
+template <class F>
+void expect_refusal(F f, const std::string& cause, call_site site = call_site::current()) {
+  const ending end = ending_of_call(f);
+  expect(end.code == std::errc::invalid_argument, site);
+  expect_contains(end.what, cause, site);
 }
 
 /// How many are inside at once, and the most that ever were.

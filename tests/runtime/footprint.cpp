@@ -4,6 +4,7 @@
 #include <list>
 
 #include "common.hpp"
+#include "support/preemption_clocks.hpp"
 
 namespace plait::test {
 namespace {
@@ -63,17 +64,25 @@ TEST_CASE("calls, spawns and scopes reuse their frames") {
 }
 #endif
 
-TEST_CASE("idle runtimes make no wake-ups, even with tasks that wait") {
+TEST_CASE("idle runtimes make no wake-ups, even with tasks that wait, and after long and blocking ones") {
   checked([] {
     const event never;
     std::list<runtime> runtimes;
-    for (const int procs : {0, 1, 2, 8}) {
+    const auto add_runtime = [&](int procs) {
       runtime& rt = runtimes.emplace_back(options{.procs = procs});
       rt.spawn(never.wait());
       rt.spawn(sleep(1h));
       rt.block_on(give_later(1));
-    }
-    // Longer than any of the runtime's periodic chores.
+      if (procs > 2) return;
+      const auto ticks = rt.spawn(tick_for_ever());
+      for (int i = 0; i < rt.procs(); ++i) rt.spawn(compute_for, 10ms);
+      rt.block_on(blocking([] { std::this_thread::sleep_for(20ms); }));
+      rt.block_on([] { std::this_thread::sleep_for(20ms); });
+      ticks.cancel();
+    };
+    for (const int procs : {0, 1, 2, 8}) add_runtime(procs);
+    under_seccomp([&] { add_runtime(1); });
+    // Longer than any of the runtime's periodic work.
     constexpr auto silence = 1200ms;
     long switches = -1;
     steady_clock::time_point since;

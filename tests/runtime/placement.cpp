@@ -203,7 +203,7 @@ TEST_CASE("background work gives way to ordinary tasks, and does not starve") {
   });
 }
 
-TEST_CASE("background work runs even if a timer is due at every round of chores") {
+TEST_CASE("background work runs even if a timer is due at every round of maintenance") {
   on_runtime({.procs = 1, .preemption = false}, []() -> task<> {
     bool served = false;
     const auto keep_busy = [&](bool sleeps) -> task<> {
@@ -223,7 +223,7 @@ TEST_CASE("background work runs even if a timer is due at every round of chores"
   });
 }
 
-TEST_CASE("short tasks from a site that was once preempted keep up with a processor that is never idle") {
+TEST_CASE("short tasks that follow a long one of their submission keep up with a processor that is never idle") {
   on_runtime({.procs = 1}, []() -> task<> {
     std::atomic<bool> released = false;
     std::atomic<int> ended = 0;
@@ -243,7 +243,7 @@ TEST_CASE("short tasks from a site that was once preempted keep up with a proces
   });
 }
 
-TEST_CASE("a new task starts although others from its site are preempted again and again") {
+TEST_CASE("a new task starts although earlier ones are preempted again and again") {
   on_runtime({.procs = 1}, []() -> task<> {
     std::atomic<bool> served = false;
     std::atomic<int> rounds = 0;

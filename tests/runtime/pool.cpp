@@ -13,8 +13,9 @@ int fibonacci_by_jobs(int n) {
   return first.get() + second.get();
 }
 
+int count_down(int left) { return left == 0 ? 0 : spawn(count_down, left - 1).get() + 1; }
+
 TEST_CASE("many threads submit jobs and get their results") {
-  // The last has several lanes in its global queue.
   on_runtime({.procs = GENERATE(1, 2, 8, 32)}, [](runtime& rt) {
     std::vector<std::jthread> submitters(4);
     for (std::jthread& submitter : submitters) {
@@ -34,6 +35,25 @@ TEST_CASE("a job submitted from outside runs on a worker, not in get") {
 TEST_CASE("nested gets run unstarted jobs inline, and so need no second thread") {
   const log_capture log;
   on_runtime({.procs = 1, .max_threads = 1}, [](runtime& rt) { CHECK(rt.block_on(fibonacci_by_jobs, 15) == 610); });
+}
+
+TEST_CASE("a chain of jobs that each get the one before does not overflow a stack") {
+  on_runtime({.procs = GENERATE(1, 2)}, [](runtime& rt) {
+    constexpr int count = scaled(200'000);
+    const auto chain = [] {
+      auto last = spawn([] { return 0; });
+      for (int i = 0; i < count; ++i) last = spawn([before = std::move(last)]() mutable { return before.get() + 1; });
+      return last.get();
+    };
+    CHECK(rt.block_on(chain) == count);
+  });
+}
+
+TEST_CASE("jobs that each spawn and get the next do not overflow a stack") {
+  on_runtime({.procs = GENERATE(1, 2)}, [](runtime& rt) {
+    constexpr int depth = scaled(100'000);
+    CHECK(rt.block_on(count_down, depth) == depth);
+  });
 }
 
 TEST_CASE("nested gets never deadlock the pool") {

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "common.hpp"
+#include "support/preemption_clocks.hpp"
 
 namespace plait::test {
 namespace {
@@ -105,14 +106,14 @@ bool passes_alone(std::string test) {
 }
 
 TEST_CASE("endless loops on every processor stall neither new tasks nor timers") {
-  on_each_size([](runtime& rt) {
+  on_each_clock({.procs = GENERATE(1, 2, 8)}, [](runtime& rt) {
     const hogs loops(rt, rt.procs() + 1);
     for (int i = 0; i < 3; ++i) CHECK(rt.block_on(give_later(i)) == i);
   });
 }
 
 TEST_CASE("on one processor, four endless loops take turns on about one core") {
-  on_runtime({.procs = 1}, [](runtime& rt) {
+  on_each_clock({.procs = 1}, [](runtime& rt) {
     const hogs loops(rt, 4);
     loops.expect_all_stopped_but(1);
     const auto start = steady_clock::now();
@@ -125,20 +126,9 @@ TEST_CASE("on one processor, four endless loops take turns on about one core") {
   });
 }
 
-TEST_CASE("a queue of short computing jobs does not turn into a crowd of threads") {
-  const long before = thread_count();
-  on_runtime({.procs = 2}, [&](runtime& rt) {
-    const auto start = steady_clock::now();
-    for (int i = 0; i < 100; ++i) rt.spawn(compute_for, 5ms);
-    rt.wait_idle();
-    // The ration of threads grows with time, and a busy machine makes the jobs last. Unrationed, each would get one.
-    const long earned = std::min<long>((steady_clock::now() - start) / 100ms, 36);
-    CHECK(thread_count() - before <= 4 * rt.procs() + 4 + earned);
-  });
-}
-
 TEST_CASE("preemption causes no EINTR, and keeps errno") {
-  on_each_size([](runtime& rt) {
+  on_each_clock({.procs = GENERATE(1, 2, 8)}, [](runtime& rt) {
+    rt.spawn(tick_for_ever());
     const int poller = ::epoll_create1(EPOLL_CLOEXEC);
     const hogs loops(rt, std::max(rt.procs(), 2));
     wait_group running(3);
@@ -163,12 +153,13 @@ TEST_CASE("preemption causes no EINTR, and keeps errno") {
       });
     }
     running.blocking_wait();
+    CHECK(rt.stats().preemptions > 0);
     ::close(poller);
   });
 }
 
 TEST_CASE("loops stopped inside malloc, throw, printf or a std::mutex deadlock nobody") {
-  on_each_size([](runtime& rt) {
+  on_each_clock({.procs = GENERATE(1, 2, 8)}, [](runtime& rt) {
     std::FILE* sink = std::fopen("/dev/null", "we");
     REQUIRE(sink != nullptr);
     std::mutex mutex;
@@ -187,6 +178,7 @@ TEST_CASE("loops stopped inside malloc, throw, printf or a std::mutex deadlock n
       rt.spawn([&, i] {
         for (started.done(); !stop;) steps[i % steps.size()]();
       });
+      std::this_thread::sleep_for(5ms);  // or they would be one queue of long jobs, which starts slowly
     }
     started.blocking_wait();
     for (race_rounds rounds(1000, 100ms); rounds.next();) {
@@ -243,7 +235,7 @@ TEST_CASE("nothing stalls if the loops themselves block SIGURG") {
   });
 }
 
-TEST_CASE("with no thread to spare, a task is asked to yield even if its spawn site has just been preempted") {
+TEST_CASE("with no thread to spare, a task is asked to yield even though another has just been preempted") {
   const log_capture log;
   flag hog_runs{false};
   flag displaced{false};

@@ -10,13 +10,6 @@
 namespace plait::test {
 namespace {
 
-template <class F>
-void expect_refusal(F f, const std::string& cause, call_site site = call_site::current()) {
-  const ending end = ending_of_call(f);
-  expect(end.code == std::errc::invalid_argument, site);
-  expect_contains(end.what, cause, site);
-}
-
 /// Confines the process to one of its CPUs while it lives.
 class single_cpu {
  public:

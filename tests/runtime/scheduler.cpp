@@ -1,4 +1,4 @@
-// Fairness and wake-ups. Preemption is off, so that the monitor cannot cover for the scheduler.
+// Order and wake-ups. Preemption is off, so that the monitor cannot cover for the scheduler.
 #include <string>
 #include <vector>
 
@@ -9,84 +9,10 @@ namespace {
 
 const options cooperative{.preemption = false};
 
-/// Runs `crowd` copies of `culprit` on every processor until a queued, an injected and a sleeping bystander have run.
-void expect_bystanders_run(task<> (*culprit)(const flag& stop), int crowd = 1) {
-  on_each_size(
-      [&](runtime& rt) {
-        flag stop{false};
-        wait_group queued(rt.procs());
-        for (int i = 0; i < rt.procs(); ++i) {
-          rt.spawn([&] {
-            spawn([&] { queued.done(); });
-            for (int copy = 0; copy < crowd; ++copy) spawn(culprit(stop));
-          });
-        }
-        queued.blocking_wait();
-        CHECK(rt.block_on(give(1)) == 1);
-        CHECK(rt.block_on(give_later(2)) == 2);
-        stop = true;
-        rt.wait_idle();
-      },
-      cooperative);
-}
-
-task<> spawn_successor(const flag& stop) {
-  if (!stop) spawn(spawn_successor(stop));
-  co_return;
-}
-
-task<> wake_each_other(const flag& stop) {
-  event ping;
-  event pong;
-  auto partner = spawn([&]() -> task<> {
-    for (;; pong.set()) {
-      co_await ping.wait();
-      ping.reset();
-    }
-  });
-  while (!stop) {
-    ping.set();
-    co_await pong.wait();
-    pong.reset();
-  }
-  partner.cancel();
-  static_cast<void>(co_await as_result(partner));
-}
-
-task<> keep_yielding(const flag& stop) {
-  while (!stop) co_await yield();
-}
-
-task<> keep_finding_ready(const flag& stop) {
-  event ready;
-  ready.set();
-  while (!stop) co_await ready.wait();
-}
-
-task<> keep_opening_scopes(const flag& stop) {
-  while (!stop) co_await scope([](task_group&) {});
-}
-
-task<> keep_checking(const flag& stop) {
-  while (!stop) co_await checkpoint();
-}
-
-task<> keep_making_quick_calls(const flag& stop) {
-  while (!stop) co_await blocking([] {});
-}
-
 /// Ends only if `count` threads are in it at once.
 void meet_spinning(counter& arrived, int count) {
   for (++arrived; arrived < count;) std::this_thread::yield();
 }
-
-TEST_CASE("tasks that spawn their successors starve nobody") { expect_bystanders_run(spawn_successor); }
-TEST_CASE("tasks that wake each other starve nobody") { expect_bystanders_run(wake_each_other); }
-TEST_CASE("queues kept full by yielding tasks starve nobody") { expect_bystanders_run(keep_yielding, 300); }
-TEST_CASE("waits that are always ready starve nobody") { expect_bystanders_run(keep_finding_ready); }
-TEST_CASE("scopes that end at once starve nobody") { expect_bystanders_run(keep_opening_scopes); }
-TEST_CASE("loops with check points starve nobody") { expect_bystanders_run(keep_checking); }
-TEST_CASE("blocking calls that return at once starve nobody") { expect_bystanders_run(keep_making_quick_calls); }
 
 TEST_CASE("yield lets every other queued task run first") {
   on_runtime({.procs = 1, .preemption = false}, []() -> task<> {

@@ -1,5 +1,8 @@
 // Spare threads: their reuse, their retirement and their limits.
 #include <pthread.h>
+#include <spdlog/logger.h>
+#include <spdlog/sinks/base_sink.h>
+
 #include <latch>
 #include <mutex>
 #include <set>
@@ -70,6 +73,74 @@ int exhaust_threads(runtime& rt, int count, const log_capture& log) {
   CHECK(log.count("[warning]") == 1);
   CHECK(log.count() == 1);
   return blocked.most();
+}
+
+/// Holds up whoever calls `pass` until it is opened.
+struct obstacle {
+  void pass() {
+    reached = true;
+    opened.wait(false);
+  }
+  void open() {
+    opened = true;
+    opened.notify_all();
+  }
+
+  flag reached{false};
+  flag opened{false};
+};
+
+class slow_sink final : public spdlog::sinks::base_sink<std::mutex> {
+ public:
+  explicit slow_sink(obstacle& delay) noexcept : delay_(delay) {}
+
+ private:
+  void sink_it_(const spdlog::details::log_msg& /*message*/) override { delay_.pass(); }
+  void flush_() override {}
+
+  obstacle& delay_;
+};
+
+TEST_CASE("spare threads exist beforehand, so a long task stalls nothing while no thread can be created") {
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    CHECK(eventually([&] { return rt.stats().idle_threads >= rt.procs() + 2; }));
+    const log_capture log;
+    const thread_refusal refusal;
+    rt.block_on([] {
+      flag woke{false};
+      spawn(finally(give_later(1), [&] { woke = true; }));
+      spin_until(woke);
+    });
+    CHECK(rt.stats().preemptions > 0);
+  });
+}
+
+TEST_CASE("a slow destructor of a thread_local does not hold up the creation of threads") {
+  static obstacle destruction;
+  const auto plant = [] { thread_local const std::shared_ptr<void> slow(nullptr, [](void*) { destruction.pass(); }); };
+  on_runtime({.procs = 1, .on_thread_start = plant}, [](runtime& rt) {
+    block_together(rt, 10);
+    CHECK(eventually([] { return destruction.reached.load(); }));
+    CHECK(block_together(rt, 30).size() == 30);
+    destruction.open();
+  });
+}
+
+TEST_CASE("a slow log sink does not hold up the creation of threads") {
+  obstacle logging;
+  on_runtime({.procs = 1}, [&](runtime& rt) {
+    CHECK(eventually([&] { return rt.stats().idle_threads >= rt.procs() + 2; }));
+    const log_capture restores_the_logger;
+    set_logger(std::make_shared<spdlog::logger>("slow", std::make_shared<slow_sink>(logging)));
+    std::optional<thread_refusal> refusal(std::in_place);
+    std::latch together(20);
+    for (int i = 0; i < 20; ++i) rt.spawn(blocking([&] { together.arrive_and_wait(); }));
+    CHECK(eventually([&] { return logging.reached.load(); }));
+    refusal.reset();
+    CHECK(eventually([&] { return together.try_wait(); }));
+    logging.open();
+    rt.wait_idle();
+  });
 }
 
 TEST_CASE("spare threads are reused, and retire once idle") {

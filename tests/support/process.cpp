@@ -25,6 +25,12 @@ long status_field(const std::filesystem::path& folder, std::string_view key) {
   return 0;
 }
 
+std::chrono::nanoseconds read_clock(clockid_t clock) noexcept {
+  timespec time{};
+  ::clock_gettime(clock, &time);
+  return std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec);
+}
+
 // NOLINTBEGIN(concurrency-mt-unsafe)
 void assign_variable(const char* name, const char* value) {
   if (value != nullptr) {
@@ -61,6 +67,8 @@ long context_switches() {
   return total;
 }
 
+long own_sleep_count() { return status_field("/proc/thread-self", "voluntary_ctxt_switches:"); }
+
 long memory_in_use() {
 #if PLAIT_TEST_ASAN || PLAIT_TEST_TSAN
   return static_cast<long>(__sanitizer_get_current_allocated_bytes());
@@ -69,11 +77,9 @@ long memory_in_use() {
 #endif
 }
 
-std::chrono::nanoseconds process_cpu_time() noexcept {
-  timespec used{};
-  ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-  return std::chrono::seconds(used.tv_sec) + std::chrono::nanoseconds(used.tv_nsec);
-}
+std::chrono::nanoseconds process_cpu_time() noexcept { return read_clock(CLOCK_PROCESS_CPUTIME_ID); }
+
+std::chrono::nanoseconds thread_cpu_time() noexcept { return read_clock(CLOCK_THREAD_CPUTIME_ID); }
 
 bool eventually(const std::function<bool()>& holds) {
   using namespace std::chrono_literals;

@@ -37,6 +37,9 @@ long descriptor_count();
 /// How often the living threads, other than the caller, have left a CPU.
 long context_switches();
 
+/// How often the caller has gone to sleep.
+long own_sleep_count();
+
 /// Calls of `malloc` and its relatives, and so of `new` and `throw`, on all threads. It does not allocate.
 long allocation_count() noexcept;
 
@@ -44,6 +47,7 @@ long allocation_count() noexcept;
 long memory_in_use();
 
 std::chrono::nanoseconds process_cpu_time() noexcept;
+std::chrono::nanoseconds thread_cpu_time() noexcept;
 
 /// Blocks until `holds()`, for a state that no event announces. False if it never did in a long while.
 bool eventually(const std::function<bool()>& holds);
