@@ -28,7 +28,7 @@ class connection {
     sqlite3_busy_handler(opened, wait_for_lock, nullptr);
   }
 
-  /// Runs the statements of `sql`, and gives their rows, a line each, with '|' between the columns.
+  /// Runs the statements of `sql`, and returns their rows, a line each, with '|' between the columns.
   std::string run(const std::string& sql) {
     std::string rows;
     try {

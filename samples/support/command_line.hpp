@@ -48,8 +48,8 @@ class command_line {
   /// The option added last must be a number from `least` to `most`.
   command_line& within(std::int64_t least, std::int64_t most);
 
-  /// Parses the flags, then gives the exit status of `body`. --help gives 0 and bad flags 2, without running it.
-  /// An exception from `body` is printed, and gives 1.
+  /// Parses the flags, then returns the exit status of `body`. --help returns 0 and bad flags 2, without running it.
+  /// An exception from `body` is printed, and it returns 1.
   int run(int argc, char** argv, const std::function<int()>& body) noexcept;
 
  private:

@@ -192,5 +192,14 @@ TEST_CASE("a signal_set hears a signal that every thread of the program blocks")
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
+TEST_CASE("a child's exit loses a race to a task that finishes, and can be waited for again") {
+  on_runtime({.procs = 1}, []() -> task<> {
+    auto child = process::start({"true"});
+    const auto finish_late = []() -> task<bool> { co_return (co_await ending_of(sleep(1h))).cancelled; };
+    expect_eq((co_await race(finish_late, child.wait())).index(), 0);
+    expect((co_await child.wait()).success());
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -17,6 +17,8 @@ void store(plait::channel<std::string>& ch) {
   auto receiving = open_channel().recv();  // clang warning: will be destroyed at the end of the full-expression
   auto sending = open_channel().send("a");  // clang warning: will be destroyed at the end of the full-expression
   auto locking = plait::mutex().lock();  // clang warning: will be destroyed at the end of the full-expression
+  auto reading = plait::shared_mutex().lock_shared();  // clang warning: will be destroyed at the end of the full-expression
+  auto ticking = plait::ticker(std::chrono::seconds(1)).tick();  // clang warning: will be destroyed at the end of the full-expression
   auto waiting = plait::event().wait();  // clang warning: will be destroyed at the end of the full-expression
   auto greeting = greet("a");  // clang warning: will be destroyed at the end of the full-expression
   auto loop = plait::parallel_for(immovable(), [](int) {});  // error: give it a name

@@ -197,6 +197,15 @@ TEST_CASE("readable waits for bytes and takes none") {
   });
 }
 
+TEST_CASE("readiness loses a race to a task that finishes") {
+  on_each_stream([](auto& near, auto& far) -> task<> {
+    const auto finish_late = []() -> task<bool> { co_return (co_await ending_of(sleep(1h))).cancelled; };
+    expect_eq((co_await race(finish_late, near.writable())).index(), 0);
+    co_await near.write_all("x");
+    expect_eq((co_await race(finish_late, far.readable())).index(), 0);
+  });
+}
+
 TEST_CASE("writable waits for room") {
   on_each_stream([](auto& near, auto& far) -> task<> {
     std::string bytes = pattern(flood_size);

@@ -1,3 +1,5 @@
+#include <plait/testing.hpp>
+
 #include "support/log_capture.hpp"
 #include "support/process.hpp"
 #include "sync/helpers.hpp"
@@ -124,6 +126,23 @@ TEST_CASE("a case that took nothing loses a race to a task that finishes, and on
     expect_eq((co_await race(finish_despite_cancellation(), select(ch.recv(), sleep(1h)))).index(), 1);
     expect((co_await ending_of(race(receive_one(ch), timeout(1ms, ch.recv())))).code == std::errc::timed_out);
   });
+}
+
+TEST_CASE("a tick or a join that loses a race is not used up") {
+  const log_capture logs;
+  checked([] {
+    testing::simulate([]() -> task<> {
+      ticker every(1h);
+      expect_eq((co_await race(finish_despite_cancellation(), every.tick())).index(), 0);
+      const auto after_race = steady_clock::now();
+      co_await every.tick();
+      expect(steady_clock::now() == after_race);
+
+      auto failing = spawn([] { throw std::runtime_error("nobody saw this"); });
+      expect_eq((co_await race(finish_despite_cancellation(), failing)).index(), 0);
+    });
+  });
+  CHECK(logs.count("nobody saw this") == 1);
 }
 
 TEST_CASE("a race between a receiving task and a timer loses no message") {

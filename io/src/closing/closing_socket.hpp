@@ -7,7 +7,7 @@
 
 namespace plait::io_detail {
 
-/// The bytes written to the socket `fd` that its peer has not yet taken; 0 if that cannot be told.
+/// The bytes written to the socket `fd` that its peer has not yet taken; 0 if that is unknown.
 std::size_t unacknowledged_bytes(int fd) noexcept;
 
 /// Whether a TCP socket has no byte unread and none unacknowledged. It takes one system call, where `advance` takes

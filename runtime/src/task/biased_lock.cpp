@@ -67,7 +67,9 @@ void biased_lock::take(detail::thread_context& thread) noexcept {
   if (detail::current.self == nullptr || !detail::has_membarrier) return;
   const detail::nanos now = detail::monotonic_now();
   detail::nanos due = next_bias.load(std::memory_order_relaxed);
-  if (now < due || !next_bias.compare_exchange_strong(due, now + detail::tuning::bias_interval, std::memory_order_relaxed)) return;
+  if (now < due ||
+      !next_bias.compare_exchange_strong(due, now + detail::tuning::bias_interval, std::memory_order_relaxed))
+    return;
   if (thread.slot == nullptr) {
     const thread_local slot_claim claim(thread);
   }

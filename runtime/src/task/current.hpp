@@ -8,8 +8,8 @@ class worker;
 
 /// A thread's context, with the parts that inline code does not need.
 struct thread_state : thread_context {
-  worker* self = nullptr;          // null on a thread that belongs to no runtime
-  std::uint16_t runtime_id = 0;    // zero there
+  worker* self = nullptr;           // null on a thread that belongs to no runtime
+  std::uint16_t runtime_id = 0;     // zero there
   std::uintptr_t inline_limit = 0;  // `get()` runs a job in place only while the stack is above this address
 };
 

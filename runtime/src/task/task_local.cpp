@@ -26,7 +26,7 @@ const task_locals* running_locals() noexcept {
   return task != nullptr && task->extras != nullptr ? task->extras->locals : nullptr;
 }
 
-/// Takes over a reference to `locals`, which may be null, and gives one to the values that the running task had.
+/// Takes over a reference to `locals`, which may be null, and returns one to the values that the running task had.
 task_locals* exchange_locals(task_locals* locals) noexcept {
   task_record& task = *this_thread().task;
   if (task.extras != nullptr && !is_shared(*task.extras)) return std::exchange(task.extras->locals, locals);

@@ -91,7 +91,7 @@ class buffered_writer {
   io_detail::byte_queue bytes_;
   std::size_t capacity_;
   io_detail::exclusive_use::source state_{io_detail::direction_state::free};
-  bool untried_ = false;  // some bytes came after the last attempt to send, so no exception has told of their loss
+  bool untried_ = false;  // some bytes came after the last attempt to send, so no exception has reported their loss
 };
 
 }  // namespace plait

@@ -50,6 +50,7 @@ class core_steps {
 
   result<std::size_t> attempt();
   std::unique_ptr<stream_wait> watch() const { return core_->watch(way_); }
+  bool consumed() const noexcept { return wanted_ != amount::none; }
   void finish() noexcept { use_.release(); }
   [[noreturn]] void fail(std::error_code cause) const;
 

@@ -45,6 +45,7 @@ class [[nodiscard]] exit_operation : public descriptor_operation<exit_operation>
  public:
   explicit exit_operation(std::shared_ptr<child_process> child) noexcept;
 
+  static bool consumed() noexcept { return false; }
   bool attempt() noexcept;
   void restart() noexcept { forget_outcome(); }
   exit_status take() const {

@@ -34,6 +34,10 @@ class race_state {
       race.children_.start_body(race.start(race.run_operations(*operations), tasks, site), nothing, site);
     }
     co_await race.children_.join();
+    if constexpr (!std::is_null_pointer_v<Select>) {
+      // Only now, since `take` may change the source of a case that had consumed nothing: it uses up a tick.
+      if (!race.consumed_ && race.operations_first_ && !race.from_task_.filled()) co_return operations->take();
+    }
     co_return race.outcome();
   }
 
@@ -69,7 +73,7 @@ class race_state {
       if (!co_await lowlevel::happening(cases)) co_return cases.forfeit();
       consumed_ = cases.consumed();
       operations_first_ = finish();
-      from_operations_.put(cases.take());
+      if (consumed_) from_operations_.put(cases.take());
     } catch (...) {
       operations_first_ = operations_first_ || finish();
       operations_error_ = std::current_exception();
@@ -85,14 +89,12 @@ class race_state {
   }
 
   Result outcome() {
-    const bool operations_win =
-        (consumed_ && from_operations_.filled()) || (operations_first_ && (consumed_ || !from_task_.filled()));
-    if (operations_win) {
+    if (consumed_ && (from_operations_.filled() || operations_first_)) {
       log_loser(error_);
       if (operations_error_) std::rethrow_exception(operations_error_);
       return from_operations_.take();
     }
-    if (consumed_) log_loser(operations_error_);
+    log_loser(operations_error_);
     if (error_) std::rethrow_exception(error_);
     if (!from_task_.filled()) children_.throw_interrupted();
     return from_task_.take();

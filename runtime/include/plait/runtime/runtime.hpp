@@ -12,7 +12,7 @@ namespace plait {
 namespace detail {
 class runtime_core;
 struct settings;
-}
+}  // namespace detail
 
 /// A scheduler and its threads. A process may have several. Every member may be called from any thread.
 class runtime {
@@ -98,7 +98,7 @@ decltype(auto) run_from(spawn_site site, First&& first, Parts&&... parts) {
 
 }  // namespace detail
 
-/// Runs a task or a callable on a runtime that lasts as long as the call, and gives its result. If every task waits
+/// Runs a task or a callable on a runtime that lasts as long as the call, and returns its result. If every task waits
 /// and nothing can wake one, it logs the dump, cancels them, and throws `system_error(resource_deadlock_would_occur)`.
 template <lowlevel::work W>
 decltype(auto) run(W&& what, spawn_site site = PLAIT_HERE) {

@@ -127,7 +127,7 @@ class ticker {
   }
 
   /// Waits for the next tick. Cancelled: the tick is not used up.
-  tick_operation tick() noexcept { return tick_operation(*this); }
+  tick_operation tick() noexcept PLAIT_LIFETIMEBOUND { return tick_operation(*this); }
 
  private:
   void advance() noexcept;

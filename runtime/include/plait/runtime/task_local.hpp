@@ -25,14 +25,14 @@ class local_override {
   task_locals* outer_;  // holds a reference
 };
 
-/// Is told of the text values that a failure leaves behind: see `lowlevel::failure_observer`.
-class local_witness {
+/// Receives the text values that a failure leaves behind: see `lowlevel::failure_observer`.
+class local_observer {
  public:
   static constexpr std::uint64_t key = UINT64_MAX;  // `new_local_key` counts up from 1
 
   /// The running task's, or null.
-  static local_witness* current() noexcept {
-    return static_cast<local_witness*>(const_cast<void*>(find_local(key)));  // NOLINT(*-const-cast): it is mutable
+  static local_observer* current() noexcept {
+    return static_cast<local_observer*>(const_cast<void*>(find_local(key)));  // NOLINT(*-const-cast): it is mutable
   }
 
   /// `error` is leaving the `with` that set `value`.
@@ -40,7 +40,7 @@ class local_witness {
                                 const std::string& value) noexcept = 0;
 
  protected:
-  ~local_witness() = default;
+  ~local_observer() = default;
 };
 
 template <class Value, class T>
@@ -49,8 +49,8 @@ task<T> run_with_local(std::uint64_t key, std::shared_ptr<const void> value, tas
   slot<T> result;
   std::exception_ptr error = co_await settle(std::move(body), result);
   if constexpr (std::same_as<Value, std::string>) {
-    if (local_witness* witness = error ? local_witness::current() : nullptr)
-      witness->on_local_unwound(error, key, *static_cast<const Value*>(find_local(key)));
+    if (local_observer* observer = error ? local_observer::current() : nullptr)
+      observer->on_local_unwound(error, key, *static_cast<const Value*>(find_local(key)));
   }
   if (error) co_await fail_with(std::move(error));
   co_return result.take();

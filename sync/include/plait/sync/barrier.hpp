@@ -13,7 +13,7 @@ class barrier {
 
   /// Waits for the rest of this round. True for one task of each round, the last to arrive.
   /// Cancelled: the arrival is taken back, so the round needs another.
-  task<bool> arrive_and_wait();
+  task<bool> arrive_and_wait() PLAIT_LIFETIMEBOUND;
 
  private:
   struct round;

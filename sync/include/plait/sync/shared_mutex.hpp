@@ -29,8 +29,8 @@ class shared_mutex {
   using shared_guard = holder<1>;
 
   /// Wait for the lock, and return its guard. Cancelled: it was not taken, and those behind move up.
-  semaphore::operation<guard> lock() { return {permits_, semaphore::most}; }
-  semaphore::operation<shared_guard> lock_shared() { return {permits_, 1}; }
+  semaphore::operation<guard> lock() PLAIT_LIFETIMEBOUND { return {permits_, semaphore::most}; }
+  semaphore::operation<shared_guard> lock_shared() PLAIT_LIFETIMEBOUND { return {permits_, 1}; }
 
   /// Empty if that would have to wait.
   [[nodiscard]] std::optional<guard> try_lock() { return at_once(lock()); }

@@ -29,7 +29,7 @@ void close_destroyed_stream(descriptor_ref socket) noexcept;
 /// Whether `target` is an open socket that `close_descriptor` can send `unsent` to.
 bool can_linger(descriptor_ref target) noexcept;
 
-/// The bytes written to a socket that its peer has not yet taken; 0 if that cannot be told.
+/// The bytes written to a socket that its peer has not yet taken; 0 if that is unknown.
 std::size_t unacknowledged_bytes(descriptor_ref socket) noexcept;
 
 }  // namespace plait::io_detail

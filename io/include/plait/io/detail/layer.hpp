@@ -167,6 +167,7 @@ inline bool must_wait(const result<std::size_t>& outcome) noexcept {
 ///   T value(std::size_t);                      the result, from that of the last attempt
 ///   bool defer();                              optional: starts a `batched_call`, which the next attempt finishes
 ///   bool at_once();                            optional: does it, with a count of 0, if it needs no stream
+///   bool consumed() const;                     optional: as an operation's
 template <class Steps>
 class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<Steps>, true> {
  public:
@@ -232,6 +233,11 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
   void forfeit() noexcept { steps_.finish(); }
 
   std::error_code error() const noexcept { return error_; }
+  bool consumed() const noexcept
+    requires requires(const Steps& steps) { steps.consumed(); }
+  {
+    return steps_.consumed();
+  }
 
   auto take() {
     if (error_) [[unlikely]]

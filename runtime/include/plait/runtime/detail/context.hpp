@@ -5,27 +5,14 @@
 #pragma once
 
 #include <plait/runtime/lowlevel/compiler.hpp>
+#include <plait/runtime/spawn_site.hpp>
+#include <plait/runtime/wait_reason.hpp>
 
 #include <atomic>
 #include <coroutine>
 #include <cstddef>
 #include <cstdint>
 #include <source_location>
-
-namespace plait {
-
-/// What a waiting task waits for.
-enum class wait_reason : std::uint8_t { none, timer, network, channel, lock, event, join, children, select, other };
-
-/// Where a task was started. It fills itself in as a default argument.
-struct spawn_site {
-  constexpr explicit spawn_site(std::source_location location) noexcept : where(location) {}
-  std::source_location where;
-};
-
-}  // namespace plait
-
-#define PLAIT_HERE ::plait::spawn_site(std::source_location::current())
 
 namespace plait::detail {
 
@@ -113,7 +100,7 @@ constexpr std::uint8_t child = 1U << 2;        // a `child_record`
 constexpr std::uint8_t body = 1U << 3;         // the child that its parent runs in its own place
 constexpr std::uint8_t interrupted = 1U << 4;  // ended by `plait::cancelled`
 constexpr std::uint8_t failed = 1U << 5;       // ended by another exception, which is in `outcome`
-constexpr std::uint8_t unwinding = 1U << 7;    // a coroutine has failed, and its caller has not yet been told
+constexpr std::uint8_t unwinding = 1U << 7;    // a coroutine has failed, and its caller has not yet resumed
 }  // namespace traits
 
 /// What depends on the type of a task's body.

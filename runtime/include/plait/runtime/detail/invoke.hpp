@@ -18,7 +18,7 @@ inline constexpr bool binds_directly<std::function<R(Parameters...)>, Args...> =
       std::same_as<std::remove_cvref_t<Parameters>, std::remove_cvref_t<std::unwrap_reference_t<Args>>>) &&
      ...);
 
-/// Whether it can be told from the signature that calling an `F` creates no temporary.
+/// Whether the signature shows that calling an `F` creates no temporary.
 template <class F, class... Args>
 concept needs_no_temporary =
     sizeof...(Args) == 0 || binds_directly<decltype(std::function{std::declval<F>()}), Args...>;

@@ -3,8 +3,9 @@
 // Tasks that talk to each other gather on one processor, and then the atomic exchange of a plain spin lock is half the
 // price of a message. So a worker that has taken the lock many times in a row becomes its *bias owner*:
 //
-//   the bias owner:    stores the lock's address in its slot; checks that it still has the bias; works; clears the slot.
-//   any other thread:  takes the spin lock; ends the bias; issues a heavy fence; waits while the slot names the lock.
+//   the bias owner:    stores the lock's address in its slot; checks that it still has the bias; works; clears the
+//   slot. any other thread:  takes the spin lock; ends the bias; issues a heavy fence; waits while the slot names the
+//   lock.
 //
 // The fence makes at least one of them see the other. The mark is in the thread's slot and not in the lock, because a
 // thread that is slow to notice the end of its bias would overwrite the mark of the next one. A fence takes
@@ -41,7 +42,7 @@ class biased_lock {
   void offer_bias(detail::thread_context& thread) noexcept;
 
   std::atomic<detail::bias_slot*> bias_owner_{nullptr};  // changes only under `held_`
-  const detail::thread_context* last_ = nullptr;       // who took `held_` last, and how often in a row
+  const detail::thread_context* last_ = nullptr;         // who took `held_` last, and how often in a row
   std::uint16_t streak_ = 0;
   bool held_ = false;
 };

@@ -120,6 +120,7 @@ class children {
    public:
     static constexpr wait_reason reason = wait_reason::children;
     explicit vacancy_operation(children& group) noexcept : group_(&group) {}
+    static bool consumed() noexcept { return false; }
     bool attempt() const noexcept;
     bool enlist() noexcept;
     void delist() noexcept;

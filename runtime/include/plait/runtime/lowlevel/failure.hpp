@@ -23,12 +23,13 @@ inline bool is_unwinding() noexcept {
 
 /// Hears where the failures of a task, and of the tasks that it starts, come from. A `source` is any number that its
 /// library uses for one stream or the like. Threads: those of all these tasks, at once.
-class failure_observer : detail::local_witness {
+class failure_observer : detail::local_observer {
  public:
   /// Makes an observer the running task's while it lives. The tasks that it starts meanwhile inherit the observer.
   class scope {
    public:
-    explicit scope(std::shared_ptr<failure_observer> observer) : installed_(key, as_witness(std::move(observer))) {}
+    explicit scope(std::shared_ptr<failure_observer> observer)
+        : installed_(key, as_local_observer(std::move(observer))) {}
 
    private:
     detail::local_override installed_;
@@ -40,7 +41,7 @@ class failure_observer : detail::local_witness {
   virtual ~failure_observer() = default;
 
   /// The running task's, or null.
-  static failure_observer* current() noexcept { return static_cast<failure_observer*>(local_witness::current()); }
+  static failure_observer* current() noexcept { return static_cast<failure_observer*>(local_observer::current()); }
 
   /// An operation on `source` has failed.
   virtual void on_error(std::uint64_t source, std::error_code error) noexcept = 0;
@@ -61,8 +62,8 @@ class failure_observer : detail::local_witness {
  private:
   using local_value = std::pair<std::uint64_t, std::shared_ptr<const std::string>>;
 
-  static std::shared_ptr<local_witness> as_witness(std::shared_ptr<failure_observer> observer) noexcept {
-    local_witness* const base = observer.get();
+  static std::shared_ptr<local_observer> as_local_observer(std::shared_ptr<failure_observer> observer) noexcept {
+    local_observer* const base = observer.get();
     return {std::move(observer), base};
   }
 

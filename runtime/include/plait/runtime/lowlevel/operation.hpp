@@ -15,7 +15,7 @@
 //
 // A source ends the wait by marking the waiter. `completed` says that it did the operation on the task's behalf.
 // Sources of a `retrying_operation` may also mark it `idle` (try again) or `notified` (try again even if cancelled or
-// if another case is ready, because nobody else was told).
+// if another case is ready, because no other waiter was woken).
 #pragma once
 
 #include <plait/runtime/lowlevel/budget.hpp>
@@ -53,7 +53,7 @@ template <operation_like A>
 template <operation_like A>
 using operation_of = decltype(as_operation(std::declval<A>()));
 
-/// The failure of an operation that has happened, as far as it can be told without throwing.
+/// The failure of an operation that has happened, as far as it is known without throwing.
 template <class Op>
 std::error_code error_of(const Op& op) noexcept {
   if constexpr (requires { op.error(); }) {
