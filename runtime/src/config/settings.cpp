@@ -107,11 +107,13 @@ nanos duration_from_environment(const char* name) {
   double count = 0;
   const auto [stop, error] = std::from_chars(word.data() + (word.front() == '+' ? 1 : 0), end, count);
   const std::string_view unit(std::find_if(stop, end, [](char each) { return each != ' '; }), end);
+  const bool in_microseconds = unit == "us" || unit == "µs";
   if (unit == "s") count *= 1000;
+  if (in_microseconds) count /= 1000;
   const bool in_range = count == 0 || (count >= 0.1 && count <= 1e9);
-  const bool known_unit = unit.empty() || unit == "ms" || unit == "s";
+  const bool known_unit = unit.empty() || unit == "ms" || unit == "s" || in_microseconds;
   if (error != std::errc() || !in_range || !known_unit) {
-    variable.refuse("milliseconds from 0.1 to 1000000000, such as 500, 500ms or 2s, or 0 for the default");
+    variable.refuse("milliseconds from 0.1 to 1000000000, such as 500, 400us, 500ms or 2s, or 0 for the default");
   }
   return static_cast<nanos>(count * millisecond);
 }

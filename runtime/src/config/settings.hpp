@@ -10,7 +10,7 @@
 
 namespace plait::detail {
 
-constexpr int max_procs = 1024;
+using tuning::max_procs;
 
 /// Each is off if it is zero or empty.
 struct observation_settings {

@@ -9,15 +9,20 @@
 
 namespace plait::detail::tuning {
 
+constexpr int max_procs = 1024;
+
 // Preemption.
 
-/// What a task may compute while woken work waits, and the period of the precise timer. Each tick costs about 4 µs in
-/// a virtual machine, and a short request waits for one or two.
+/// What a task may compute while woken work waits, and the period of the precise timer. A short request waits for one
+/// or two ticks, and each costs up to 25 µs in a virtual machine.
 constexpr nanos default_time_slice = 200 * microsecond;
+/// The period while the task is known to be long. One slice costs such tasks 8% more, and two double the short ones'
+/// p99.
+constexpr nanos long_task_period(nanos time_slice) noexcept { return time_slice + time_slice / 2; }
 /// What it may compute while only other work waits, in slices. Less would preempt ordinary 1 ms jobs for each other.
 constexpr int patient_slices = 10;
-/// A preempted thread's turn, in slices. It lets requests of 10 ms end in order, which halves their median.
-constexpr int turn_slices = 50;
+/// Each turn of a preempted thread is this many times its last.
+constexpr int turn_growth = 8;
 /// How many threads a processor may have preempted before the slice grows, with the square of their number. A server
 /// at half load seldom has more.
 constexpr int threads_at_first_slice = 4;
@@ -35,7 +40,8 @@ constexpr nanos monitor_interval = millisecond;
 constexpr nanos quick_monitor_interval = 100 * microsecond;
 /// How long it stays alert after a sign of trouble.
 constexpr nanos monitor_memory = 50 * millisecond;
-/// Where the monitor's alarm stands while the runtime keeps falling idle. A near timer makes halting a virtual CPU dear.
+/// Where the monitor's alarm stands while the runtime keeps falling idle. A near timer makes halting a virtual CPU
+/// dear.
 constexpr nanos far_alarm = 25 * millisecond;
 /// A marked call that is quicker than this keeps its processor next time. A hand-off costs about half as much.
 constexpr nanos slow_call = 20 * microsecond;

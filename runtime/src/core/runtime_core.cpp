@@ -74,6 +74,7 @@ void runtime_core::request_housekeeping() noexcept {
 
 void runtime_core::keep_house() noexcept {
   if (scheduler_.config().preemption) scheduler_.alert().probe_precise_timers();
+  grow_descriptor_table(scheduler_.pool().monitor_alarm_fd());
   follow_quota();
   trim_slabs();
   deadlocks_.check();

@@ -63,7 +63,7 @@ void monitor::run() noexcept {
         shared_.config().preemption)
       pool.let_stopped_threads_run();
     if (shared_.global().any_is_closed()) {
-      shared_.global().admit_overdue(present.now);
+      shared_.global().admit_overdue(present.now, pool.idle() >= pool.procs());
       shared_.searching().wake_if_needed();
     }
     const auto processors = pool.processors();
@@ -106,10 +106,15 @@ void monitor::examine(processor& subject, sample& seen, look& present) noexcept 
   subject.request_maintenance();
 
   take_sample(subject, *thread, seen, present.now);
-  const demand waiting = demand_for(shared_, subject, *thread, present.now, [&] {
+  const auto has_events = [&] {
     if (!present.events) present.events = shared_.events().has_events();
     return *present.events;
-  });
+  };
+  const demand waiting = demand_for(shared_, subject, *thread, present.now, has_events);
+  // The kernel may have queued the sleeper that these events have woken behind this thread. Its timer will make way.
+  if (!seen.sluggish && shared_.pool().sleepers() > 0 && shared_.alert().has_precise_timers() &&
+      !thread->timers().precise_is_running() && has_events())
+    leave_to_timer(seen, action::preempt_for_tasks, present.now);
   if (handle_blocked(subject, seen, waiting, present)) return;
   if (!thread->in_marked_call()) handle_computing(subject, seen, waiting, present);
   if (shared_.pool().sleepers() == 0 && !seen.is_new && !thread->timers().precise_is_running())
@@ -138,7 +143,7 @@ bool monitor::handle_blocked(processor& subject, sample& seen, demand waiting, l
   if (chosen == remedy::run_stopped_threads) shared_.pool().let_stopped_threads_run();
   if (chosen == remedy::retake) {
     if (!task.marked && (waiting.any() || task.age < monitor_interval)) alert.note_blocking(present.now);
-    note_attempt(shared_.pool().apply(&pool_state::retake, subject, seen.tick, task, seen.cpu_time), seen, present);
+    note_attempt(shared_.pool().apply(&pool_state::retake, subject, seen.tick, task), seen, present);
   }
   present.again_in(quick_monitor_interval);
   return true;
@@ -169,8 +174,7 @@ void monitor::handle_computing(processor& subject, sample& seen, demand waiting,
   if (result.what == action::none || (preempts && (!preemption || leave_to_timer(seen, result.what, present.now))))
     return;
 
-  holder* const loser =
-      shared_.pool().apply(&pool_state::interrupt, subject, seen.tick, result.what, ran, seen.cpu_time, false);
+  holder* const loser = shared_.pool().apply(&pool_state::interrupt, subject, seen.tick, result.what, ran, nullptr);
   if (preempts) return note_attempt(loser, seen, present);
   if (waiting.woken && preemption) leave_to_timer(seen, action::preempt_for_tasks, present.now);
 }

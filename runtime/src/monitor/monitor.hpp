@@ -30,12 +30,12 @@ class monitor {
     nanos first_seen = 0;
     nanos last_seen = 0;
     nanos cpu_time = 0;
-    nanos ran = 0;          // the CPU time that it has used since it was first seen
-    bool is_new = true;     // this is the first look at it
-    bool sluggish = true;   // it is not known to have used most of the time since the last look
-    bool blocked = false;   // at the last look
-    nanos due_at = never;   // `ran` when it should first have preempted itself
-    int refusals = 0;       // attempts to take the processor that found the lease open
+    nanos ran = 0;         // the CPU time that it has used since it was first seen
+    bool is_new = true;    // this is the first look at it
+    bool sluggish = true;  // it is not known to have used most of the time since the last look
+    bool blocked = false;  // at the last look
+    nanos due_at = never;  // `ran` when it should first have preempted itself
+    int refusals = 0;      // attempts to take the processor that found the lease open
   };
 
   /// One look at every processor.

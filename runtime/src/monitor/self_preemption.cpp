@@ -1,5 +1,7 @@
 #include "monitor/self_preemption.hpp"
 
+#include <sched.h>
+
 #include "scheduler/timer_signal.hpp"
 #include "scheduler/worker.hpp"
 
@@ -32,21 +34,50 @@ void consider_stopping(worker& self, nanos now, nanos period) noexcept {
     const action what = judge(shared, home, {.now = now, .waiting = waiting, .ran = ran, .can_stop_now = true}).what;
     if (what == action::none) return;
     if (what == action::preempt_for_tasks || waiting.woken) shared.alert().note_computing(now);
-    shared.pool().apply(&pool_state::interrupt, home, tick, what, ran, hold.is_long() ? 0 : hold.cpu_time(), true);
+    shared.pool().apply(&pool_state::interrupt, home, tick, what, ran, &hold);
   } else {
-    shared.pool().apply(&pool_state::stop_computing, hold, hold.cpu_time());
+    shared.pool().apply(&pool_state::stop_computing, hold);
   }
   self.wait_for_processor();
+}
+
+/// The kernel often queues a thread that it wakes behind one that computes, and leaves it there until its own next
+/// tick, even while another CPU is idle. If what was waiting computes too, yielding only loses this thread its share.
+void offer_cpu(tick_history& history) noexcept {
+  const nanos began = monotonic_now();
+  if (began < history.keeps_cpu_until) return;
+  sched_yield();
+  const nanos lost = monotonic_now() - began;
+  if (lost > millisecond) history.keeps_cpu_until = began + 10 * lost;
+}
+
+/// Moves the calling thread, which holds `home`, if it shares its CPU with the holder of another processor.
+void keep_apart(const processor_pool& pool, processor& home) noexcept {
+  cpu_set_t taken{};
+  for (const processor* each : pool.processors()) {
+    if (each != &home && each->present_holder() != nullptr) CPU_SET(each->cpu(), &taken);
+  }
+  if (CPU_ISSET(this_cpu(), &taken)) {
+    home.note_cpu(-1);  // or the other holder, which runs as soon as this one has left, would follow
+    leave_cpus(taken);
+  }
+  home.note_cpu(this_cpu());
 }
 
 void on_tick(worker& self, bool precise) noexcept {
   if (current.locks.load(std::memory_order_relaxed) != 0) return;
   holder& hold = self.hold();
   const nanos now = monotonic_now();
-  const nanos time_slice = self.shared().config().time_slice;
+  cpu_timers& timers = hold.timers();
   // If it cannot be stopped here, the next tick tries again.
-  if (hold.lease_is_closed() && !hold.in_marked_call()) consider_stopping(self, now, precise ? time_slice : millisecond);
-  if (precise && !self.shared().alert().saw_computing(now)) hold.timers().stop_precise();
+  if (hold.lease_is_closed() && !hold.in_marked_call())
+    consider_stopping(self, now, precise ? timers.precise_period() : millisecond);
+  if (!precise) return;
+  if (!self.shared().alert().saw_computing(now)) return timers.stop_precise();
+  if (hold.is_long()) timers.set_precise_period(tuning::long_task_period(self.shared().config().time_slice));
+  if (!hold.lease_is_closed() || !hold.has_processor()) return;
+  keep_apart(self.shared().pool(), *hold.last_processor());
+  if (self.ticks().ran > 0 || hold.is_long()) offer_cpu(self.ticks());
 }
 
 void on_timer_signal(int /*number*/, siginfo_t* info, void* context) noexcept {

@@ -81,6 +81,7 @@ bool cpu_timers::start_precise(nanos period) noexcept {
   const int fd = open_precise_timer(own->thread, period);
   if (fd < 0) return false;
   precise_fd_.store(fd, std::memory_order_relaxed);
+  precise_period_.store(period, std::memory_order_relaxed);
   const f_owner_ex receiver{F_OWNER_TID, own->thread};
   if (fcntl(fd, F_SETOWN_EX, &receiver) != 0 || fcntl(fd, F_SETSIG, timer_signal) != 0 ||
       fcntl(fd, F_SETFL, O_ASYNC) != 0 || ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0) {
@@ -90,6 +91,13 @@ bool cpu_timers::start_precise(nanos period) noexcept {
   precise_timers.fetch_add(1, std::memory_order_relaxed);
   precise_running_.store(true, std::memory_order_relaxed);
   return true;
+}
+
+void cpu_timers::set_precise_period(nanos period) noexcept {
+  if (!precise_is_running() || precise_period() == period) return;
+  const auto own = handles_.lock();
+  precise_period_.store(period, std::memory_order_relaxed);
+  ioctl(precise_fd_.load(std::memory_order_relaxed), PERF_EVENT_IOC_PERIOD, &period);
 }
 
 void cpu_timers::stop_precise() noexcept {

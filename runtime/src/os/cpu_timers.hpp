@@ -35,6 +35,9 @@ class cpu_timers {
   /// False if the system refuses, or if too many descriptors are in use for this already.
   bool start_precise(nanos period) noexcept;
   void stop_precise() noexcept;
+  /// For the thread itself. It does nothing unless the timer runs.
+  void set_precise_period(nanos period) noexcept;
+  nanos precise_period() const noexcept { return precise_period_.load(std::memory_order_relaxed); }
   bool precise_is_running() const noexcept { return precise_running_.load(std::memory_order_relaxed); }
 
   /// Whether a signal came from the coarse timer of any thread, or from the precise timer of this one.
@@ -53,6 +56,7 @@ class cpu_timers {
   guarded<handles> handles_;
   std::atomic<bool> coarse_running_{false};
   std::atomic<bool> precise_running_{false};
+  std::atomic<nanos> precise_period_{0};
   std::atomic<int> precise_fd_{-1};  // it keeps its number once closed, since a signal may still be on its way
 };
 

@@ -1,5 +1,6 @@
 #include "os/descriptors.hpp"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
@@ -16,6 +17,14 @@ owned_fd::owned_fd(int fd, const char* origin) : fd_(fd) {
 }
 
 owned_fd::~owned_fd() { close(fd_); }
+
+void grow_descriptor_table(int any_open_fd) noexcept {
+  constexpr long most = 1 << 15;  // which takes 256 KiB of the kernel's memory
+  static constinit std::atomic<int> size{0};
+  const int wanted = static_cast<int>(std::min(sysconf(_SC_OPEN_MAX), most));
+  if (size.exchange(wanted, std::memory_order_relaxed) >= wanted) return;
+  if (const int last = fcntl(any_open_fd, F_DUPFD_CLOEXEC, wanted - 1); last >= 0) close(last);
+}
 
 bool await_readable(int fd, int other_fd, nanos duration) noexcept {
   std::array<pollfd, 2> watched{{{fd, POLLIN, 0}, {other_fd, POLLIN, 0}}};

@@ -18,6 +18,10 @@ class owned_fd {
   int fd_;
 };
 
+/// Grows the process's table of descriptors ahead of need. Once a process has several threads, each doubling of the
+/// table stops every thread that opens a descriptor for 10 to 30 ms. That is also how long this takes, the first time.
+void grow_descriptor_table(int any_open_fd) noexcept;
+
 // These are async-signal-safe.
 
 /// Waits for at most `duration` until either descriptor is readable, and tells whether `fd` may be. Where the kernel

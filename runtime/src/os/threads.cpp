@@ -38,7 +38,8 @@ std::string_view read_thread_file(pid_t thread, std::string_view file, std::span
 std::uint64_t take_number(std::string_view& text) noexcept {
   const bool hexadecimal = text.starts_with("0x");
   std::uint64_t number = 0;
-  const char* end = std::from_chars(text.begin() + (hexadecimal ? 2 : 0), text.end(), number, hexadecimal ? 16 : 10).ptr;
+  const char* end =
+      std::from_chars(text.begin() + (hexadecimal ? 2 : 0), text.end(), number, hexadecimal ? 16 : 10).ptr;
   text = {end == text.end() ? end : end + 1, text.end()};
   return number;
 }

@@ -1,4 +1,5 @@
-// What a processor does next. It asks after each round of maintenance, and whenever the queue that it was using is empty.
+// What a processor does next. It asks after each round of maintenance, and whenever the queue that it was using is
+// empty.
 #pragma once
 
 #include "config/tuning.hpp"

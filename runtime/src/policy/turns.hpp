@@ -32,6 +32,23 @@ struct turn {
   }
 };
 
+/// A preempted thread's turns grow: 2, 16 and 128 ms by default. The longer its next, the longer it lets others go
+/// first. So a job waits for none that has run eight times as long, and equal jobs end in order, which halves their
+/// median. Those that outlast all three may never end, and share the rest of the time in short turns.
+struct thread_turn {
+  nanos length = 0;
+  nanos patience = 0;
+
+  static constexpr int last_number = 3;
+  static constexpr thread_turn numbered(int number, nanos time_slice) noexcept {
+    constexpr int growth = tuning::turn_growth;
+    const nanos first = tuning::patient_slices * std::min(time_slice, second);
+    if (number == last_number) return {growth * first, growth * growth * growth * first};
+    const nanos length = number == 0 ? first : number == 1 ? growth * first : growth * growth * first;
+    return {length, growth * length};
+  }
+};
+
 /// When background work is next owed a run, after one that `took` so long: it gets a tenth of the time.
 constexpr nanos background_pause(nanos took) noexcept { return std::clamp(9 * took, millisecond, 20 * millisecond); }
 

@@ -6,6 +6,7 @@
 // the outcome. Nothing that allocates, logs or belongs to the user runs while the lease is open.
 #pragma once
 
+#include "os/affinity.hpp"
 #include "os/cpu_timers.hpp"
 #include "os/fence.hpp"
 #include "os/futex.hpp"
@@ -34,6 +35,13 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   }
   held_processor end_run() noexcept { return open_lease(between_tasks); }
   void set_making_calls(bool making) noexcept { making_calls_.store(making, std::memory_order_relaxed); }
+
+  /// Waits on `wakeup`, for a processor.
+  void sleep(std::uint32_t seen, nanos deadline) noexcept {
+    steering_.allow(thread_id());
+    wakeup_.wait(seen, deadline);
+    steering_.end();
+  }
 
   /// Sets how many marked blocking calls it is inside.
   void set_marks(int count) noexcept {
@@ -64,6 +72,7 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   nanos cpu_time() const noexcept { return read_clock(cpu_clock_.load(std::memory_order_relaxed)); }
   cpu_timers& timers() noexcept { return timers_; }
   event_count& wakeup() noexcept { return wakeup_; }
+  cpu_steering& steering() noexcept { return steering_; }
   /// Whether it may go on without a processor, until its next timer signal.
   bool is_let_run() const noexcept { return let_run_.load(std::memory_order_relaxed); }
 
@@ -121,6 +130,7 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   std::atomic<clockid_t> cpu_clock_{0};
   cpu_timers timers_;
   event_count wakeup_;
+  cpu_steering steering_;
 
   // Only `pool_state` uses these, but for the two getters above.
   thread_context* context_ = nullptr;
@@ -129,8 +139,9 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   bool is_stopped_ = false;     // it is in the queue of stopped threads
   bool was_preempted_ = false;  // in this run
   submission_id counted_in_ = no_submission;
-  nanos long_since_ = 0;  // its CPU time when it was counted
-  nanos rank_ = 0;        // stopped threads resume in the order of this
+  nanos long_since_ = 0;
+  nanos rank_ = 0;  // stopped threads resume in the order of this
+  int turns_ = 0;   // how many it has used up in this run
   nanos turn_left_ = 0;
   nanos resumed_at_ = 0;
 };

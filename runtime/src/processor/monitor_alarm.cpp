@@ -46,6 +46,7 @@ void monitor_alarm::note_idle(nanos now) noexcept {
 }
 
 void monitor_alarm::ring() noexcept {
+  if (!monitor_sleeps()) return;
   latest_ = 0;
   set(0);
 }

@@ -24,7 +24,7 @@ class monitor_alarm {
   void note_work(bool covered, nanos now) noexcept;
   /// The last processor has fallen idle.
   void note_idle(nanos now) noexcept;
-  /// Wakes the monitor at once.
+  /// Wakes the monitor at once, unless it is awake.
   void ring() noexcept;
 
  private:

@@ -55,7 +55,8 @@ void pool_state::place(processor& vacant, recipient first) noexcept {
     return;
   }
   const bool has_sleeper = count(counts_.sleepers) > count(counts_.idle);
-  const bool wants_worker = first == recipient::tasks || (stopped_.empty() && !has_sleeper);
+  const bool wants_worker = (first == recipient::tasks || (stopped_.empty() && !has_sleeper)) &&
+                            !counts_.dismissed.load(std::memory_order_relaxed);
   if (holder* spare = wants_worker ? spares_.pop_front() : nullptr) {
     add_unshared(counts_.spares, -1);
     follow_up_.used_spare = true;
@@ -101,47 +102,47 @@ void pool_state::unstop(holder& self) noexcept {
   add_unshared(counts_.stopped, -1);
 }
 
-/// A thread that has not yet computed for long goes ahead of those that have, unless they have waited five turns.
-void pool_state::begin_first_turn(holder& self) const noexcept {
-  self.rank_ = now_ - 5 * tuning::turn_slices * time_slice_;
-  self.turn_left_ = tuning::patient_slices * time_slice_;
+void pool_state::begin_turn(holder& self, int number) const noexcept {
+  const thread_turn next = thread_turn::numbered(number, time_slice_);
+  self.turns_ = number;
+  self.rank_ = now_ + next.patience;
+  self.turn_left_ = next.length;
 }
 
-void pool_state::mark_long(holder& self, nanos cpu_time) noexcept {
+void pool_state::mark_long(holder& self) noexcept {
   self.context_->yield_requested.store(true, std::memory_order_relaxed);
   self.is_long_.store(true, std::memory_order_relaxed);
   const submission_id from = self.submission();
   if (self.counted_in_ != no_submission || !is_submission(from) || !global_.add_long_job(from, now_)) return;
   self.counted_in_ = from;
-  self.long_since_ = cpu_time;
+  self.long_since_ = now_;
 }
 
 void pool_state::mark_preempted(holder& self, nanos ran) noexcept {
   if (!std::exchange(self.was_preempted_, true)) {
     ++preempted_;
-    begin_first_turn(self);
+    begin_turn(self, 0);
     self.turn_left_ -= ran;
   }
-  if (self.turn_left_ > 0) return;
-  self.rank_ = now_;
-  self.turn_left_ = tuning::turn_slices * time_slice_;
+  if (self.turn_left_ <= 0) begin_turn(self, std::min(self.turns_ + 1, thread_turn::last_number));
 }
 
-void pool_state::forget_long(holder& self, nanos job_time) noexcept {
+void pool_state::forget_long(holder& self, bool ended) noexcept {
   self.is_long_.store(false, std::memory_order_relaxed);
   if (std::exchange(self.was_preempted_, false)) --preempted_;
-  if (self.counted_in_ != no_submission)
-    global_.remove_long_job(std::exchange(self.counted_in_, no_submission), job_time, now_);
+  if (self.counted_in_ == no_submission) return;
+  global_.remove_long_job(std::exchange(self.counted_in_, no_submission), ended ? now_ - self.long_since_ : 0, now_);
+  follow_up_.opened = true;
 }
 
-void pool_state::end_run(holder& self, nanos cpu_time) noexcept {
+void pool_state::end_run(holder& self) noexcept {
   self.context_->yield_requested.store(false, std::memory_order_relaxed);
   if (self.was_preempted_ && self.has_processor()) {
     nanos& since = self.last_processor()->threads_turn_.passed_over_since;
     since = std::max(since, now_);
   }
   unstop(self);
-  forget_long(self, std::max<nanos>(cpu_time - self.long_since_, 0));
+  forget_long(self, true);
 }
 
 bool pool_state::take_or_become_spare(holder& self) noexcept {
@@ -161,14 +162,15 @@ bool pool_state::try_remove_spare(holder& self, int reserve) noexcept {
 
 bool pool_state::pass_on(holder& self) noexcept {
   if (stopped_.empty() && !is_surplus(*self.last_processor())) return false;
-  end_run(self, 0);  // it may have been asked to yield just as its task ended
+  end_run(self);  // it may have been asked to yield just as its task ended
+  follow_up_.caller_sleeps = true;
   place(detach(self), recipient::stopped_thread);
   return true;
 }
 
 bool pool_state::go_idle(holder& self) noexcept {
   if (pass_on(self)) return false;
-  end_run(self, 0);
+  end_run(self);
   make_idle(detach(self));
   if (held_ == 0 && alarm_.monitor_sleeps() && !counts_.dismissed.load(std::memory_order_relaxed))
     alarm_.note_idle(now_);
@@ -187,14 +189,14 @@ bool pool_state::regain_or_stop(holder& self) noexcept {
   if (try_regain(self)) return true;
   if (self.is_stopped_) return false;
   self.context_->yield_requested.store(true, std::memory_order_relaxed);  // so that end_run() follows
-  if (!self.was_preempted_) begin_first_turn(self);
+  if (!self.was_preempted_) begin_turn(self, 0);
   stop(self);
   return false;
 }
 
 void pool_state::release(holder& self, demand waiting) noexcept {
   unstop(self);
-  forget_long(self, 0);
+  forget_long(self, false);
   if (!self.has_processor()) return;
   processor& home = detach(self);
   add_unshared(counts_.handoffs, 1);
@@ -202,10 +204,10 @@ void pool_state::release(holder& self, demand waiting) noexcept {
   place_after_blocking(home, waiting);
 }
 
-void pool_state::stop_computing(holder& self, nanos cpu_time) noexcept {
+void pool_state::stop_computing(holder& self) noexcept {
   if (self.has_processor()) return;
   note_loss(self.thread_id(), self.last_processor()->index(), false);
-  mark_long(self, cpu_time);
+  mark_long(self);
   if (!self.is_stopped_) mark_preempted(self, 0);
   regain_or_stop(self);
 }
@@ -224,16 +226,19 @@ void pool_state::describe(const processor& subject, computing_task& task) const 
   task.outranked_at = outranked ? 0 : self->resumed_at_ + self->turn_left_;
 }
 
-holder* pool_state::interrupt(processor& subject, std::uint32_t tick, action what, nanos ran, nanos cpu_time,
-                              bool own) noexcept {
+holder* pool_state::interrupt(processor& subject, std::uint32_t tick, action what, nanos ran,
+                              const holder* caller) noexcept {
   holder* const self = subject.present_holder();
   if (self == nullptr || subject.tick() != tick || self->is_between_tasks()) return nullptr;
+  const bool own = caller != nullptr;
+  if (own && caller != self) return nullptr;  // the monitor came first
   // The fence of try_revoke() is issued under the lock, because a holder that concedes goes on to take it in end_run(),
   // and must find the change complete.
   const bool lost = what != action::ask && (own || self->try_revoke());
-  mark_long(*self, cpu_time);
+  mark_long(*self);
   if (!lost) return nullptr;
 
+  follow_up_.caller_sleeps = own;
   detach(*self);
   mark_preempted(*self, ran);
   add_unshared(counts_.preemptions, 1);
@@ -245,16 +250,16 @@ holder* pool_state::interrupt(processor& subject, std::uint32_t tick, action wha
   return self;
 }
 
-holder* pool_state::retake(processor& subject, std::uint32_t tick, const blocked_task& task, nanos cpu_time) noexcept {
+holder* pool_state::retake(processor& subject, std::uint32_t tick, const blocked_task& task) noexcept {
   holder* const self = subject.present_holder();
   if (self == nullptr || subject.tick() != tick || !self->try_revoke()) return nullptr;
   detach(*self);
   self->context_->yield_requested.store(true, std::memory_order_relaxed);
   // A job that waits for a lock keeps its place among those of its submission, or they would all start and wait too.
   if (task.waits_for_lock) {
-    mark_long(*self, cpu_time);
+    mark_long(*self);
   } else {
-    forget_long(*self, 0);
+    forget_long(*self, false);
   }
   add_unshared(counts_.handoffs, 1);
   note_loss(self->thread_id(), subject.index(), true);

@@ -34,8 +34,10 @@ struct follow_up {
   std::array<holder*, 8> to_wake{};
   std::size_t wake_count = 0;
   processor* vacated = nullptr;  // it is idle or retired, and may still have work
+  bool opened = false;           // a submission may have opened
   bool needs_thread = false;
   bool used_spare = false;
+  bool caller_sleeps = false;  // so the thread that it wakes should take over its CPU
 };
 
 class pool_state {
@@ -49,8 +51,8 @@ class pool_state {
 
   // For a worker between tasks.
 
-  /// Undoes all that was noted of its last run, which ended at `cpu_time`.
-  void end_run(holder& self, nanos cpu_time) noexcept;
+  /// Undoes all that was noted of its last run.
+  void end_run(holder& self) noexcept;
   /// Gives it an idle processor that has no sleeping worker, or else lists it as a spare. True in the first case.
   bool take_or_become_spare(holder& self) noexcept;
   /// False if it has a processor now, or if it must stay so that `reserve` spares remain.
@@ -71,16 +73,17 @@ class pool_state {
   /// Gives up its processor before it blocks.
   void release(holder& self, demand waiting) noexcept;
   /// For one that computes without a processor: counts it as preempted, and then as `regain_or_stop`.
-  void stop_computing(holder& self, nanos cpu_time) noexcept;
+  void stop_computing(holder& self) noexcept;
 
   // For the monitor and the timer signal's handler. Each does nothing if the processor's tick is no longer `tick`.
 
   /// Fills in what the pool knows.
   void describe(const processor& subject, computing_task& task) const noexcept;
-  /// Carries out any action but `none`. Returns the holder if it has lost the processor.
-  holder* interrupt(processor& subject, std::uint32_t tick, action what, nanos ran, nanos cpu_time, bool own) noexcept;
+  /// Carries out any action but `none`. Returns the holder if it has lost the processor. `caller` is null for the
+  /// monitor.
+  holder* interrupt(processor& subject, std::uint32_t tick, action what, nanos ran, const holder* caller) noexcept;
   /// Takes the processor from a holder that is blocked, and returns that.
-  holder* retake(processor& subject, std::uint32_t tick, const blocked_task& task, nanos cpu_time) noexcept;
+  holder* retake(processor& subject, std::uint32_t tick, const blocked_task& task) noexcept;
   /// Lets stopped threads go on without a processor until their next timer signal. True if some are left to do.
   bool let_stopped_threads_run() noexcept;
 
@@ -91,6 +94,8 @@ class pool_state {
   // For the scheduler.
 
   void set_procs(int procs) noexcept { counts_.procs.store(procs, std::memory_order_relaxed); }
+  /// How many idle processors have no sleeping worker. Without the lock, the two counts may be of different moments.
+  int unattended() const noexcept { return std::max(count(counts_.idle) - count(counts_.sleepers), 0); }
   /// Brings a processor into use, or retires it, as the present number says.
   void review(processor& subject) noexcept;
   /// Makes workers end when they next have no processor. True if some spares are left to wake.
@@ -110,10 +115,10 @@ class pool_state {
   bool take_idle(holder& self) noexcept;
   void stop(holder& self) noexcept;
   void unstop(holder& self) noexcept;
-  void mark_long(holder& self, nanos cpu_time) noexcept;
+  void mark_long(holder& self) noexcept;
   void mark_preempted(holder& self, nanos ran) noexcept;
-  void forget_long(holder& self, nanos job_time) noexcept;
-  void begin_first_turn(holder& self) const noexcept;
+  void forget_long(holder& self, bool ended) noexcept;
+  void begin_turn(holder& self, int number) const noexcept;
   bool is_surplus(const processor& subject) const noexcept { return subject.index() >= count(counts_.procs); }
   static int count(const std::atomic<int>& which) noexcept { return which.load(std::memory_order_relaxed); }
 

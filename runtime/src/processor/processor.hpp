@@ -29,9 +29,9 @@ struct switch_state {
   bool calls_are_due = false;
   pick last_ordinary = pick::intake;
   turn ordinary_turn{};
-  int inherited_wakes = 0;   // how many more tasks the chains of woken work may add to that queue
+  int inherited_wakes = 0;    // how many more tasks the chains of woken work may add to that queue
   std::uint32_t spawned = 0;  // by the running task, and still here
-  bool spilled = false;      // it has moved others to the global queue
+  bool spilled = false;       // it has moved others to the global queue
 
   std::int64_t oldest_offer = -1;
   nanos oldest_offer_seen = 0;
@@ -71,6 +71,12 @@ class alignas(cache_line) processor : public lowlevel::list_links {
   /// Whether an idle worker must keep coming back to it.
   bool needs_searcher() const noexcept { return has_work() || queue_.is_owner_only(); }
 
+  /// The CPU on which a holder was last seen. It is kept up only while the precise timers run.
+  int cpu() const noexcept { return cpu_.load(std::memory_order_relaxed); }
+  void note_cpu(int seen) noexcept {
+    if (seen != cpu()) cpu_.store(seen, std::memory_order_relaxed);
+  }
+
   run_queue& queue() noexcept { return queue_; }
   const run_queue& queue() const noexcept { return queue_; }
   call_batch& calls() noexcept { return calls_; }
@@ -82,6 +88,7 @@ class alignas(cache_line) processor : public lowlevel::list_links {
   friend class pool_state;
 
   const int index_;
+  std::atomic<int> cpu_{-1};
 
   // Only `pool_state` changes these.
   std::atomic<holder*> holder_{nullptr};

@@ -4,8 +4,8 @@
 
 namespace plait::detail {
 
-processor_pool::processor_pool(global_queue& global, nanos time_slice, std::function<void(processor&)> on_vacated)
-    : on_vacated_(std::move(on_vacated)),
+processor_pool::processor_pool(global_queue& global, nanos time_slice, std::function<void(processor*)> on_loose_work)
+    : on_loose_work_(std::move(on_loose_work)),
       alarm_fd_(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "starting the runtime: timerfd_create"),
       state_(std::in_place, counts_, global, time_slice, alarm_fd_.get()) {}
 
@@ -18,10 +18,11 @@ processor_pool::transaction::transaction(processor_pool& pool) noexcept : pool_(
 processor_pool::transaction::~transaction() {
   const follow_up rest = state().finish();
   state_.reset();
+  if (rest.caller_sleeps && rest.wake_count == 1) rest.to_wake.front()->steering().steer_here();
   for (holder* each : std::span(rest.to_wake).first(rest.wake_count)) each->wakeup().signal();
   if (rest.needs_thread) pool_.threads_.request();
   if (rest.used_spare && pool_.spares() < pool_.threads_.reserve()) pool_.threads_.notify();
-  if (rest.vacated != nullptr) pool_.on_vacated_(*rest.vacated);
+  if (rest.vacated != nullptr || rest.opened) pool_.on_loose_work_(rest.vacated);
 }
 
 std::uint32_t processor_pool::total_ticks() const noexcept {
@@ -36,7 +37,8 @@ bool processor_pool::acquire(holder& self) noexcept {
   for (nanos retirement = monotonic_now() + tuning::spare_lifetime;;) {
     const std::uint32_t seen = self.wakeup().read();
     if (self.has_processor()) return true;
-    if (dismissed()) return false;
+    // Under the lock, since it may be given a processor until it is dismissed, and never afterwards.
+    if (dismissed()) return apply([&](pool_state& /*state*/) { return self.has_processor(); });
     if (monotonic_now() >= retirement) {
       const auto remove = [&](pool_state& state) {
         return !dismissed() && state.try_remove_spare(self, threads_.reserve());
@@ -44,7 +46,7 @@ bool processor_pool::acquire(holder& self) noexcept {
       if (apply(remove)) return false;
       retirement = never;  // those that come later end in its place
     } else {
-      self.wakeup().wait(seen, retirement);
+      self.sleep(seen, retirement);
     }
   }
 }
@@ -55,7 +57,7 @@ void processor_pool::wait_for_processor(holder& self) noexcept {
     if (self.has_processor() || self.is_let_run()) return;
     // It may have been given a processor and, before it noticed, have lost that as a thread that is blocked.
     if (apply([&](pool_state& state) { return self.is_let_run() || state.regain_or_stop(self); })) return;
-    self.wakeup().wait(seen);
+    self.sleep(seen, never);
   }
 }
 

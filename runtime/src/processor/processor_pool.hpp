@@ -14,8 +14,9 @@ namespace plait::detail {
 
 class processor_pool {
  public:
-  /// `on_vacated` is called, with no lock held, for a processor that has become idle or retired and may have work.
-  processor_pool(global_queue& global, nanos time_slice, std::function<void(processor&)> on_vacated);
+  /// `on_loose_work` is called, with no lock held, after a change that may have left work that no worker knows of. Its
+  /// argument is null, or a processor that has become idle or retired.
+  processor_pool(global_queue& global, nanos time_slice, std::function<void(processor*)> on_loose_work);
 
   // These take no lock, and may be out of date.
   int procs() const noexcept { return counts_.procs.load(std::memory_order_relaxed); }
@@ -74,7 +75,7 @@ class processor_pool {
   std::atomic<std::size_t> processor_count_{0};
   std::array<processor*, max_procs> processors_{};
   std::deque<processor> storage_;
-  const std::function<void(processor&)> on_vacated_;
+  const std::function<void(processor*)> on_loose_work_;
   owned_fd alarm_fd_;
   thread_requests threads_;
   alignas(cache_line) guarded<pool_state> state_;

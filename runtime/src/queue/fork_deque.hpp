@@ -56,9 +56,7 @@ class fork_deque {
   }
 
  private:
-  std::atomic<T>& slot(std::int64_t position) noexcept {
-    return slots_[static_cast<std::size_t>(position) % Capacity];
-  }
+  std::atomic<T>& slot(std::int64_t position) noexcept { return slots_[static_cast<std::size_t>(position) % Capacity]; }
 
   std::atomic<std::int64_t> top_{0};
   std::atomic<std::int64_t> bottom_{0};

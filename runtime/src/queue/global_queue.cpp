@@ -68,15 +68,15 @@ bool global_queue::add_long_job(submission_id id, nanos now) noexcept {
   return counted;
 }
 
-void global_queue::remove_long_job(submission_id id, nanos cpu_time, nanos now) noexcept {
+void global_queue::remove_long_job(submission_id id, nanos job_time, nanos now) noexcept {
   const auto lists = lists_.lock();
-  lists->ordinary.remove_long_job(id, cpu_time, now);
+  lists->ordinary.remove_long_job(id, job_time, now);
   publish(*lists);
 }
 
-void global_queue::admit_overdue(nanos now) noexcept {
+void global_queue::admit_overdue(nanos now, bool all_blocked) noexcept {
   const auto lists = lists_.lock();
-  lists->ordinary.admit_overdue(now);
+  lists->ordinary.admit_overdue(now, all_blocked);
   publish(*lists);
 }
 

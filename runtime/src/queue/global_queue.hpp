@@ -51,8 +51,8 @@ class global_queue {
   // See `submissions`. A list that these open may need a worker woken.
   void set_procs(int procs) noexcept;
   bool add_long_job(submission_id id, nanos now) noexcept;
-  void remove_long_job(submission_id id, nanos cpu_time, nanos now) noexcept;
-  void admit_overdue(nanos now) noexcept;
+  void remove_long_job(submission_id id, nanos job_time, nanos now) noexcept;
+  void admit_overdue(nanos now, bool all_blocked) noexcept;
 
  private:
   struct all_lists {

@@ -1,5 +1,5 @@
-// A bounded queue of words, none of them zero. Its owner pushes at the tail; the owner and thieves take from the head, by
-// reading slots first and then claiming them with a compare-and-swap. A taker whose claim fails may have read slots
+// A bounded queue of words, none of them zero. Its owner pushes at the tail; the owner and thieves take from the head,
+// by reading slots first and then claiming them with a compare-and-swap. A taker whose claim fails may have read slots
 // that were being overwritten, and drops what it read.
 #pragma once
 
@@ -20,8 +20,9 @@ class ring_buffer {
   std::uint32_t tail() const noexcept { return tail_.load(std::memory_order_acquire); }
   /// Exact only for the owner.
   std::uint32_t size() const noexcept {
-    const std::uint32_t first = head();  // before the tail, which it never passes
-    return tail() - first;
+    const std::uint32_t first = head();
+    const std::uint32_t end = tail();
+    return precedes(end, first) ? 0 : end - first;  // another thread may see pop()'s head before push()'s tail
   }
   bool empty() const noexcept {
     const std::uint32_t first = head();

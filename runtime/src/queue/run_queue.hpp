@@ -47,7 +47,8 @@ class run_queue {
     return with_ring(*this, which, [](const auto& ring) { return ring.size(); });
   }
   std::size_t size() const noexcept {
-    return size(source::woken) + size(source::ready) + size(source::offers) + size(source::intake) + (has_next() ? 1 : 0);
+    return size(source::woken) + size(source::ready) + size(source::offers) + size(source::intake) +
+           (has_next() ? 1 : 0);
   }
 
   mark mark_ends() const noexcept { return {woken_.tail(), ready_.tail(), intake_.tail(), offers_.bottom()}; }

@@ -15,7 +15,8 @@ constexpr bool is_submission(submission_id id) noexcept { return id > overran; }
 /// What a queue holds: a task and its submission, in one word. Records lie in the lowest 2^48 bytes.
 class runnable {
  public:
-  constexpr runnable() noexcept = default;
+  /// `runnable{}` is empty. Without the braces it is not initialised, which spares clearing large buffers.
+  runnable() noexcept = default;
   explicit runnable(task_record& task, submission_id from = no_submission) noexcept
       : bits_(reinterpret_cast<std::uintptr_t>(&task) | std::uintptr_t{from} << address_bits) {}
 
@@ -27,7 +28,7 @@ class runnable {
 
  private:
   static constexpr int address_bits = 48;
-  std::uintptr_t bits_ = 0;
+  std::uintptr_t bits_;
 };
 
 }  // namespace plait::detail

@@ -126,18 +126,19 @@ bool submissions::add_long_job(submission_id id, nanos now) noexcept {
   return true;
 }
 
-void submissions::remove_long_job(submission_id id, nanos cpu_time, nanos now) noexcept {
+void submissions::remove_long_job(submission_id id, nanos job_time, nanos now) noexcept {
   list& own = *find(id);
   --own.long_jobs;
   own.admitted = 0;
   own.changed = now;
-  if (cpu_time != 0) own.job_time = cpu_time;
+  if (job_time != 0) own.job_time = job_time;
   update(own);
 }
 
-void submissions::admit_overdue(nanos now) noexcept {
+void submissions::admit_overdue(nanos now, bool all_blocked) noexcept {
   for (list& each : lists_) {
-    if (!each.closed || now - each.changed < admission_delay(each.long_jobs, procs_, each.job_time)) continue;
+    if (!each.closed || now - each.changed < admission_delay(each.long_jobs, procs_, each.job_time, all_blocked))
+      continue;
     each.admitted = each.long_jobs + 1;
     update(each);
   }

@@ -35,10 +35,10 @@ class submissions {
   void set_procs(int procs) noexcept;
   /// False if no list was free to count it in.
   bool add_long_job(submission_id id, nanos now) noexcept;
-  /// The job has ended after `cpu_time` or, with zero, is blocked.
-  void remove_long_job(submission_id id, nanos cpu_time, nanos now) noexcept;
+  /// The job has ended after `job_time` or, with zero, is blocked.
+  void remove_long_job(submission_id id, nanos job_time, nanos now) noexcept;
   /// Opens the lists whose long jobs have kept them closed for too long.
-  void admit_overdue(nanos now) noexcept;
+  void admit_overdue(nanos now, bool all_blocked) noexcept;
 
   void check_invariants() const noexcept;
 
@@ -51,7 +51,7 @@ class submissions {
     int long_jobs = 0;
     int admitted = 0;    // how many long jobs it may have, if that is more than the processors
     nanos changed = 0;   // when the number of long jobs last did
-    nanos job_time = 0;  // the CPU time of the last that ended
+    nanos job_time = 0;  // how long the last that ended was counted
   };
 
   list* find(submission_id id) noexcept;
@@ -63,7 +63,7 @@ class submissions {
 
   // The first two are for `no_submission`, and for any that finds no list of its own, and for `overran`.
   std::array<list, 64> lists_;
-  std::uint64_t in_use_ = 0;                 // a bit for each of the others
+  std::uint64_t in_use_ = 0;  // a bit for each of the others
   list* last_found_ = lists_.data();
   lowlevel::intrusive_list<list> rotation_;  // the open lists that have tasks
   nanos turn_began_ = never;                 // of the first of them

@@ -40,7 +40,9 @@ submission_id begin_submission(scheduler& target) noexcept {
 void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept {
   if (target.simulated() != nullptr) return target.inject(runnable(task), task_class::ordinary, is_root);
   const bool is_outsider = current.runtime_id != target.id();
-  const bool is_first = (is_outsider && has_paused(target)) || !is_submission(current.submission);
+  // A job that has lost its processor has been blocked, perhaps for a lock that the rest of its submission waits for.
+  const bool is_first = (is_outsider ? has_paused(target) : current.submission == current.self->hold().submission()) ||
+                        !is_submission(current.submission);
   const runnable entry(task, is_first ? begin_submission(target) : current.submission);
   // Whatever woke an outside thread is as urgent as a socket of our own.
   target.inject(entry, is_first && is_outsider ? task_class::woken : task_class::ordinary, is_root);

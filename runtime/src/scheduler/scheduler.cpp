@@ -5,7 +5,10 @@ namespace plait::detail {
 scheduler::scheduler(settings given)
     : config_(std::move(given)),
       simulation_(config_.simulated ? std::make_unique<simulation>(*config_.simulated) : nullptr),
-      pool_(global_, config_.time_slice, [this](processor& vacated) { share_out(vacated); }) {
+      pool_(global_, config_.time_slice, [this](processor* vacated) {
+        if (vacated != nullptr) share_out(*vacated);
+        searchers_.wake_if_needed();
+      }) {
   prepare_fences();
   resize(config_.procs);
   entry_.publish(*this);
@@ -32,24 +35,22 @@ void scheduler::inject(runnable task, task_class as, bool new_root) noexcept {
 }
 
 void scheduler::share_out(processor& vacated) noexcept {
-  if (vacated.has_work()) {
-    // It may have a holder again. If that one is already in owner-only mode, it keeps the tasks.
-    if (const run_queue::thief queue(vacated.queue()); queue.admitted()) {
-      std::array<runnable, 32> tasks{};  // few, because the timer signal's handler may be on a small alternate stack
-      for (const source from : {source::woken, source::intake, source::ready, source::offers}) {
-        const task_class as = from == source::woken ? task_class::woken : task_class::ordinary;
-        for (std::size_t left = vacated.queue().size(from); left > 0;) {
-          const std::span taken = queue.take(from, tasks);
-          global_.push(as, taken);
-          left -= std::clamp<std::size_t>(taken.size(), 1, left);
-        }
+  if (!vacated.has_work()) return;
+  // It may have a holder again. If that one is already in owner-only mode, it keeps the tasks.
+  if (const run_queue::thief queue(vacated.queue()); queue.admitted()) {
+    std::array<runnable, 32> tasks{};  // few, because the timer signal's handler may be on a small alternate stack
+    for (const source from : {source::woken, source::intake, source::ready, source::offers}) {
+      const task_class as = from == source::woken ? task_class::woken : task_class::ordinary;
+      for (std::size_t left = vacated.queue().size(from); left > 0;) {
+        const std::span taken = queue.take(from, tasks);
+        global_.push(as, taken);
+        left -= std::clamp<std::size_t>(taken.size(), 1, left);
       }
-      if (const runnable task = queue.take_next()) global_.push(task_class::ordinary, {&task, 1});
     }
-    for (lowlevel::deferred_call* call = vacated.calls().take(); call != nullptr;)
-      stray_calls_.push(*std::exchange(call, call->next_call));
+    if (const runnable task = queue.take_next()) global_.push(task_class::ordinary, {&task, 1});
   }
-  searchers_.wake_if_needed();
+  for (lowlevel::deferred_call* call = vacated.calls().take(); call != nullptr;)
+    stray_calls_.push(*std::exchange(call, call->next_call));
 }
 
 bool scheduler::handle_alarm(lowlevel::wake_list& wakes) noexcept {

@@ -73,7 +73,10 @@ void worker::maintain(held_processor home) noexcept {
   if (home->index() >= shared_.pool().procs() && shared_.pool().apply(&pool_state::pass_on, holder_)) return;
   const nanos now = monotonic_now();
   const alertness& alert = shared_.alert();
-  if (alert.saw_computing(now) && alert.has_precise_timers()) start_precise_timer(holder_, shared_.config().time_slice);
+  if (alert.saw_computing(now) && alert.has_precise_timers()) {
+    start_precise_timer(holder_, shared_.config().time_slice);
+    home->note_cpu(this_cpu());
+  }
   picker(shared_, home).maintain(now);
   find_work(home);
 }
@@ -114,10 +117,9 @@ void worker::recover() noexcept {
     call_ = {.epoch = new_epoch()};
   }
   note_interruption();
-  const bool was_long = holder_.is_long();
-  shared_.pool().apply(&pool_state::end_run, holder_, was_long ? holder_.cpu_time() : 0);
+  shared_.pool().apply(&pool_state::end_run, holder_);
   holder_.timers().stop_coarse();
-  shared_.searching().wake_if_needed();  // its submission may have opened
+  holder_.timers().set_precise_period(shared_.config().time_slice);
   if (const held_processor home = holder_.held()) picker(shared_, home).start();
 }
 
@@ -175,7 +177,7 @@ void worker::make_calls(held_processor home) noexcept {
 }
 
 void worker::run_background(held_processor home) noexcept {
-  runnable task;
+  runnable task{};
   if (shared_.global().take(task_class::background, {&task, 1}).empty()) return;
   stop_searching();
   home.count_switch();
@@ -223,10 +225,9 @@ void worker::release_processor() noexcept {
   processor_pool& pool = shared_.pool();
   demand waiting = shared_.queued_demand(*holder_.last_processor(), holder_, now);
   // Threads that only pass the processor to each other would never look at the reactor.
-  if (waiting.threads && pool.sleepers() == 0 && shared_.poll_is_due(now, tuning::monitor_interval)) waiting.woken = true;
-  const bool was_long = holder_.is_long();
+  if (waiting.threads && pool.sleepers() == 0 && shared_.poll_is_due(now, tuning::monitor_interval))
+    waiting.woken = true;
   pool.apply(&pool_state::release, holder_, waiting);
-  if (was_long) shared_.searching().wake_if_needed();  // its submission may have opened
 }
 
 void worker::regain_processor() noexcept {

@@ -10,7 +10,7 @@ class binding_queue;
 
 /// What a worker knows of the marked blocking call that it is in.
 struct marked_call {
-  nanos began = 0;         // zero unless it is being timed
+  nanos began = 0;          // zero unless it is being timed
   std::uint64_t epoch = 0;  // changes when a task suspends inside one, which ends the mark
 };
 
@@ -19,6 +19,7 @@ struct tick_history {
   const processor* on = nullptr;
   std::uint32_t tick = 0;
   nanos ran = 0;
+  nanos keeps_cpu_until = 0;
 };
 
 /// All but `shared` and `hold` is for its own thread. Workers are reused, and live as long as their runtime.

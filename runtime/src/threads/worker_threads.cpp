@@ -168,10 +168,10 @@ void worker_threads::warn_once(std::error_code refusal) noexcept {
 }
 
 bool worker_threads::supply_threads() noexcept {
-  const processor_pool& pool = shared_.pool();
+  processor_pool& pool = shared_.pool();
   const bool needed = requests_.take_request();
   const int arriving = arriving_.load(std::memory_order_acquire);
-  const int unattended = std::max(pool.idle() - pool.sleepers(), 0);
+  const int unattended = pool.apply(&pool_state::unattended);
   const int urgent = needed ? std::max(unattended, 1 - pool.spares()) - arriving : 0;
   const int wanted = std::max(urgent, requests_.reserve() - pool.spares() - arriving);
   for (int created = 0; created < wanted; ++created) {
@@ -186,7 +186,7 @@ bool worker_threads::supply_threads() noexcept {
     requests_.keep_request();
     return !refusal;
   }
-  if (!needed || arriving == 0 || pool.idle() <= pool.sleepers()) return true;
+  if (!needed || arriving == 0 || unattended == 0) return true;
   // A thread that was on its way may have been used up already, so count again once it has come.
   requests_.keep_request();
   return false;

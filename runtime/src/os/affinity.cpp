@@ -1,0 +1,46 @@
+#include "os/affinity.hpp"
+
+#include "os/threads.hpp"
+
+#include <utility>
+
+namespace plait::detail {
+namespace {
+
+/// False if there is nothing to choose, or no way to.
+bool read_affinity(pid_t thread, cpu_set_t& cpus) noexcept {
+  return !has_seccomp_filter() && sched_getaffinity(thread, sizeof cpus, &cpus) == 0 && CPU_COUNT(&cpus) > 1;
+}
+
+bool set_affinity(pid_t thread, const cpu_set_t& cpus) noexcept {
+  return sched_setaffinity(thread, sizeof cpus, &cpus) == 0;
+}
+
+}  // namespace
+
+void leave_cpus(const cpu_set_t& taken) noexcept {
+  cpu_set_t usual;
+  if (!read_affinity(0, usual)) return;
+  cpu_set_t vacant;
+  CPU_AND(&vacant, &usual, &taken);
+  CPU_XOR(&vacant, &vacant, &usual);
+  if (CPU_COUNT(&vacant) > 0 && set_affinity(0, vacant)) set_affinity(0, usual);
+}
+
+void cpu_steering::end() noexcept {
+  const auto own = state_.lock();
+  own->sleeper = 0;
+  if (std::exchange(own->narrowed, false)) set_affinity(0, own->usual);
+}
+
+void cpu_steering::steer_here() noexcept {
+  const int cpu = this_cpu();
+  const auto other = state_.lock();
+  if (other->sleeper == 0 || other->narrowed || !read_affinity(other->sleeper, other->usual)) return;
+  if (!CPU_ISSET(cpu, &other->usual)) return;
+  cpu_set_t here{};
+  CPU_SET(cpu, &here);
+  other->narrowed = set_affinity(other->sleeper, here);
+}
+
+}  // namespace plait::detail
