@@ -19,14 +19,17 @@ add_custom_command(OUTPUT "${copy}/product.cpp" ${copies} DEPENDS prepare.py edi
   COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/prepare.py" "${copy}" VERBATIM)
 add_custom_target(models_source DEPENDS "${copy}/product.cpp")
 
-# The originals come second, for clang-tidy in a folder where nothing has been built.
+# A header in replacements/ hides the runtime's own. The originals come last, for clang-tidy in a folder where nothing
+# has been built.
 add_library(models_settings INTERFACE)
+target_include_directories(models_settings INTERFACE replacements)
 foreach(root IN ITEMS "${copy}" "${PROJECT_SOURCE_DIR}")
   target_include_directories(models_settings SYSTEM INTERFACE
     "${root}" "${root}/runtime/include" "${root}/runtime/src" "${root}/sync/include" "${root}/io/include"
     "${root}/io/src")
 endforeach()
-target_compile_options(models_settings INTERFACE -ffunction-sections -gline-tables-only -gdwarf-4
+# Emulated thread-locals are reached by a call, through which the checker gives each fiber its own.
+target_compile_options(models_settings INTERFACE -UNDEBUG -femulated-tls -ffunction-sections -gline-tables-only -gdwarf-4
   "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/checker/checker.hpp\"")
 add_dependencies(models_settings models_source)
 
@@ -39,8 +42,7 @@ file(GLOB model_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER model_sources EXCLUDE REGEX "/stubs.cpp$")
 add_library(models_subject OBJECT ${model_sources} "${copy}/product.cpp")
 target_link_libraries(models_subject PRIVATE models_settings)
-# Emulated thread-locals are reached by a call, through which the checker gives each fiber its own.
-target_compile_options(models_subject PRIVATE -O1 -fsanitize=thread -femulated-tls "SHELL:-mllvm -tsan-instrument-func-entry-exit=0")
+target_compile_options(models_subject PRIVATE -O1 -fsanitize=thread "SHELL:-mllvm -tsan-instrument-func-entry-exit=0")
 set_source_files_properties("${copy}/product.cpp" PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS -w)
 set_target_properties(models_checker models_subject PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 

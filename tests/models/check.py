@@ -11,10 +11,11 @@ from edits import EDITS, MUTANTS, Mutant
 
 # How many runs each model gets: about a fifth of a second.
 RUNS = {
-    "ring": 10_000, "deque": 10_000, "gate": 2000, "waking": 2000, "alarms": 1000, "resizing": 1000, "doorbell": 1000,
-    "retake": 2000, "monitor": 500, "claim": 1500, "join": 1000, "readiness": 1000, "pins": 1000, "bias": 4000,
-    "channel": 3000, "last_value": 3000, "scope": 1000, "mutex": 1000, "semaphore": 1000, "strand": 1000,
-    "shutdown": 1000, "shield": 1000, "loans": 1000, "adoption": 1000,
+    "ring": 10_000, "deque": 10_000, "owner_only": 2000, "waking": 2000, "alarms": 1000, "backoff": 1000,
+    "resizing": 1000, "doorbell": 1000, "retake": 2000, "handler": 1000, "early_release": 1000, "resume": 1000,
+    "hold_back": 1000, "monitor": 500, "claim": 1500, "join": 1000, "readiness": 1000, "pins": 1000, "loans": 1000,
+    "adoption": 1000, "bias": 4000, "channel": 3000, "last_value": 3000, "scope": 1000, "shield": 1000, "mutex": 1000,
+    "semaphore": 1000, "strand": 1000, "shutdown": 1000,
 }
 # A mutant's search ends at its first failure. This many times the runs are allowed, so that luck plays no part.
 PATIENCE = 100
@@ -65,7 +66,7 @@ def main() -> int:
 
     failures = 0
     for edit in EDITS:
-        if edit.find() is None:
+        if edit.place is None:
             failures += 1
             text = edit.description if isinstance(edit, Mutant) else edit.pattern
             print(f"STALE in tests/models: {edit.file} no longer has exactly one of\n    {text}")
@@ -73,7 +74,7 @@ def main() -> int:
         checks = [pool.submit(check_model, given.program, model, given.first, given.scale * RUNS[model])
                   for model in given.models]
         checks += [pool.submit(check_mutant, given.program, mutant, given.first)
-                   for mutant in MUTANTS if mutant.model in given.models and mutant.find()]
+                   for mutant in MUTANTS if mutant.model in given.models and mutant.place]
         for check in checks:
             passed, report = check.result()
             failures += not passed

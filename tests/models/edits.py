@@ -1,45 +1,35 @@
 """How the copy of plait that the models run differs from the real one: by the bounds below, and by the mutants."""
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
+SOURCES = sorted(path for library in ("runtime", "sync", "io") for folder in ("include", "src")
+                 for path in (ROOT / library / folder).rglob("*.[ch]pp"))
 
-# A file, a regular expression, and what replaces its group.
+# What no header of replacements/ can change: a file, a regular expression, and what replaces its group.
 BOUNDS = [
-    # The checker cannot see into assembly.
-    ("runtime/src/system.hpp", r'(asm volatile\("lock or.*\));', "std::atomic_thread_fence(std::memory_order_seq_cst)"),
-    ("runtime/src/system.hpp", r"void cpu_relax\(\) noexcept \{()", "::model::relax();"),
-    # Small enough for a run of a few tasks to reach the rare paths.
-    ("runtime/src/processor.hpp", r"local_queue<task_record, (\d+)>", "4"),
-    ("runtime/src/processor.hpp", r"fork_deque<task_record, (\d+)>", "2"),
-    ("runtime/src/processor.hpp", r"int chore_interval = (\d+);", "3"),
-    ("runtime/src/worker.cpp", r"nanos quick_switch = (.*?);", "40 * microsecond"),
-    ("runtime/src/worker.cpp", r"nanos theft_memory = (.*?);", "20 * microsecond"),
-    ("runtime/include/plait/runtime/lowlevel/children.hpp", r"constexpr std::size_t size = (\d+);", "2"),
-    ("runtime/src/biased_lock.cpp", r"streak_for_bias = (.*?);", "1"),
-    ("runtime/src/biased_lock.cpp", r"nanos bias_interval = (.*?);", "0"),
-    ("runtime/src/biased_lock.cpp", r"if \((thread.self == nullptr) \|\|", "false"),  # plain threads get biases too
-    # Only to save time.
-    ("runtime/src/settings.hpp", r"int max_procs = (\d+);", "4"),
-    ("io/src/descriptor/descriptor.cpp", r"std::array<descriptor, (\d+)>", "2"),
-    # It would hide a lost wake-up.
-    ("runtime/src/scheduler.cpp", r"()watchman.start\(\);", "if (::model::with_monitor) "),
+    ("child_shard.hpp", r"size_t size = (\d+);", "2"),  # a few children fill a shard
+    ("biased_lock.cpp", r"(detail::current.self == nullptr)", "false"),  # plain threads get biases too
+    ("descriptor.cpp", r"array<descriptor, (\d+)>", "2"),  # only to save time
 ]
+ORDERS = {"relaxed", "acquire", "release", "acq_rel", "seq_cst"}
 
 
 @dataclass
 class Edit:
-    file: str
+    file: str  # the end of its path
     pattern: str
     replacement: str  # `{}` stands for the text that it replaces
 
-    def find(self) -> re.Match[str] | None:
+    @cached_property
+    def place(self) -> tuple[Path, tuple[int, int]] | None:
         """None unless it is there exactly once."""
-        path = ROOT / self.file
-        matches = list(re.finditer(self.pattern, path.read_text())) if path.exists() else []
-        return matches[0] if len(matches) == 1 else None
+        places = [(path, match.span(1)) for path in SOURCES if str(path).endswith(f"/{self.file}")
+                  for match in re.finditer(self.pattern, path.read_text())]
+        return places[0] if len(places) == 1 else None
 
 
 @dataclass
@@ -53,9 +43,11 @@ def read_mutants() -> list[Mutant]:
     mutants: list[Mutant] = []
     model = file = ""
     for line in (HERE / "mutants.txt").read_text().splitlines():
-        if parts := re.fullmatch(r" +(.*?)\[\[(.*) => (.*?)\]\](.*)", line):
+        if parts := re.fullmatch(r" +(.*?)\[\[(.*) => ?(.*?)\]\](.*)", line):
             before, old, after = (r"\s+".join(map(re.escape, parts[group].split(" "))) for group in (1, 2, 4))
-            switch = f"(::model::mutated({len(mutants)}) ? ({parts[3]}) : ({{}}))"
+            old = f"std::memory_order_{old}" if old in ORDERS else old
+            new = f"std::memory_order_{parts[3]}" if parts[3] in ORDERS else parts[3] or "void()"
+            switch = f"(::model::mutated({len(mutants)}) ? ({new}) : ({{}}))"
             mutants.append(Mutant(file, f"{before}({old}){after}", switch, len(mutants), model, line.strip()))
         elif line and not line.startswith("#"):
             model, file = line.split()
@@ -66,9 +58,9 @@ MUTANTS = read_mutants()
 EDITS = [*(Edit(*bound) for bound in BOUNDS), *MUTANTS]
 
 
-def edited(file: str) -> str:
-    text = (ROOT / file).read_text()
-    found = [(match.span(1), edit.replacement) for edit in EDITS if edit.file == file and (match := edit.find())]
+def edited(source: Path) -> str:
+    text = source.read_text()
+    found = [(edit.place[1], edit.replacement) for edit in EDITS if edit.place and edit.place[0] == source]
     for (begin, end), replacement in sorted(found, reverse=True):
         text = text[:begin] + replacement.replace("{}", text[begin:end]) + text[end:]
     return text

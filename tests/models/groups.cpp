@@ -37,7 +37,7 @@ const definition scope("scope", [] {
   started.wait();
   for (int rounds = between(0, 8); rounds > 0; --rounds) dawdle();
   parent.cancel();
-  world.core().wait_idle();
+  world.wait_idle();
   ended.require_each_once();
 });
 
@@ -64,7 +64,7 @@ const definition shield("shield", [] {
         dawdle();
         opened.set();
       });
-  world.core().wait_idle();
+  world.wait_idle();
   require(got_through, "a shielded wait was cancelled");
 });
 
@@ -86,7 +86,7 @@ void contend_and_cancel(Acquire acquire) {
   world.spawn(contender);
   for (int rounds = between(0, 8); rounds > 0; --rounds) dawdle();
   victim.cancel();
-  world.core().wait_idle();
+  world.wait_idle();
   require(entries >= 4, "a task never got the lock");
 }
 
@@ -113,7 +113,7 @@ const definition strand("strand", [] {
   world.spawn(lane.run(stepper));
   world.spawn(lane.run(stepper));
   world.spawn([&]() -> plait::task<> { co_await plait::pinned(lane.run(stepper)); });
-  world.core().wait_idle();
+  world.wait_idle();
   require(steps == 6, "a step was lost");
 });
 

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common.hpp"
-#include "io/src/descriptor/descriptor.hpp"
+#include "descriptor/descriptor.hpp"
 
 namespace model {
 namespace {
@@ -73,7 +73,7 @@ const definition pins("pins", [] {
   dawdle();
   eventfd_write(second.number(), secret);
   require(heir.get() == secret, "the next descriptor lost its data");
-  world.core().wait_idle();
+  world.wait_idle();
 });
 
 /// Waits on somebody else's descriptor come and go. One that ends must not take it from the set under another, and the
@@ -90,7 +90,7 @@ const definition loans("loans", [] {
   dawdle();
   eventfd_write(fd, 1);
   patient.get();
-  world.core().wait_idle();
+  world.wait_idle();
   require(!is_in_epoll_set(fd), "a borrowed descriptor stayed in the epoll set");
   close(fd);
 });

@@ -7,13 +7,13 @@ test and not the build.
 import sys
 from pathlib import Path
 
-from edits import ROOT, edited
+from edits import ROOT, SOURCES, edited
 
-COPIED = ["runtime/include", "runtime/src", "sync/include", "sync/src", "io/include", "io/src"]
-COMPILED = ["runtime/src/*.cpp", "runtime/src/os/*.cpp", "runtime/src/structured/*.cpp",
-            "sync/src/*.cpp", "io/src/descriptor/descriptor.cpp", "io/src/descriptor/netpoller.cpp", "io/src/descriptor/waiter.cpp"]
-# What the models need of these is in stubs.cpp.
-LEFT_OUT = {"block_pool", "frame_cache", "log", "runtime", "settings", "sizing", "slabs"}
+COMPILED = ["runtime/src/*/*.cpp", "sync/src/*.cpp", "io/src/descriptor/*.cpp"]
+# What the models need of these is in stubs.cpp, or comes from plait::io.
+LEFT_OUT = ["config/*", "diagnostics/*", "memory/*", "core/runtime.cpp", "core/simulated_runtime.cpp",
+            "os/kernel_file.cpp", "os/threads.cpp", "task/log.cpp", "task/task_walk.cpp",
+            "descriptor/ring.cpp"]
 
 
 def write_if_changed(path: Path, text: str) -> None:
@@ -23,13 +23,11 @@ def write_if_changed(path: Path, text: str) -> None:
 
 
 def main(folder: Path) -> None:
-    for tree in COPIED:
-        for source in (ROOT / tree).rglob("*.[ch]pp"):
-            name = str(source.relative_to(ROOT))
-            write_if_changed(folder / name, edited(name))
-    sources = [path.relative_to(ROOT) for pattern in COMPILED for path in sorted(ROOT.glob(pattern))]
-    lines = [f'#include "{path}"\n' for path in sources if path.stem not in LEFT_OUT]
-    write_if_changed(folder / "product.cpp", "".join(lines))
+    for source in SOURCES:
+        write_if_changed(folder / source.relative_to(ROOT), edited(source))
+    compiled = [path for pattern in COMPILED for path in sorted(ROOT.glob(pattern))
+                if not any(map(path.match, LEFT_OUT))]
+    write_if_changed(folder / "product.cpp", "".join(f'#include "{path.relative_to(ROOT)}"\n' for path in compiled))
 
 
 if __name__ == "__main__":

@@ -34,18 +34,18 @@ void share_with_two_thieves(Steal steal) {
 }
 
 const definition ring("ring", [] {
-  share_with_two_thieves<plait::detail::local_queue<int, 4>>([](auto& queue, auto take) {
+  share_with_two_thieves<plait::detail::ring_buffer<int*, 4>>([](auto& queue, auto take) {
     std::array<int*, 2> taken{};
     for (int* item : std::span(taken).first(queue.take_half(taken))) take(item);
   });
 });
 
 const definition deque("deque", [] {
-  share_with_two_thieves<plait::detail::fork_deque<int, 4>>([](auto& queue, auto take) { take(queue.steal()); });
+  share_with_two_thieves<plait::detail::fork_deque<int*, 4>>([](auto& queue, auto take) { take(queue.steal()); });
 });
 
-/// Switches often enough for the gate to shut, and goes on using the ring, `run_next` and the offers.
-const definition gate("gate", [] {
+/// Switches often enough to enter owner-only mode, and goes on using the rings, the `next` slot and the offers.
+const definition owner_only("owner_only", [] {
   tally<7> ran;
   const auto leaf = [&](int index) -> plait::task<> {
     ran.add(index);
@@ -62,7 +62,7 @@ const definition gate("gate", [] {
     }
     co_await plait::when_all(leaf(4), leaf(5), leaf(6));
   });
-  world.core().wait_idle();
+  world.wait_idle();
   ran.require_each_once();
 });
 

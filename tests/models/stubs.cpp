@@ -1,13 +1,20 @@
-// The parts of plait that are left out of the models: its memory pools, tracing, logging and sizing.
+// The parts of plait that are left out of the models: its memory pools, diagnostics, logging and sizing, and what it
+// asks the kernel about threads.
 #include <plait/runtime/log.hpp>
 
 #include "checker/engine.hpp"
-#include "runtime/src/block_pool.hpp"
-#include "runtime/src/observe/census.hpp"
-#include "runtime/src/scheduler.hpp"
-#include "runtime/src/sizing.hpp"
-#include "runtime/src/slabs.hpp"
-#include "runtime/src/tasks.hpp"
+#include "config/sizing.hpp"
+#include "diagnostics/deadlock.hpp"
+#include "diagnostics/gdb_layout.hpp"
+#include "diagnostics/snapshot.hpp"
+#include "diagnostics/trace/tracing.hpp"
+#include "diagnostics/watchdog.hpp"
+#include "memory/block_pool.hpp"
+#include "memory/large_frames.hpp"
+#include "memory/slabs.hpp"
+#include "os/threads.hpp"
+#include "task/task_walk.hpp"
+#include "task/tasks.hpp"
 
 #include <cstdlib>
 #include <new>
@@ -57,6 +64,19 @@ void for_each_root_task(std::uint16_t /*runtime_id*/, const std::function<void(t
                         const std::function<void(task_record&)>& /*drop*/) noexcept {}
 bool slabs_need_trimming() noexcept { return false; }
 void trim_slabs() noexcept {}
+void keep_large_frames(bool /*allowed*/) noexcept {}
+void drop_large_frames() noexcept {}
+
+std::thread start_service_thread(const char* name, std::function<void()> body) {
+  const bool is_wanted = model::with_monitor || std::string_view(name) == "plait-threads";
+  return is_wanted ? std::thread(std::move(body)) : std::thread();
+}
+void name_this_thread(const char* /*name*/) noexcept {}
+bool thread_is_asleep(pid_t thread) noexcept { return model::is_blocked(static_cast<std::size_t>(thread)); }
+bool thread_waits_for_lock(pid_t thread) noexcept { return thread_is_asleep(thread) && model::choose(4) == 0; }
+long count_own_sleeps() noexcept { return model::choose(2); }
+bool has_seccomp_filter() noexcept { return true; }  // so there is no precise timer
+void wake_promptly() noexcept {}
 
 int default_procs() noexcept { return 1; }
 
@@ -64,13 +84,17 @@ void log_lost_exception(task_record* /*task*/, const std::exception_ptr& /*error
   lowlevel::log_current_exception(context);
 }
 
-std::unique_lock<std::recursive_mutex> exclude_census() { return {}; }
-void observers::start() {}
-void observers::stop() noexcept {}
+std::unique_lock<std::recursive_mutex> exclude_snapshots() { return {}; }
+void publish_layout() {}
+void trace_as_configured(const observation_settings& /*chosen*/) {}
+void update_configured_trace() noexcept {}
+void watchdog::start() {}
+void watchdog::stop() noexcept {}
 void deadlock_watch::suspect() noexcept {}
 void deadlock_watch::check() noexcept {}
 
 std::atomic<int> observation{0};
+constinit thread_local int until_sample = 0;
 void observe_ready(task_record& /*task*/, ready_cause /*cause*/) noexcept {}
 void observe_run(task_record& /*task*/) noexcept {}
 void observe_stop(const task_record* /*task*/) noexcept {}
@@ -78,10 +102,9 @@ void observe_syscall(bool /*entering*/) noexcept {}
 void end_sample(task_record& /*task*/) noexcept {}
 void note_interruption() noexcept {}
 void note_transfer() noexcept {}
-void note_steal(const processor& /*victim*/, const processor& /*home*/) noexcept {}
-void note_loss(const worker& /*loser*/, const processor& /*lost*/, bool /*blocked*/) noexcept {}
-void note_halt(const worker& /*stopped*/) noexcept {}
-void note_gain(const worker& /*gainer*/, const processor& /*gained*/) noexcept {}
+void note_steal(int /*victim*/, int /*thief*/) noexcept {}
+void note_loss(pid_t /*thread*/, int /*processor*/, bool /*blocked*/) noexcept {}
+void note_gain(pid_t /*thread*/, int /*processor*/) noexcept {}
 void note_thread_start() noexcept {}
 void note_thread_end() noexcept {}
 

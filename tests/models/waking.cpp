@@ -30,7 +30,7 @@ const definition waking("waking", [] {
     dawdle();
     world.spawn(meet);
   }
-  world.core().wait_idle();
+  world.wait_idle();
 });
 
 /// Timers are added while another worker is hearing the alarm. In the end each task needs a worker of its own.
@@ -44,7 +44,25 @@ const definition alarms("alarms", [] {
   const runtime world(2);
   world.spawn(sleeper);
   world.spawn(sleeper);
-  world.core().wait_idle();
+  world.wait_idle();
+});
+
+/// A task switches often enough for a thief to back off, and then blocks until a task that it has queued has run. That
+/// one may have woken nobody, so only the alarm can bring the thief back. Meanwhile a timer may use the alarm too.
+const definition backoff("backoff", [] {
+  latch child_ran;
+  const runtime world(2);
+  world.spawn([&]() -> plait::task<> {
+    if (choose(2) == 0)
+      plait::spawn([]() -> plait::task<> { co_await plait::sleep(std::chrono::microseconds(between(20, 200))); });
+    for (int left = between(1, 4); left > 0; --left) {
+      co_await plait::spawn([] {});
+      dawdle();
+    }
+    plait::spawn([&] { child_ran.count_down(); });
+    child_ran.wait();
+  });
+  world.wait_idle();
 });
 
 /// The number of processors changes while a task that has blocked waits for one that it queued.
@@ -56,9 +74,9 @@ const definition resizing("resizing", [] {
     child_ran.wait();
   });
   dawdle();
-  if (choose(2) == 0) world.core().set_procs(1);
-  world.core().set_procs(between(2, 3));
-  world.core().wait_idle();
+  if (choose(2) == 0) world.set_procs(1);
+  world.set_procs(between(2, 3));
+  world.wait_idle();
 });
 
 /// A plain thread rings for a task, which frees the bell as soon as it has seen the change.

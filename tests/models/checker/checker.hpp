@@ -41,6 +41,9 @@ void together(Bodies... bodies) {
 /// Lets other threads run for a while, and orders nothing.
 void dawdle() noexcept;
 
+/// Like `dawdle`, but the thread uses CPU time, and may take its timer's signal.
+void compute() noexcept;
+
 bool is_in_epoll_set(int fd) noexcept;
 
 /// Blocks threads without the runtime's knowledge, as a user's own lock does.
@@ -56,13 +59,13 @@ class latch {
   int left_;
 };
 
-// For the edits that prepare.py makes.
+// For the mutants, the stubs and the replaced headers.
 
 /// Whether this program was asked to apply that mutant.
 [[gnu::const]] bool mutated(int mutant) noexcept;
 /// The thread is spinning.
 void relax() noexcept;
-/// False at the start of each run.
+/// Whether a runtime starts its monitor and its housekeeper. False at the start of each run.
 extern bool with_monitor;
 
 }  // namespace model

@@ -1,6 +1,7 @@
 // The kernel's clock, eventfd, timerfd and edge-triggered epoll, as far as plait uses them. An eventfd also stands in
 // for a socket. Writing to one happens before the read or the event that follows, and nothing else is ordered.
 #include <poll.h>
+#include <pthread.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
@@ -28,6 +29,8 @@ struct open_file {
 
 std::array<open_file, 8> files;
 std::int64_t time_now = one_second;
+per_thread<std::int64_t> cpu_times{};
+constexpr clockid_t first_cpu_clock = 100;
 
 int open_lowest() noexcept {
   step();
@@ -98,6 +101,17 @@ bool is_in_epoll_set(int fd) noexcept { return file_of(fd).watcher != nullptr; }
 void reset_descriptors() noexcept {
   require(std::ranges::none_of(files, &open_file::open), "a descriptor was never closed");
   time_now = one_second;
+  cpu_times = {};
+}
+
+void compute() noexcept {
+  const std::int64_t duration = std::int64_t{10'000} << choose(8);
+  time_now += duration;
+  cpu_times[this_thread()] += duration;
+  for (unsigned left = 1U << choose(4); left > 0; --left) {
+    deliver_signal();
+    step();
+  }
 }
 
 MODEL_WRAP("eventfd", int, fake_eventfd, ()) { return open_lowest(); }
@@ -197,10 +211,16 @@ MODEL_WRAP("nanosleep", int, fake_nanosleep, (const timespec* span)) {
   return 0;
 }
 
-/// A thread's CPU clock stands still, so the monitor takes every long task for a blocked one.
+MODEL_WRAP("pthread_getcpuclockid", int, fake_cpu_clock, (pthread_t /*caller*/, clockid_t* clock)) {
+  *clock = first_cpu_clock + static_cast<clockid_t>(this_thread());
+  return 0;
+}
+
+/// A thread's CPU clock moves only in `compute`.
 MODEL_WRAP("clock_gettime", int, fake_clock_gettime, (clockid_t clock, timespec* time)) {
   time_now += std::array{0, 0, 1'000, 4'000, 16'000}[choose(5)];
-  const std::int64_t now = clock == CLOCK_MONOTONIC ? time_now : 0;
+  const std::int64_t now =
+      clock < first_cpu_clock ? time_now : cpu_times.at(static_cast<std::size_t>(clock - first_cpu_clock));
   *time = {now / one_second, now % one_second};
   return 0;
 }

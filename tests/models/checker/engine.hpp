@@ -31,12 +31,18 @@ extern bool running;
 /// Runs `body` once for each number from `first` to `last`. A failure ends the program.
 void explore(void (*body)(), std::uint64_t first, std::uint64_t last);
 std::size_t this_thread() noexcept;
+/// Whether the run has started any thread yet.
+bool has_other_threads() noexcept;
 bool is_on_a_stack(std::uintptr_t address) noexcept;
 
 /// A point at which other threads may run.
 void step() noexcept;
+/// Within its next few steps, the thread loses its CPU for a long time.
+void stall_soon() noexcept;
 /// Sleeps until a `wake` for `key`. False if it is `timed`, and the time ran out.
 bool block(const void* key, bool timed) noexcept;
+bool is_blocked(std::size_t thread) noexcept;
+bool has_ended(std::size_t thread) noexcept;
 void wake_one(const void* key) noexcept;
 void wake_all(const void* key) noexcept;
 

@@ -136,6 +136,7 @@ void plain_access(void* object, std::size_t size, bool writes, const void* code)
   // What is left is constant, or belongs to the C++ library.
   if (!is_allocated(object) && !is_static(object) && !is_on_a_stack(address_of(object))) return;
   if (writes) keep_if_static(object, size);
+  if (!has_other_threads()) return;  // it cannot race, and building a runtime would take most of a run's time
   for (std::size_t offset = 0; offset < std::min(size, largest_tracked_copy); offset += sizeof(void*))
     check_access(locate(static_cast<char*>(object) + offset), writes, code);
 }

@@ -28,7 +28,7 @@ namespace {
 /// Room for a few things, the first `size` of which are there.
 template <class T>
 struct few {
-  std::array<T, 6> items{};
+  std::array<T, 10> items{};
   std::size_t size = 0;
 };
 
@@ -76,6 +76,7 @@ void deliver_signal() noexcept {
   info.si_code = SI_TIMER;
   info.si_value = self.signal_value;
   record("takes the timer signal", nullptr, 0, nullptr);
+  if (choose(4) == 0) stall_soon();  // so that what the handler has just read is out of date
   self.in_handler = true;
   signal_action.sa_sigaction(SIGURG, &info, nullptr);
   self.in_handler = false;
@@ -130,6 +131,10 @@ MODEL_WRAP("pthread_create", int, fake_pthread_create,
 MODEL_WRAP("pthread_join", int, fake_pthread_join, (pthread_t thread)) {
   join_thread(static_cast<int>(thread));
   return 0;
+}
+
+MODEL_WRAP("pthread_tryjoin_np", int, fake_pthread_tryjoin, (pthread_t thread)) {
+  return has_ended(thread) ? fake_pthread_join(thread) : EBUSY;
 }
 
 // The two members of `std::thread` that libstdc++ has compiled. The object is nothing but a `pthread_t`.
@@ -188,7 +193,10 @@ MODEL_WRAP("timer_delete", int, fake_timer_delete, (timer_t timer)) {
 
 MODEL_WRAP("gettid", int, fake_gettid, ()) { return static_cast<int>(this_thread()); }
 MODEL_WRAP("pthread_sigmask", int, fake_sigmask, ()) { return 0; }
-MODEL_WRAP("prctl", int, fake_prctl, ()) { return 0; }
-MODEL_WRAP("open", long, fake_open, ()) { return refuse(ENOENT); }
+
+MODEL_WRAP("__assert_fail", void, fail_assertion, (const char* condition)) {
+  record("finds an invariant broken", nullptr, 0, __builtin_return_address(0));
+  fail(condition);
+}
 
 }  // namespace model

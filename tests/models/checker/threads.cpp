@@ -20,6 +20,7 @@ struct fiber {
   const void* awaited = nullptr;  // null unless it is blocked
   bool ended = false;
   unsigned weight = 1;
+  unsigned steps_until_stall = 0;  // zero for never
 };
 
 struct run_state {
@@ -170,6 +171,8 @@ unsigned choose(unsigned limit) noexcept {
 
 std::size_t this_thread() noexcept { return static_cast<std::size_t>(rl::ctx().current_thread()); }
 
+bool has_other_threads() noexcept { return run.started > 1; }
+
 bool is_on_a_stack(std::uintptr_t address) noexcept {
   constexpr std::size_t relacy_frames = 4096;
   return std::ranges::any_of(stack_tops,
@@ -194,10 +197,15 @@ void join_thread(int thread) noexcept {
 
 void step() noexcept {
   require(++run.steps < most_steps, "LIVELOCK");
+  if (unsigned& left = run.fibers[this_thread()].steps_until_stall; left != 0 && --left == 0) {
+    for (unsigned naps = 1U << choose(6); naps > 0; --naps) block(&left, true);
+  }
   if (!run.spinning && choose(run.burst) != 0) return;
   const library_state kept;
   rl::ctx().sched();
 }
+
+void stall_soon() noexcept { run.fibers[this_thread()].steps_until_stall = 1 + choose(12); }
 
 void relax() noexcept { run.spinning = choose(2) == 0; }
 
@@ -211,6 +219,9 @@ bool block(const void* key, bool timed) noexcept {
   run.fibers[this_thread()].awaited = key;
   return rl::ctx().park_current_thread(timed, false, false, {}) == rl::unpark_reason_normal;
 }
+
+bool is_blocked(std::size_t thread) noexcept { return run.fibers.at(thread).awaited != nullptr; }
+bool has_ended(std::size_t thread) noexcept { return run.fibers.at(thread).ended; }
 
 void wake_one(const void* key) noexcept {
   std::size_t chosen = 0;
