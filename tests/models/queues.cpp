@@ -35,6 +35,7 @@ void share_with_two_thieves(Steal steal) {
 
 const definition ring("ring", [] {
   share_with_two_thieves<plait::detail::ring_buffer<int*, 4>>([](auto& queue, auto take) {
+    require(queue.size() <= 7, "the ring seemed to hold more than was ever pushed");
     std::array<int*, 2> taken{};
     for (int* item : std::span(taken).first(queue.take_half(taken))) take(item);
   });

@@ -21,12 +21,12 @@ using plait::detail::scheduler;
 /// What the monitor does to a thread that it takes for blocked, with any opinion of the work that waits.
 holder* retake_blocked(scheduler& shared, processor& subject, bool waits_for_lock) {
   const plait::detail::blocked_task task{.waits_for_lock = waits_for_lock, .waiting = {.ordinary = choose(2) == 0}};
-  return shared.pool().apply(&pool_state::retake, subject, subject.tick(), task, 0);
+  return shared.pool().apply(&pool_state::retake, subject, subject.tick(), task);
 }
 
 /// The same for one that it takes for computing.
 holder* interrupt(scheduler& shared, processor& subject, action what) {
-  return shared.pool().apply(&pool_state::interrupt, subject, subject.tick(), what, 0, 0, nullptr);
+  return shared.pool().apply(&pool_state::interrupt, subject, subject.tick(), what, 0, nullptr);
 }
 
 /// In the monitor's place: at any moment, and for any cause that the options allow.
@@ -85,6 +85,34 @@ const definition retake("retake", [] {
   retake_until(finished, world, 4);
   world.wait_idle();
   ran.require_each_once();
+});
+
+/// A processor goes from one thread to a spare, which notices that before it is woken, while the monitor asks for it in
+/// vain.
+const definition spare("spare", [] {
+  using plait::detail::tuning::default_time_slice;
+  plait::detail::prepare_fences();
+  plait::detail::global_queue global(default_time_slice);
+  plait::detail::processor_pool pool(global, default_time_slice, [](processor* /*vacated*/) {});
+  pool.resize(1);
+  processor& only = *pool.processors().front();
+  std::array holders{holder(true), holder(true)};
+  const auto hold_once = [&](holder& self) {
+    self.attach(plait::detail::current);
+    pool.apply(&pool_state::take_or_become_spare, self);
+    while (!self.has_processor()) relax();
+    ++self.held().state().switches;
+    dawdle();
+    pool.apply(&pool_state::release, self, plait::detail::demand{});
+  };
+  together([&] { hold_once(holders[0]); }, [&] { hold_once(holders[1]); },
+           [&] {
+             for (int left = 4; left > 0; --left) {
+               dawdle();
+               const holder* loser = pool.apply(&pool_state::retake, only, only.tick(), plait::detail::blocked_task{});
+               require(loser == nullptr, "a thread lost its processor between tasks");
+             }
+           });
 });
 
 /// A task computes until another has run, so its signal handler must pass the processor on. The signal comes at any
@@ -152,6 +180,7 @@ const definition resume("resume", [] {
   latch finished(ran.size);
   const auto caller = [&](int index) {
     slow_call(dawdle);
+    require(!affinity_is_narrowed(), "a task went on with the affinity that steered its thread");
     dawdle();
     ran.add(index);
     finished.count_down();
@@ -169,6 +198,13 @@ const definition resume("resume", [] {
   world.wait_idle();
   ran.require_each_once();
 });
+
+/// True from just before a worker first puts a job back.
+bool any_is_held_back(scheduler& shared) {
+  return std::ranges::any_of(shared.pool().processors(), [](processor* each) {
+    return each->counters().held_back.fetch_add(0, std::memory_order_relaxed) != 0;
+  });
+}
 
 /// The first jobs of a submission prove long, and close it. Then one of them ends or blocks, at any moment of the
 /// others being held back. Those need every processor at once, and no monitor admits them late.
@@ -188,7 +224,8 @@ const definition hold_back("hold_back", [] {
     keeps_processor ? interrupt(shared, home, action::ask) : retake_blocked(shared, home, true);
     if (order < procs - 1) return all_met.wait();
 
-    for (int rounds = between(0, 12); rounds > 0; --rounds) dawdle();
+    for (int left = between(0, 100); left > 0 && !any_is_held_back(shared); --left) relax();
+    if (choose(2) == 0) stall_other_threads();
     const unsigned ending = choose(3);
     if (ending == 0) slow_call([&] { all_met.wait(); });
     if (ending == 1 && keeps_processor && retake_blocked(shared, home, false) != nullptr) all_met.wait();

@@ -75,7 +75,7 @@ void name_this_thread(const char* /*name*/) noexcept {}
 bool thread_is_asleep(pid_t thread) noexcept { return model::is_blocked(static_cast<std::size_t>(thread)); }
 bool thread_waits_for_lock(pid_t thread) noexcept { return thread_is_asleep(thread) && model::choose(4) == 0; }
 long count_own_sleeps() noexcept { return model::choose(2); }
-bool has_seccomp_filter() noexcept { return true; }  // so there is no precise timer
+bool has_seccomp_filter() noexcept { return false; }
 void wake_promptly() noexcept {}
 
 int default_procs() noexcept { return 1; }

@@ -44,7 +44,12 @@ void dawdle() noexcept;
 /// Like `dawdle`, but the thread uses CPU time, and may take its timer's signal.
 void compute() noexcept;
 
+/// Each of them loses its CPU for a long time, at its next atomic operation or system call.
+void stall_other_threads() noexcept;
+
 bool is_in_epoll_set(int fd) noexcept;
+/// Whether the calling thread may use only one of the machine's two CPUs.
+bool affinity_is_narrowed() noexcept;
 
 /// Blocks threads without the runtime's knowledge, as a user's own lock does.
 class latch {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cinttypes>
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string_view>
@@ -74,5 +75,7 @@ int main(int count, char** arguments) {
   }
   const auto number = [&](int index) { return std::strtoull(arguments[index], nullptr, 10); };
   if (count == 5) model::chosen_mutant = static_cast<int>(number(4));
+  // The compiler reports only the write of an increment, so its read may fault first. The program ends there.
+  std::signal(SIGSEGV, [](int /*number*/) { model::fail("BAD POINTER"); });  // NOLINT(*-signal-handler, cert-*)
   model::explore(chosen->body, number(2), number(3));
 }

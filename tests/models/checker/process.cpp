@@ -2,6 +2,7 @@
 #include <linux/futex.h>
 #include <linux/membarrier.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/syscall.h>
 
 #include "engine.hpp"
@@ -38,6 +39,7 @@ struct thread_state {
   sigval signal_value{};
   bool timer_armed = false;
   bool in_handler = false;
+  bool narrowed = false;
 };
 
 per_thread<thread_state> thread_states;
@@ -65,6 +67,9 @@ long membarrier(int command) noexcept {
 }
 
 thread_state& owner_of(timer_t timer) noexcept { return *static_cast<thread_state*>(timer); }
+thread_state& thread_of(pid_t id) noexcept {
+  return thread_states.at(id != 0 ? static_cast<std::size_t>(id) : this_thread());
+}
 bool& is_locked(pthread_mutex_t* mutex) noexcept { return *reinterpret_cast<bool*>(mutex); }
 
 }  // namespace
@@ -91,6 +96,8 @@ void destroy_thread_locals() noexcept {
   while (self.variables.size > 0)
     deallocate(self.variables.items[--self.variables.size].second, __builtin_return_address(0));
 }
+
+bool affinity_is_narrowed() noexcept { return thread_of(0).narrowed; }
 
 void reset_process() noexcept {
   thread_states = {};
@@ -171,6 +178,18 @@ MODEL_WRAP("sched_yield", int, fake_sched_yield, ()) {
   return 0;
 }
 
+MODEL_WRAP("sched_getcpu", int, fake_sched_getcpu, ()) { return 0; }
+MODEL_WRAP("sched_getaffinity", int, fake_getaffinity, (pid_t thread, std::size_t /*size*/, cpu_set_t* cpus)) {
+  *cpus = {};
+  CPU_SET(0, cpus);
+  if (!thread_of(thread).narrowed) CPU_SET(1, cpus);
+  return 0;
+}
+MODEL_WRAP("sched_setaffinity", int, fake_setaffinity, (pid_t thread, std::size_t /*size*/, const cpu_set_t* cpus)) {
+  thread_of(thread).narrowed = CPU_COUNT(cpus) == 1;
+  return 0;
+}
+
 MODEL_WRAP("sigaction", int, fake_sigaction, (int /*number*/, const struct sigaction* action, struct sigaction* old)) {
   if (old != nullptr) *old = signal_action;
   if (action != nullptr) signal_action = *action;
@@ -192,6 +211,7 @@ MODEL_WRAP("timer_delete", int, fake_timer_delete, (timer_t timer)) {
 }
 
 MODEL_WRAP("gettid", int, fake_gettid, ()) { return static_cast<int>(this_thread()); }
+MODEL_WRAP("fcntl", long, fake_fcntl, ()) { return refuse(EINVAL); }
 MODEL_WRAP("pthread_sigmask", int, fake_sigmask, ()) { return 0; }
 
 MODEL_WRAP("__assert_fail", void, fail_assertion, (const char* condition)) {

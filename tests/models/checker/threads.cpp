@@ -207,6 +207,10 @@ void step() noexcept {
 
 void stall_soon() noexcept { run.fibers[this_thread()].steps_until_stall = 1 + choose(12); }
 
+void stall_other_threads() noexcept {
+  for (fiber& each : run.fibers) each.steps_until_stall = &each != &run.fibers[this_thread()] ? 1 : 0;
+}
+
 void relax() noexcept { run.spinning = choose(2) == 0; }
 
 void dawdle() noexcept {

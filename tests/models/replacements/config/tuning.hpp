@@ -13,6 +13,7 @@ namespace plait::detail::tuning {
 using namespace shipped_tuning;
 #define MODEL_TUNE(name) constexpr decltype(shipped_tuning::name) name  // NOLINT(bugprone-macro-parentheses)
 
+MODEL_TUNE(max_procs) = 4;
 MODEL_TUNE(ring_capacity) = 4;
 MODEL_TUNE(transfer_size) = 2;
 MODEL_TUNE(offer_capacity) = 2;
