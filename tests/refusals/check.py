@@ -11,7 +11,7 @@ from pathlib import Path
 
 EXPECTATION = re.compile(r"// (error|clang warning): (.*)$")
 DIAGNOSTIC = re.compile(r": (fatal error|error|warning): ")
-GCC_CONTEXT = re.compile(r": (In |At )|required (from|by) ")
+GCC_CONTEXT = re.compile(r": (In |At )|required (from|by) |in .constexpr. expansion of ")
 
 
 def split_diagnostics(output: str, is_clang: bool) -> list[str]:

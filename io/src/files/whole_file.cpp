@@ -75,7 +75,7 @@ class replacement {
       // Only root may give a file away, but its owner may choose among their own groups.
       const bool same_owner = ::fchown(fd_, old->st_uid, old->st_gid) == 0;
       const bool same_group = same_owner || ::fchown(fd_, static_cast<uid_t>(-1), old->st_gid) == 0;
-      const mode_t kept = same_owner ? 07777 : (same_group ? 0777 : 0707);
+      const mode_t kept = 0707U | (same_group ? 070U : 0U) | (same_owner ? 07000U : 0U);
       return status_of(system_call([&] { return ::fchmod(fd_, old->st_mode & kept); }));
     }
   }

@@ -6,10 +6,8 @@
 #include <string>
 #include <string_view>
 
-namespace plait {
-
 /// The running task, from a coroutine or from plain code that it calls.
-namespace this_task {
+namespace plait::this_task {
 
 /// Names the task in logs. Throws `std::logic_error` outside a task.
 void set_name(std::string_view name);
@@ -24,5 +22,4 @@ bool is_cancelled() noexcept;
 /// never is.
 std::stop_token stop_token();
 
-}  // namespace this_task
-}  // namespace plait
+}  // namespace plait::this_task
