@@ -93,7 +93,7 @@ class Process:
             state = f"waiting ({self.reasons[(status & self.at['reason_mask']) >> self.at['reason_shift']]})"
             awaits = list(self.awaits(field("resume")))
         site = f"spawned at {self.location(field('site'))[0]}" if field("site") else "started by when_all"
-        parent = number(field("link")) if field("traits", 1) & self.at["lead"] else 0  # A group begins with it.
+        parent = number(field("link")) if field("traits", 1) & self.at["body"] else 0  # A group begins with it.
         return Task(field("runtime", 2), self.name(field("extras")) + site,
                     state + (", cancelled" if status & self.at["cancelled"] else ""), awaits, parent)
 
@@ -123,13 +123,13 @@ class Process:
 
 
 def dump(tasks: dict[int, Task]) -> str:
-    lead_of = {task.stands_for: address for address, task in tasks.items() if task.stands_for}
+    body_of = {task.stands_for: address for address, task in tasks.items() if task.stands_for}
     alike: defaultdict[int, Counter[str]] = defaultdict(Counter)
     for address, task in tasks.items():
         if task.stands_for:
             continue
         nest = [task]
-        while address := lead_of.get(address, 0):
+        while address := body_of.get(address, 0):
             nest.append(tasks[address])
         awaits = "".join(line for layer in reversed(nest) for line in layer.awaits)
         alike[task.runtime][f"{task.identity}: {nest[-1].state}\n{awaits}"] += 1

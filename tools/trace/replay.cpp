@@ -166,7 +166,7 @@ class player {
     task_state& state = tasks_[task];
     nanos begin = std::exchange(state.since, now_);
     const cause why = state.thread != nullptr ? state.thread->doing() : state.waiting;
-    if (why == unknown_cause || begin == now_ || (state.leads != 0 && state.thread == nullptr)) return;
+    if (why == unknown_cause || begin == now_ || (state.bodies != 0 && state.thread == nullptr)) return;
     accounts_.of(task).spent[why] += static_cast<double>(now_ - begin) / 1e6;
     if (!with_timeline_) return;
     const number track = state.thread != nullptr ? track_of(*state.thread) : nowhere;
@@ -206,13 +206,13 @@ class player {
     if (std::exchange(tasks_[task].has_origin, true)) return;
     const std::uint64_t parent_id = from.second >> origin::parent_shift;
     const number parent = parent_id != 0 ? task_of(parent_id) : nowhere;
-    if (parent == nowhere || (from.second & origin::lead) == 0) {
+    if (parent == nowhere || (from.second & origin::body) == 0) {
       accounts_.of(task).site = from.first;
       accounts_.of(task).parent = parent;
       return;
     }
     if ((from.second & origin::first_run) != 0) settle(parent);
-    ++tasks_[parent].leads;
+    ++tasks_[parent].bodies;
     tasks_[task].stands_for = parent;
     accounts_.merge(task, parent);
   }
@@ -225,7 +225,7 @@ class player {
     tasks_[task].waiting = unknown_cause;
     if (const number parent = tasks_[task].stands_for; parent != nowhere) {
       settle(parent);
-      --tasks_[parent].leads;
+      --tasks_[parent].bodies;
     }
   }
 

@@ -29,12 +29,12 @@ struct task_state {
   thread_state* thread = nullptr;
   number woken_from = nowhere;  // a track
   number stands_for = nowhere;  // the parent in whose place it runs
-  number leads = 0;             // while one runs in its place, its own waiting is no time spent
+  number bodies = 0;            // while one runs in its place, its own waiting is no time spent
   cause waiting = unknown_cause;
   cause next_wait = unknown_cause;  // set if it was made ready before it had stopped
   bool has_origin = false;
   bool has_run = false;
-  bool only_found = false;  // by the census, which may have seen a later state than its time says
+  bool only_found = false;  // by the snapshot, which may have seen a later state than its time says
   bool alive = true;
 };
 

@@ -35,7 +35,7 @@ bool is_plumbing(std::source_location await) noexcept {
 /// A task, with those that run in its place.
 std::string entry_of(task_tree tree, std::size_t principal) {
   std::vector<const task_sample*> nest;
-  for (std::size_t at = principal; at != task_sample::none; at = tree[at].lead) nest.push_back(&tree[at]);
+  for (std::size_t at = principal; at != task_sample::none; at = tree[at].body) nest.push_back(&tree[at]);
   std::string text = fmt::format("{}: {}\n", identity_of(*nest.front()), state_of(*nest.back()));
   for (; !nest.empty(); nest.pop_back()) {
     for (const std::source_location await : nest.back()->awaits) {
@@ -57,7 +57,7 @@ std::string dump_tasks(scheduler& owner) {
   std::size_t total = 0;
   for_each_task_tree(owner, [&](task_tree tree) {
     for (std::size_t member = 0; member < tree.size(); ++member) {
-      if (tree[member].is_lead) continue;
+      if (tree[member].is_body) continue;
       ++alike[entry_of(tree, member)];
       ++total;
     }

@@ -2,8 +2,8 @@
 
 #include <plait/runtime/stats.hpp>
 
-#include "memory/block_pool.hpp"
 #include "diagnostics/thread_list.hpp"
+#include "memory/block_pool.hpp"
 #include "memory/slabs.hpp"
 #include "task/tasks.hpp"
 
@@ -48,13 +48,12 @@ std::string describe_task_layout() {
          layout_fact("cancelled", status::cancelled | status::cancel_pending) + layout_fact("parked", status::parked) +
          layout_fact("done", status::done) + layout_fact("reference", status::reference) +
          layout_fact("reason_shift", status::reason_shift) + layout_fact("reason_mask", status::reason_mask) +
-         layout_fact("lead", traits::body);
+         layout_fact("body", traits::body);
 }
 
 std::string describe_thread_layout() {
   const watched_thread thread;
-  return layout_address("threads", &thread_list().list()) +
-         layout_offset("thread_syscalls", thread, thread.marks) +
+  return layout_address("threads", &thread_list().list()) + layout_offset("thread_syscalls", thread, thread.marks) +
          layout_offset("thread_context", thread, thread.context) + layout_offset("context_task", current, current.task);
 }
 
@@ -65,8 +64,7 @@ void publish_layout() {
     std::string text = R"({"version":1,"reasons":")";
     for (std::size_t each = 0; each < wait_reason_count; ++each)
       text.append(to_string(static_cast<wait_reason>(each))).append(" ");
-    text += '"' + describe_memory_layout() + describe_task_layout() + describe_thread_layout() +
-            '}';
+    text += '"' + describe_memory_layout() + describe_task_layout() + describe_thread_layout() + '}';
     return text.copy(plait_layout.data(), plait_layout.size() - 1) != 0;
   }();
 }

@@ -2,9 +2,9 @@
 
 #include <plait/runtime/trace.hpp>
 
-#include "diagnostics/trace/recorder.hpp"
 #include "diagnostics/observers.hpp"
 #include "diagnostics/stats.hpp"
+#include "diagnostics/trace/recorder.hpp"
 #include "diagnostics/watchdog.hpp"
 #include "task/tasks.hpp"
 
@@ -37,7 +37,7 @@ std::uint8_t traits_of(task_record& task) noexcept {
 
 trace_format::slot origin_of(const task_record& task, std::uint8_t known_traits, std::uint64_t flags) noexcept {
   return trace_origin(task.site, (known_traits & traits::child) != 0 ? parent_of(task) : nullptr,
-                      flags | ((known_traits & traits::body) != 0 ? origin::lead : 0));
+                      flags | ((known_traits & traits::body) != 0 ? origin::body : 0));
 }
 
 void trace_ready(task_record& task, ready_cause cause) noexcept {
@@ -51,12 +51,14 @@ void trace_ready(task_record& task, ready_cause cause) noexcept {
   auto detail = static_cast<unsigned>(wait_reason::network);
   if (cause == ready_cause::woken) detail = reason_bits(task.status().load(std::memory_order_relaxed));
   if (cause == ready_cause::yielded)
-    detail = current.yield_requested.load(std::memory_order_relaxed) ? trace_format::yielded_on_request : trace_format::yielded;
+    detail = current.yield_requested.load(std::memory_order_relaxed) ? trace_format::yielded_on_request
+                                                                     : trace_format::yielded;
   recorder::record({event_kind::ready, 0, detail, trace_id(&task)});
 }
 
 void trace_change_of_holder(event_kind kind, pid_t thread, int processor) noexcept {
-  if (tracing()) recorder::record_shared({kind, 0, static_cast<unsigned>(processor), static_cast<std::uint64_t>(thread)});
+  if (tracing())
+    recorder::record_shared({kind, 0, static_cast<unsigned>(processor), static_cast<std::uint64_t>(thread)});
 }
 
 void trace_text(event_kind kind, const task_record* task, std::string_view text) noexcept {

@@ -2,9 +2,9 @@
 
 #include <plait/runtime/spawn.hpp>
 
-#include "task/task_walk.hpp"
 #include "scheduler/scheduler.hpp"
 #include "structured/child_shard.hpp"
+#include "task/task_walk.hpp"
 #include "task/tasks.hpp"
 
 #include <unordered_map>
@@ -53,10 +53,10 @@ struct group_inspector {
   static void add_all(lowlevel::children& group, std::vector<task_sample>& tree, std::size_t parent) {
     const auto add = [&](child_record& child, bool held) {
       child.status().fetch_add(status::reference, std::memory_order_relaxed);
-      tree.push_back({.record = &child, .parent = parent, .is_lead = &child == group.body_, .held = held});
+      tree.push_back({.record = &child, .parent = parent, .is_body = &child == group.body_, .held = held});
     };
     if (group.body_ != nullptr) {
-      tree[parent].lead = tree.size();
+      tree[parent].body = tree.size();
       add(*group.body_, false);
     }
     for_each_child(group, add);
@@ -189,7 +189,7 @@ void for_each_task_tree(scheduler& owner, const std::function<void(task_tree)>& 
 }
 
 std::size_t principal_of(task_tree tree, std::size_t member) noexcept {
-  while (tree[member].is_lead) member = tree[member].parent;
+  while (tree[member].is_body) member = tree[member].parent;
   return member;
 }
 

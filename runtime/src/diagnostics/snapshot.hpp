@@ -1,9 +1,9 @@
 // Finds the tasks of a running runtime, without stopping it. Root tasks come from the pool of records, and children
 // from the groups that their parents wait for.
 //
-// A waiting task's frames are read while the snapshot *borrows* it: it clears the `parked` bit, and leaves the wait open.
-// To a waker that looks like a task which has not parked yet, so it claims the wait and queues nothing. The snapshot then
-// parks the task again or, if the wait has ended meanwhile, queues it.
+// A waiting task's frames are read while the snapshot *borrows* it: it clears the `parked` bit, and leaves the wait
+// open. To a waker that looks like a task which has not parked yet, so it claims the wait and queues nothing. The
+// snapshot then parks the task again or, if the wait has ended meanwhile, queues it.
 #pragma once
 
 #include <plait/runtime/log.hpp>
@@ -23,8 +23,8 @@ struct task_sample {
 
   task_record* record = nullptr;  // a reference keeps it during the visit
   std::size_t parent = none;      // positions in the tree
-  std::size_t lead = none;
-  bool is_lead = false;
+  std::size_t body = none;
+  bool is_body = false;
   bool held = false;  // back, by its scope's limit
   bool cancelled = false;
   std::optional<wait_reason> waits_for;
@@ -41,8 +41,8 @@ void for_each_task_tree(scheduler& owner, const std::function<void(task_tree)>& 
 /// Keeps every snapshot from starting, since a borrowed task seems to be runnable.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> exclude_snapshots();
 
-/// Gives up a reference, with `exclude_snapshots` held. If it is the last, the destructors of the task's result and values
-/// run in a job, and not on the observer's thread, unless the runtime is stopping or has no memory for one.
+/// Gives up a reference, with `exclude_snapshots` held. If it is the last, the destructors of the task's result and
+/// values run in a job, and not on the observer's thread, unless the runtime is stopping or has no memory for one.
 void release_on_worker(scheduler& owner, task_record& task) noexcept;
 
 /// The position of the task that its author takes `member` to be: itself, unless it runs in its parent's place.

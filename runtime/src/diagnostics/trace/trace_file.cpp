@@ -30,8 +30,8 @@ int open_trace_file(const std::string& path) {
   throw std::system_error(error, std::system_category(), "create the trace " + path);
 }
 
-void add_sample(std::vector<trace_format::slot>& slots, std::uint64_t time, task_tree tree,
-                  const task_sample& task, std::uint64_t runtime) {
+void add_sample(std::vector<trace_format::slot>& slots, std::uint64_t time, task_tree tree, const task_sample& task,
+                std::uint64_t runtime) {
   namespace origin = trace_format::origin;
   using enum trace_format::event_kind;
   const auto add = [&](trace_format::event_head head, const trace_format::slot* more) {
@@ -39,7 +39,7 @@ void add_sample(std::vector<trace_format::slot>& slots, std::uint64_t time, task
     slots.insert(slots.end(), more, more + head.more);
   };
   const task_record* parent = task.parent == task_sample::none ? nullptr : tree[task.parent].record;
-  std::array<trace_format::slot, 2> more{trace_origin(task.record->site, parent, task.is_lead ? origin::lead : 0)};
+  std::array<trace_format::slot, 2> more{trace_origin(task.record->site, parent, task.is_body ? origin::body : 0)};
   if (const auto& on = task.runs_on) {
     more[0].second |= (on->has_processor ? 0 : origin::no_processor) | (on->in_syscall ? origin::in_syscall : 0);
     more[1] = {static_cast<std::uint64_t>(on->thread), runtime};

@@ -105,9 +105,9 @@ struct event_head {
 
 /// An origin is a slot with the spawn site, and then the parent and these flags.
 namespace origin {
-constexpr std::uint64_t lead = 1;       // it runs in its parent's place, as the body of a scope does
-constexpr std::uint64_t first_run = 2;  // of a task that may have had no `spawn` event
-constexpr std::uint64_t no_processor = 4;     // its thread has no processor
+constexpr std::uint64_t body = 1;          // it runs in its parent's place, as the body of a scope does
+constexpr std::uint64_t first_run = 2;     // of a task that may have had no `spawn` event
+constexpr std::uint64_t no_processor = 4;  // its thread has no processor
 constexpr std::uint64_t in_syscall = 8;
 constexpr int parent_shift = 20;
 }  // namespace origin
