@@ -12,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdarg>
@@ -110,6 +111,7 @@ PLAIT_WRAP_PLAIN(epoll_wait, int, (int set, epoll_event* events, int most, int l
 PLAIT_WRAP_PLAIN(ppoll, int, (pollfd* fds, nfds_t count, const timespec* limit, const sigset_t* mask), (fds, count, limit, mask))
 PLAIT_WRAP_PLAIN(poll, int, (pollfd* fds, nfds_t count, int limit), (fds, count, limit))
 PLAIT_WRAP_PLAIN(sched_getaffinity, int, (pid_t id, size_t size, cpu_set_t* mask), (id, size, mask))
+PLAIT_WRAP_PLAIN(sched_setaffinity, int, (pid_t id, size_t size, const cpu_set_t* mask), (id, size, mask))
 PLAIT_WRAP_PLAIN(getrusage, int, (int whose, rusage* used), (whose, used))
 PLAIT_WRAP_PLAIN(socket, int, (int family, int type, int protocol), (family, type, protocol))
 PLAIT_WRAP_PLAIN(socketpair, int, (int family, int type, int protocol, int* fds), (family, type, protocol, fds))
@@ -160,7 +162,10 @@ PLAIT_WRAP_PLAIN(open, int, (const char* path, int flags, mode_t mode), (path, f
 PLAIT_WRAP(fcntl, int, (int fd, int command, long value)) {
   const bool for_timer = command == F_SETOWN_EX || command == F_SETSIG || (command == F_SETFL && value == O_ASYNC);
   if (for_timer && strike("fcntl on a timer") != 0) return -1;
-  return command == F_DUPFD_CLOEXEC && strike("fcntl") != 0 ? -1 : __real_fcntl(fd, command, value);
+  if (command == F_DUPFD_CLOEXEC &&
+      (value > STDERR_FILENO + 1 ? strike("fcntl to grow the table") : strike("fcntl")) != 0)
+    return -1;
+  return __real_fcntl(fd, command, value);
 }
 // The others are questions about a socket or a terminal, where no answer counts as "no".
 PLAIT_WRAP(ioctl, int, (int fd, unsigned long request, long value)) {

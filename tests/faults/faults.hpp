@@ -58,6 +58,8 @@ constexpr auto all_faults = [] {
       {"sched_getattr", ENOSYS, refusal, true},
       {"sched_setattr", EPERM, refusal, true},
       {"sched_getaffinity", EINVAL, refusal},
+      {"sched_setaffinity", EPERM, refusal, true},
+      {"fcntl to grow the table", EMFILE, refusal, true},
       {"prctl", EPERM, refusal, true},
       {"fopen", EMFILE, refusal},
       {"io_uring_queue_init", EPERM, refusal},

@@ -205,6 +205,12 @@ void self_preemption() {
   });
 }
 
+/// The housekeeper's first visit, which a process needs only once.
+void housekeeping() {
+  arm();
+  require(run({.procs = 1}, finally(doubled(1), sleep(100ms))) == 2);
+}
+
 /// More threads are blocked at once than the reserve holds, and then the extra ones end.
 void retirement() {
   runtime pool({.procs = 1});
@@ -279,7 +285,12 @@ constexpr std::array runtime_list{
     scenario{.name = "hand-off", .run = hand_off, .waits_out = "pthread_create,operator new,", .with_background = true},
     scenario{.name = "self-preemption",
              .run = self_preemption,
-             .only = "perf_event_open,fcntl on a timer,ioctl on a timer,open,read,",
+             .only = "perf_event_open,fcntl on a timer,ioctl on a timer,sched_getaffinity,sched_setaffinity,open,read,",
+             .with_background = true},
+    scenario{.name = "housekeeping",
+             .run = housekeeping,
+             .only = "perf_event_open,fcntl to grow the table,",
+             .cold = true,
              .with_background = true},
     scenario{.name = "retirement", .run = retirement, .only = "pthread_tryjoin_np,", .with_background = true},
     scenario{"simulation", simulated},

@@ -216,10 +216,13 @@ class sweep {
   pid_t process_ = 0;
 };
 
-/// A ring that the system refuses is never submitted to, and a perf event that it refuses is never set up.
+/// A ring that the system refuses is never submitted to, and a perf event that it refuses is never set up. Threads are
+/// steered only where that is allowed too, and among several CPUs.
 bool system_rules_out(std::string_view call) {
   if (call == "io_uring_submit") return contents_of(scratch("poller")) == "epoll";
-  return (call == "perf_event_open" || call.ends_with(" on a timer")) && contents_of(scratch("perf")).empty();
+  if (call == "sched_setaffinity" && std::thread::hardware_concurrency() == 1) return true;
+  return (call == "perf_event_open" || call == "sched_setaffinity" || call.ends_with(" on a timer")) &&
+         contents_of(scratch("perf")).empty();
 }
 
 int sweep_all(std::string_view only_scenario, std::string_view only_call) {

@@ -36,7 +36,7 @@ std::string as_milliseconds(std::uint64_t span) {
   return std::to_string(span / 1'000'000) + '.' + std::to_string(1'000'000 + span % 1'000'000).substr(1) + "ms";
 }
 
-const std::array<variable, 5> variables{{
+const std::array<variable, 6> variables{{
     {"PLAIT_PROCS", [](const auto& all) -> std::uint64_t { return all.procs_chosen ? all.procs : 0; }, 1024},
     {"PLAIT_POLLER", [](const auto& all) { return static_cast<std::uint64_t>(all.poller); }, 2,
      [](std::uint64_t kind) -> std::string { return std::array{"auto", "io_uring", "epoll"}.at(kind); }},
@@ -44,6 +44,8 @@ const std::array<variable, 5> variables{{
      1'000'000'000'000'000, as_milliseconds},
     {"PLAIT_DUMP_SIGNAL", [](const auto& all) -> std::uint64_t { return all.observing.dump_signal; }, NSIG - 1},
     {"PLAIT_SEED", [](const auto& /*all*/) { return detail::seed_from_environment().value_or(0); }, UINT64_MAX},
+    {"PLAIT_TIME_SLICE", [](const auto& all) -> std::uint64_t { return all.time_slice; }, 1'000'000'000'000'000,
+     as_milliseconds},
 }};
 
 /// Empty if `value` is refused, which must be with an error that names the variable.

@@ -155,7 +155,7 @@ task<> channels(commons& /*shared*/) {
   expect(std::ranges::all_of(arrivals, [](int count) { return count == 1; }));
 }
 
-/// Two tasks that switch as fast as they can, which is what shuts a gate and biases a lock.
+/// Two tasks that switch as fast as they can, which is what begins owner-only mode and biases a lock.
 task<> ping_pong(commons& /*shared*/) {
   channel<int> ball;
   const int hits = below(3000);
@@ -226,6 +226,64 @@ task<> loops(commons& shared) {
   co_await when_all(release, loop);
 }
 
+/// Tasks that compute for a few time slices beside a timer, and so preempt themselves. Some then await, or spawn.
+task<> self_preemption(commons& /*shared*/) {
+  const auto compute = [](int /*index*/) -> task<> {
+    for (int stage = below(3); stage >= 0; --stage) {
+      spin_for(up_to(4ms));
+      const int kind = below(4);
+      if (kind == 0) expect_eq(co_await give(1), 1);
+      if (kind == 1) expect_eq(co_await spawn(give(2)), 2);
+      if (kind == 2) co_await sleep(up_to(200us));
+    }
+  };
+  co_await race(tick_for_ever(), parallel_for(0, 1 + below(4), compute));
+}
+
+/// Calls from one place that are slow or quick by turns, so that it gives up its processor on entry and then does not.
+task<> marked_calls(commons& /*shared*/) {
+  co_await parallel_for(0, 1 + below(8), [](int /*index*/) -> task<> {
+    for (int call = below(16); call >= 0; --call) {
+      expect_eq(co_await blocking([call] {
+                  if (below(4) != 0) std::this_thread::sleep_for(up_to(300us));
+                  return call;
+                }),
+                call);
+      const blocking_region region;
+      if (below(16) == 0) co_await yield();
+    }
+  });
+}
+
+/// Jobs that are preempted, or block, while they hold a `std::mutex` that the others want.
+task<> thread_locks(commons& /*shared*/) {
+  std::mutex lock;
+  int visits = 0;
+  const int count = 1 + below(6);
+  const auto visit = [&] {
+    const std::scoped_lock guard(lock);
+    const int seen = visits;
+    below(4) == 0 ? doze() : spin_for(up_to(4ms));
+    visits = seen + 1;
+  };
+  co_await race(tick_for_ever(), scope([&](task_group& group) {
+                  for (int i = 0; i < count; ++i) group.spawn(visit);
+                }));
+  if (!this_task::is_cancelled()) expect_eq(visits, count);
+}
+
+/// A submission in which some jobs prove long, so that the rest are held back, and must be let in again.
+task<> submissions(commons& /*shared*/) {
+  std::vector<join_handle<int>> jobs(static_cast<std::size_t>(1 + below(1 << below(10))));
+  const int long_in = 1 + static_cast<int>(jobs.size()) / 4;
+  const auto job = [long_in](int value) {
+    if (below(long_in) == 0) below(4) == 0 ? doze() : spin_for(2ms + up_to(4ms));
+    return value;
+  };
+  for (int i = 0; auto& each : jobs) each = spawn(job, i++);
+  for (int i = 0; auto& each : jobs) expect_eq(co_await each, i++);
+}
+
 task<> echo(tcp_stream client) {
   std::array<char, 4096> buffer{};
   while (const std::size_t count = co_await client.read(buffer)) co_await client.write_all({buffer.data(), count});
@@ -264,10 +322,20 @@ task<> connections(commons& /*shared*/) {
 
 std::span<const load> all_loads() noexcept {
   static constexpr std::array loads{
-      load{"cancellation", cancellation}, load{"fork-join", fork_join},     load{"spawning", spawning},
-      load{"channels", channels},         load{"ping-pong", ping_pong},     load{"locks", locks},
-      load{"strands", strands},           load{"blocking", blocking_calls}, load{"loops", loops},
+      load{"cancellation", cancellation},
+      load{"fork-join", fork_join},
+      load{"spawning", spawning},
+      load{"channels", channels},
+      load{"ping-pong", ping_pong},
+      load{"locks", locks},
+      load{"strands", strands},
+      load{"blocking", blocking_calls},
+      load{"loops", loops},
       load{"connections", connections},
+      load{"self-preemption", self_preemption},
+      load{"marked-calls", marked_calls},
+      load{"thread-locks", thread_locks},
+      load{"submissions", submissions},
   };
   return loads;
 }

@@ -10,6 +10,7 @@
 #include <plait/io.hpp>
 
 #include "loads.hpp"
+#include "support/preemption_clocks.hpp"
 
 namespace plait::test {
 namespace {
@@ -65,11 +66,19 @@ std::ostream& operator<<(std::ostream& out, const footprint& held) {
              << " threads, " << held.descriptors << " descriptors";
 }
 
+struct runtime_shape {
+  options settings;
+  bool filtered = false;  // by seccomp, so that the CPU timer is its clock
+};
+
 /// One runtime, from its start to a shutdown under load.
 class stint {
  public:
-  explicit stint(const options& shape) : procs_(static_cast<int>(shape.procs)), runtime_(std::in_place, shape) {
-    shared_.preemption = shape.preemption;
+  explicit stint(const runtime_shape& shape) : procs_(static_cast<int>(shape.settings.procs)) {
+    shared_.preemption = shape.settings.preemption;
+    // Asking for the clock makes the runtime choose it now, and on this thread.
+    const auto start = [&] { return runtime_.emplace(shape.settings).stats().clock; };
+    shape.filtered ? under_seccomp(start) : static_cast<void>(start());
   }
 
   void round() {
@@ -154,23 +163,25 @@ class stint {
   std::vector<started_load> started_;
 };
 
-std::vector<options> shapes() {
-  std::vector<options> all;
+std::vector<runtime_shape> shapes() {
+  std::vector<runtime_shape> all;
   for (const int procs : {1, 2, 8, 64}) {
     for (const poller_kind poller : {poller_kind::automatic, poller_kind::epoll})
-      all.push_back({.procs = procs, .poller = poller});
+      all.push_back({{.procs = procs, .poller = poller}});
   }
-  all.push_back({.procs = 1, .preemption = false});
-  all.push_back({.procs = 2, .preemption = false});
+  for (const int procs : {1, 2}) {
+    all.push_back({{.procs = procs, .preemption = false}});
+    all.push_back({.settings = {.procs = procs}, .filtered = true});
+  }
   return all;
 }
 
-std::string title_of(const options& shape) {
-  return std::to_string(shape.procs) + (shape.poller == poller_kind::epoll ? "-epoll" : "-default") +
-         (shape.preemption ? "" : "-cooperative");
+std::string title_of(const runtime_shape& shape) {
+  return std::to_string(shape.settings.procs) + (shape.settings.poller == poller_kind::epoll ? "-epoll" : "-default") +
+         (shape.settings.preemption ? "" : "-cooperative") + (shape.filtered ? "-seccomp" : "");
 }
 
-void soak(const options& shape, std::chrono::duration<double> length) {
+void soak(const runtime_shape& shape, std::chrono::duration<double> length) {
   static const footprint first;
   const footprint before;
 
@@ -202,7 +213,7 @@ void soak(const options& shape, std::chrono::duration<double> length) {
   }
   std::cout << std::flush;
   CHECK(peak.memory <= first.memory + memory_allowance + (peak.threads * memory_per_thread));
-  CHECK(peak.threads <= before.threads + (2 * shape.procs) + most_extra_threads);
+  CHECK(peak.threads <= before.threads + (2 * shape.settings.procs) + most_extra_threads);
   CHECK(eventually([&] { return thread_count() == before.threads; }));
   CHECK(descriptor_count() == before.descriptors);
 }
@@ -210,8 +221,8 @@ void soak(const options& shape, std::chrono::duration<double> length) {
 TEST_CASE("mixed load neither hangs, loses data nor grows") {
   const char* given = setting("PLAIT_SOAK_SECONDS");
   const std::chrono::duration<double> length(given != nullptr ? std::stod(given) : 1.0);
-  const std::vector<options> all = shapes();
-  for (const options& shape : all) {
+  const std::vector<runtime_shape> all = shapes();
+  for (const runtime_shape& shape : all) {
     DYNAMIC_SECTION(title_of(shape)) { soak(shape, length / all.size()); }
   }
 }
