@@ -131,14 +131,15 @@ TEST_CASE("tasks blocked on a std::mutex do not stall the timer that its holder 
   on_each_size([](runtime& rt) {
     std::mutex mutex;
     int entered = 0;
-    for (int i = 0; i < 12; ++i) {
+    constexpr int count = 50;  // if each had to wait as a long job does, they would take minutes
+    for (int i = 0; i < count; ++i) {
       rt.spawn([&] {
         const std::lock_guard lock(mutex);
         entered += spawn(give_later(1)).get();
       });
     }
     rt.wait_idle();
-    CHECK(entered == 12);
+    CHECK(entered == count);
   });
 }
 

@@ -1,6 +1,7 @@
 // Code that never awaits loses its processor, and is stopped by a signal that it cannot notice.
 #include <poll.h>
 #include <pthread.h>
+#include <sched.h>
 #include <spawn.h>
 #include <sys/epoll.h>
 #include <sys/wait.h>
@@ -155,6 +156,30 @@ TEST_CASE("preemption causes no EINTR, and keeps errno") {
     running.blocking_wait();
     CHECK(rt.stats().preemptions > 0);
     ::close(poller);
+  });
+}
+
+TEST_CASE("tasks keep the program's CPU affinity through preemptions and hand-offs") {
+  const auto affinity = [] {
+    cpu_set_t cpus{};
+    expect_eq(::sched_getaffinity(0, sizeof cpus, &cpus), 0);
+    return cpus;
+  };
+  const cpu_set_t usual = affinity();
+  on_each_clock({.procs = GENERATE(1, 2)}, [&](runtime& rt) {
+    rt.spawn(tick_for_ever());
+    const auto check_often = [&](int index) -> task<> {
+      for (race_rounds rounds(50); rounds.next();) {
+        for (int step = 0; step < 100; ++step) {
+          spin_for(20us);
+          const cpu_set_t seen = affinity();
+          if (!expect(CPU_EQUAL(&seen, &usual))) co_return;
+        }
+        if (index % 2 == 0) co_await blocking([] { std::this_thread::sleep_for(200us); });
+      }
+    };
+    rt.block_on(parallel_for(0, 4 * rt.procs(), check_often));
+    CHECK(rt.stats().preemptions + rt.stats().handoffs > 0);
   });
 }
 

@@ -39,7 +39,8 @@ bool system_allows_perf_events() {
   event.size = sizeof event;
   event.config = PERF_COUNT_SW_TASK_CLOCK;
   event.exclude_kernel = event.exclude_hv = 1;
-  return ::prctl(PR_GET_SECCOMP) == 0 && ::close(static_cast<int>(::syscall(SYS_perf_event_open, &event, 0, -1, -1, 0))) == 0;
+  return ::prctl(PR_GET_SECCOMP) == 0 &&
+         ::close(static_cast<int>(::syscall(SYS_perf_event_open, &event, 0, -1, -1, 0))) == 0;
 }
 
 TEST_CASE("the time slice comes from the option, else from PLAIT_TIME_SLICE, else it is the default") {
@@ -50,6 +51,7 @@ TEST_CASE("the time slice comes from the option, else from PLAIT_TIME_SLICE, els
   };
   CHECK(set_by("5") == 5ms);
   CHECK(set_by(" 0.5 MS\n") == 500us);
+  CHECK(set_by("400us") == 400us);
   CHECK(set_by("2s") == 2s);
   for (const char* value : std::array<const char*, 4>{"", "0", "auto", nullptr})
     CHECK(set_by(value).count() == detail::tuning::default_time_slice);
@@ -62,7 +64,7 @@ TEST_CASE("a bad time slice is refused by name, with the range that is allowed")
     expect_refusal([&] { runtime({.time_slice = given}); }, "time_slice = ");
     expect_refusal([&] { runtime({.time_slice = given}); }, "expected 100 us to");
   }
-  for (const char* value : {"soon", "-1", "0.05", "1e10", "nan", "5 days"}) {
+  for (const char* value : {"soon", "-1", "0.05", "99us", "1e10", "nan", "5 days"}) {
     const scoped_variable variable("PLAIT_TIME_SLICE", value);
     expect_refusal([] { runtime(); }, std::string("PLAIT_TIME_SLICE=") + value + ": expected");
     CHECK_NOTHROW(runtime({.time_slice = 1ms}));
