@@ -16,9 +16,6 @@ constexpr int max_procs = 1024;
 /// What a task may compute while woken work waits, and the period of the precise timer. A short request waits for one
 /// or two ticks, and each costs up to 25 µs in a virtual machine.
 constexpr nanos default_time_slice = 200 * microsecond;
-/// The period while the task is known to be long. One slice costs such tasks 8% more, and two double the short ones'
-/// p99.
-constexpr nanos long_task_period(nanos time_slice) noexcept { return time_slice + time_slice / 2; }
 /// What it may compute while only other work waits, in slices. Less would preempt ordinary 1 ms jobs for each other.
 constexpr int patient_slices = 10;
 /// Each turn of a preempted thread is this many times its last.
@@ -26,7 +23,9 @@ constexpr int turn_growth = 8;
 /// How many threads a processor may have preempted before the slice grows, with the square of their number. A server
 /// at half load seldom has more.
 constexpr int threads_at_first_slice = 4;
-/// How long the precise timer runs, or the monitor looks often, after a long task last held other work up.
+/// How often the pacer wakes. It costs 4% of a core, and halves the p99 where perf events are refused.
+constexpr nanos pacer_period = 700 * microsecond;
+/// How long the workers' timers run after a long task last held other work up.
 constexpr nanos long_task_memory = 500 * millisecond;
 /// What an earlier job of a submission must outlast before one more is started, times the square of the excess.
 constexpr nanos admission_delay = 5 * millisecond;

@@ -48,6 +48,8 @@ void runtime_core::stop_threads() noexcept {
   monitor_.stop();
   threads_.stop();
   upkeep_.stop();
+  monitor_.pacer().stop();
+  threads_.log_shortage();
   watchdog_.stop();
 }
 
@@ -74,6 +76,8 @@ void runtime_core::request_housekeeping() noexcept {
 
 void runtime_core::keep_house() noexcept {
   if (scheduler_.config().preemption) scheduler_.alert().probe_precise_timers();
+  if (scheduler_.alert().needs_coarse_timers(monotonic_now())) monitor_.pacer().start();
+  threads_.log_shortage();
   grow_descriptor_table(scheduler_.pool().monitor_alarm_fd());
   follow_quota();
   trim_slabs();

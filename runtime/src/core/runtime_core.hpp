@@ -30,7 +30,9 @@ class runtime_core {
   void stop_threads() noexcept;
 
   scheduler scheduler_;
-  housekeeper upkeep_{[this] { keep_house(); }};
+  // The housekeeper does what may take long, or wait for a lock that a stopped thread holds, and what no task waits
+  // for.
+  job_thread upkeep_{"plait-upkeep", [this] { keep_house(); }};
   worker_threads threads_{scheduler_, upkeep_, [this] { request_housekeeping(); }};
   monitor monitor_{scheduler_, threads_, upkeep_, [this] { request_housekeeping(); }};
   watchdog watchdog_{scheduler_};

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "scheduler/scheduler.hpp"
-#include "threads/housekeeper.hpp"
+#include "threads/job_thread.hpp"
 
 #include <mutex>
 
@@ -11,7 +11,7 @@ namespace plait::detail {
 
 class deadlock_watch {
  public:
-  deadlock_watch(scheduler& owner, housekeeper& upkeep) noexcept : owner_(owner), upkeep_(upkeep) {}
+  deadlock_watch(scheduler& owner, job_thread& upkeep) noexcept : owner_(owner), upkeep_(upkeep) {}
 
   /// Blocks until `main` has ended. Throws `std::system_error` if that took the breaking of a deadlock.
   void await_main(task_record& main);
@@ -29,7 +29,7 @@ class deadlock_watch {
   bool is_deadlocked() const;
 
   scheduler& owner_;
-  housekeeper& upkeep_;
+  job_thread& upkeep_;
   std::atomic<bool> armed_{false};
   std::mutex mutex_;
   task_record* main_ = nullptr;

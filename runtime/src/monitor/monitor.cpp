@@ -11,7 +11,7 @@ namespace plait::detail {
 using tuning::monitor_interval;
 using tuning::quick_monitor_interval;
 
-monitor::monitor(scheduler& shared, const worker_threads& threads, housekeeper& upkeep, std::function<void()> on_idle)
+monitor::monitor(scheduler& shared, const worker_threads& threads, job_thread& upkeep, std::function<void()> on_idle)
     : shared_(shared), threads_(threads), upkeep_(upkeep), on_idle_(std::move(on_idle)) {
   samples_.reserve(max_procs);
 }
@@ -33,15 +33,17 @@ void monitor::sleep(nanos duration) const noexcept {
 }
 
 nanos monitor::interval(nanos now) const noexcept {
-  const alertness& alert = shared_.alert();
-  if (alert.saw_blocking(now)) return quick_monitor_interval;
-  const bool keeps_time = alert.saw_computing(now) && !alert.has_precise_timers();
-  return keeps_time ? std::min(shared_.config().time_slice, monitor_interval) : monitor_interval;
+  return shared_.alert().saw_blocking(now) ? quick_monitor_interval : monitor_interval;
+}
+
+void monitor::pace() noexcept {
+  if (shared_.alert().needs_coarse_timers(monotonic_now())) pacer_.request(tuning::pacer_period);
 }
 
 bool monitor::try_sleep_until_needed(nanos now) noexcept {
   processor_pool& pool = shared_.pool();
-  if (pool.idle() < pool.procs() || shared_.alert().saw_delay(now) || interval(now) < monitor_interval) return false;
+  const alertness& alert = shared_.alert();
+  if (pool.idle() < pool.procs() || alert.saw_delay(now) || alert.saw_blocking(now)) return false;
   if (!pool.apply(&pool_state::monitor_may_sleep)) return false;
   on_idle_();
   sleep(never);
@@ -69,7 +71,9 @@ void monitor::run() noexcept {
     const auto processors = pool.processors();
     samples_.resize(processors.size());
     for (std::size_t i = 0; i < processors.size(); ++i) examine(*processors[i], samples_[i], present);
-    if (present.now - last_upkeep >= second) {
+    const bool needs_pacer = shared_.alert().needs_coarse_timers(present.now);
+    if (needs_pacer) pacer_.request(tuning::pacer_period);
+    if (present.now - last_upkeep >= second || (needs_pacer && !std::exchange(wants_pacer_, true))) {
       last_upkeep = present.now;
       upkeep_.request(0);
     }
@@ -157,7 +161,7 @@ bool monitor::leave_to_timer(sample& seen, action what, nanos now) noexcept {
   // The precise timer is silent while the thread is in the kernel, and both are while it blocks the signal.
   const nanos late = seen.ran - seen.due_at;
   if (shared_.alert().has_precise_timers() && start_precise_timer(thread, time_slice))
-    return late < 2 * time_slice + monitor_interval;
+    return late < 2 * thread.timers().precise_period() + monitor_interval;
   if (what == action::preempt_for_tasks) return false;
   start_coarse_timer(thread);
   return late < 10 * millisecond;
@@ -165,11 +169,14 @@ bool monitor::leave_to_timer(sample& seen, action what, nanos now) noexcept {
 
 void monitor::handle_computing(processor& subject, sample& seen, demand waiting, look& present) noexcept {
   // A batch of socket calls cannot be stopped, and soon ends.
+  const bool in_haste = shared_.alert().needs_coarse_timers(present.now);
+  if (in_haste && seen.is_new) seen.ran = presumed_run(subject.round_age(present.now), shared_.config().time_slice);
   const nanos ran = seen.ran - (seen.thread->is_making_calls() ? 10 * millisecond : 0);
-  const verdict result = judge(shared_, subject, {.now = present.now, .waiting = waiting, .ran = ran});
+  const verdict result =
+      judge(shared_, subject, {.now = present.now, .waiting = waiting, .ran = ran, .need_not_ask = in_haste});
   const bool preemption = shared_.config().preemption;
   const bool preempts = result.what == action::preempt_for_tasks || result.what == action::preempt_for_thread;
-  if (!seen.thread->timers().precise_is_running()) present.again_in(result.decide_again_in);
+  if (!in_haste && !seen.thread->timers().precise_is_running()) present.again_in(result.decide_again_in);
   if (!preempts) seen.due_at = never;
   if (result.what == action::none || (preempts && (!preemption || leave_to_timer(seen, result.what, present.now))))
     return;

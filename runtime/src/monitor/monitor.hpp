@@ -16,11 +16,16 @@ namespace plait::detail {
 class monitor {
  public:
   /// `on_idle` is called each time that it goes to sleep, and must be async-signal-safe.
-  monitor(scheduler& shared, const worker_threads& threads, housekeeper& upkeep, std::function<void()> on_idle);
+  monitor(scheduler& shared, const worker_threads& threads, job_thread& upkeep, std::function<void()> on_idle);
 
   /// Throws `std::system_error`.
   void start();
   void stop() noexcept;
+
+  /// Without precise timers, the kernel may leave the monitor or a spare queued behind a thread that computes until its
+  /// next tick, unless another thread wakes on that CPU. So this one does nothing but wake while long tasks are about.
+  /// The monitor asks the housekeeper to start it.
+  job_thread& pacer() noexcept { return pacer_; }
 
  private:
   /// What is known of the run that a processor was in at the last look.
@@ -49,6 +54,7 @@ class monitor {
   };
 
   void run() noexcept;
+  void pace() noexcept;
   nanos interval(nanos now) const noexcept;
   bool try_sleep_until_needed(nanos now) noexcept;
   void sleep(nanos duration) const noexcept;
@@ -64,8 +70,10 @@ class monitor {
 
   scheduler& shared_;
   const worker_threads& threads_;
-  housekeeper& upkeep_;
+  job_thread& upkeep_;
   const std::function<void()> on_idle_;
+  job_thread pacer_{"plait-pacer", [this] { pace(); }};
+  bool wants_pacer_ = false;
   std::vector<sample> samples_;
   std::atomic<bool> stopping_{false};
   std::thread thread_;

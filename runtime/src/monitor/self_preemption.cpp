@@ -11,27 +11,29 @@ namespace plait::detail {
 namespace {
 
 /// How long the task has run, by the ticks that have fallen in it.
-nanos count_tick(worker& self, const processor& home, nanos period) noexcept {
+nanos count_tick(worker& self, const processor& home, nanos now, bool precise) noexcept {
   tick_history& history = self.ticks();
+  const nanos time_slice = self.shared().config().time_slice;
   const bool same_run = std::exchange(history.on, &home) == &home && history.tick == home.tick();
   history.tick = home.tick();
-  history.ran = same_run ? history.ran + period : 0;
+  if (same_run) return history.ran += precise ? self.hold().timers().precise_period() : millisecond;
   // The monitor may have been watching it before the timer started.
-  if (!same_run && self.hold().is_long()) history.ran = tuning::patient_slices * self.shared().config().time_slice;
-  return history.ran;
+  if (self.hold().is_long()) return history.ran = tuning::patient_slices * time_slice;
+  return history.ran = precise ? 0 : presumed_run(home.round_age(now), time_slice);
 }
 
-void consider_stopping(worker& self, nanos now, nanos period) noexcept {
+void consider_stopping(worker& self, nanos now, bool precise) noexcept {
   scheduler& shared = self.shared();
   holder& hold = self.hold();
   if (hold.has_processor()) {
     processor& home = *hold.last_processor();
     if (home.round_age(now) >= tuning::maintenance_period) home.request_maintenance();
     const std::uint32_t tick = home.tick();
-    const nanos ran = count_tick(self, home, period);
+    const nanos ran = count_tick(self, home, now, precise);
     if (ran == 0 && hold.submission() != overran) return;
     const demand waiting = demand_for(shared, home, hold, now, [&] { return shared.events().has_events(); });
-    const action what = judge(shared, home, {.now = now, .waiting = waiting, .ran = ran, .can_stop_now = true}).what;
+    if (!waiting.woken) home.note_caught_up(now);
+    const action what = judge(shared, home, {.now = now, .waiting = waiting, .ran = ran, .need_not_ask = true}).what;
     if (what == action::none) return;
     if (what == action::preempt_for_tasks || waiting.woken) shared.alert().note_computing(now);
     shared.pool().apply(&pool_state::interrupt, home, tick, what, ran, &hold);
@@ -70,12 +72,15 @@ void on_tick(worker& self, bool precise) noexcept {
   const nanos now = monotonic_now();
   cpu_timers& timers = hold.timers();
   // If it cannot be stopped here, the next tick tries again.
-  if (hold.lease_is_closed() && !hold.in_marked_call())
-    consider_stopping(self, now, precise ? timers.precise_period() : millisecond);
-  if (!precise) return;
-  if (!self.shared().alert().saw_computing(now)) return timers.stop_precise();
-  if (hold.is_long()) timers.set_precise_period(tuning::long_task_period(self.shared().config().time_slice));
+  if (hold.lease_is_closed() && !hold.in_marked_call()) consider_stopping(self, now, precise);
+  const bool wanted = self.shared().alert().saw_computing(now);
+  if (!precise) {
+    if (!wanted && hold.has_processor() && !hold.is_long()) timers.stop_coarse();
+    return;
+  }
+  if (!wanted) return timers.stop_precise();
   if (!hold.lease_is_closed() || !hold.has_processor()) return;
+  self.adjust_tick_period(now);
   keep_apart(self.shared().pool(), *hold.last_processor());
   if (self.ticks().ran > 0 || hold.is_long()) offer_cpu(self.ticks());
 }

@@ -2,6 +2,7 @@
 
 #include "os/threads.hpp"
 
+#include <cstring>
 #include <utility>
 
 namespace plait::detail {
@@ -16,6 +17,14 @@ bool set_affinity(pid_t thread, const cpu_set_t& cpus) noexcept {
   return sched_setaffinity(thread, sizeof cpus, &cpus) == 0;
 }
 
+/// The kernel remembers what was asked for, and would keep the thread to `usual` when its cpuset grows. So it asks for
+/// every CPU, unless that gives it more than it had.
+void restore_affinity(const cpu_set_t& usual) noexcept {
+  cpu_set_t cpus;
+  std::memset(&cpus, 0xff, sizeof cpus);
+  if (!set_affinity(0, cpus) || !read_affinity(0, cpus) || !CPU_EQUAL(&cpus, &usual)) set_affinity(0, usual);
+}
+
 }  // namespace
 
 void leave_cpus(const cpu_set_t& taken) noexcept {
@@ -24,13 +33,13 @@ void leave_cpus(const cpu_set_t& taken) noexcept {
   cpu_set_t vacant;
   CPU_AND(&vacant, &usual, &taken);
   CPU_XOR(&vacant, &vacant, &usual);
-  if (CPU_COUNT(&vacant) > 0 && set_affinity(0, vacant)) set_affinity(0, usual);
+  if (CPU_COUNT(&vacant) > 0 && set_affinity(0, vacant)) restore_affinity(usual);
 }
 
 void cpu_steering::end() noexcept {
   const auto own = state_.lock();
   own->sleeper = 0;
-  if (std::exchange(own->narrowed, false)) set_affinity(0, own->usual);
+  if (std::exchange(own->narrowed, false)) restore_affinity(own->usual);
 }
 
 void cpu_steering::steer_here() noexcept {

@@ -64,7 +64,7 @@ void cpu_timers::start_coarse() noexcept {
   const auto own = handles_.lock();
   if (!own->has_coarse) return;
   coarse_running_.store(true, std::memory_order_relaxed);
-  set_period(own->coarse, millisecond / 2);  // less than any kernel's tick
+  set_period(own->coarse, 10 * microsecond);  // so that the kernel's next tick finds it expired
 }
 
 void cpu_timers::stop_coarse() noexcept {
@@ -96,6 +96,7 @@ bool cpu_timers::start_precise(nanos period) noexcept {
 void cpu_timers::set_precise_period(nanos period) noexcept {
   if (!precise_is_running() || precise_period() == period) return;
   const auto own = handles_.lock();
+  if (!precise_is_running()) return;  // a tick has stopped it meanwhile
   precise_period_.store(period, std::memory_order_relaxed);
   ioctl(precise_fd_.load(std::memory_order_relaxed), PERF_EVENT_IOC_PERIOD, &period);
 }

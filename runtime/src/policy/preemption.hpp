@@ -27,13 +27,19 @@ struct computing_task {
   nanos ran = 0;                // its CPU time since its last await, as far as it is known
   bool asked = false;           // to yield
   bool overran_before = false;  // its last run ended because it was asked
-  bool can_stop_now = false;    // the decision is made on its own thread
+  bool need_not_ask = false;    // the next chance to stop it is too far off
 
   // Once it has been stopped, and so has a thread of its own.
   bool resumed = false;
   turn threads_turn{};
   nanos outranked_at = never;  // from when a stopped thread goes before it
 };
+
+/// What a task is taken to have run when a coarse clock first finds it, from the age of its round. Rounds are short, so
+/// an old one has one task in it, unless the kernel has kept its thread waiting.
+constexpr nanos presumed_run(nanos round_age, nanos time_slice) noexcept {
+  return std::clamp<nanos>(round_age - 2 * tuning::maintenance_period, 0, time_slice);
+}
 
 enum class action : std::uint8_t {
   none,
@@ -69,7 +75,7 @@ constexpr verdict decide(const computing_task& task) noexcept {
   const bool for_tasks = task.has_spare && (woken || task.waiting.ordinary);
   const nanos preempt_after = std::max(first, woken && for_tasks ? task.time_slice : patient_slice);
   // Asking first would keep woken work waiting for another tick, and stopping the thread costs less than that.
-  const bool may_preempt = task.asked || (woken && task.can_stop_now);
+  const bool may_preempt = task.asked || (woken && task.need_not_ask);
   if (may_preempt && task.ran >= preempt_after && (for_tasks || task.waiting.threads))
     return {for_tasks ? action::preempt_for_tasks : action::preempt_for_thread};
   if (task.asked) return {action::none, task.ran < preempt_after ? preempt_after - task.ran : never};

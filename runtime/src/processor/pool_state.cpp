@@ -43,8 +43,14 @@ bool pool_state::take_idle(holder& self) noexcept {
   if (taken == nullptr) return false;
   add_unshared(counts_.idle, -1);
   taken->threads_turn_ = turn::none(now_);
+  taken->note_caught_up(now_);
   give(*taken, self);
   return true;
+}
+
+/// One that has yet to stop goes first, or each retake would leave one more thread competing for the CPU.
+holder* pool_state::next_to_resume() const noexcept {
+  return still_running_ != nullptr ? still_running_ : stopped_.front();
 }
 
 /// Finds a holder for a processor that has none, and may have work.
@@ -62,7 +68,7 @@ void pool_state::place(processor& vacant, recipient first) noexcept {
     follow_up_.used_spare = true;
     return give_and_wake(vacant, *spare);
   }
-  if (holder* next = stopped_.front()) {
+  if (holder* next = next_to_resume()) {
     follow_up_.needs_thread = wants_worker;
     unstop(*next);
     if (now_ >= vacant.threads_turn_.ends) vacant.threads_turn_ = turn::none(now_);
@@ -98,6 +104,7 @@ void pool_state::stop(holder& self) noexcept {
 
 void pool_state::unstop(holder& self) noexcept {
   if (!std::exchange(self.is_stopped_, false)) return;
+  if (still_running_ == &self) still_running_ = nullptr;
   stopped_.remove(self);
   add_unshared(counts_.stopped, -1);
 }
@@ -120,7 +127,7 @@ void pool_state::mark_long(holder& self) noexcept {
 
 void pool_state::mark_preempted(holder& self, nanos ran) noexcept {
   if (!std::exchange(self.was_preempted_, true)) {
-    ++preempted_;
+    add_unshared(counts_.preempted, 1);
     begin_turn(self, 0);
     self.turn_left_ -= ran;
   }
@@ -129,7 +136,7 @@ void pool_state::mark_preempted(holder& self, nanos ran) noexcept {
 
 void pool_state::forget_long(holder& self, bool ended) noexcept {
   self.is_long_.store(false, std::memory_order_relaxed);
-  if (std::exchange(self.was_preempted_, false)) --preempted_;
+  if (std::exchange(self.was_preempted_, false)) add_unshared(counts_.preempted, -1);
   if (self.counted_in_ == no_submission) return;
   global_.remove_long_job(std::exchange(self.counted_in_, no_submission), ended ? now_ - self.long_since_ : 0, now_);
   follow_up_.opened = true;
@@ -194,9 +201,17 @@ bool pool_state::regain_or_stop(holder& self) noexcept {
   return false;
 }
 
-void pool_state::release(holder& self, demand waiting) noexcept {
+/// A job that waits for a lock, or for another job, keeps its place among those of its submission, or they would all
+/// start and wait too. What it waits for may be on a stopped thread.
+void pool_state::note_blocked(holder& self, bool waits_for_others, demand& waiting) noexcept {
+  if (!waits_for_others) return forget_long(self, false);
+  mark_long(self);
+  if (!stopped_.empty()) waiting = {};
+}
+
+void pool_state::release(holder& self, demand waiting, bool awaits_job) noexcept {
   unstop(self);
-  forget_long(self, false);
+  note_blocked(self, awaits_job, waiting);
   if (!self.has_processor()) return;
   processor& home = detach(self);
   add_unshared(counts_.handoffs, 1);
@@ -206,6 +221,7 @@ void pool_state::release(holder& self, demand waiting) noexcept {
 
 void pool_state::stop_computing(holder& self) noexcept {
   if (self.has_processor()) return;
+  if (still_running_ == &self) still_running_ = nullptr;
   note_loss(self.thread_id(), self.last_processor()->index(), false);
   mark_long(self);
   if (!self.is_stopped_) mark_preempted(self, 0);
@@ -214,7 +230,7 @@ void pool_state::stop_computing(holder& self) noexcept {
 
 void pool_state::describe(const processor& subject, computing_task& task) const noexcept {
   task.procs = count(counts_.procs);
-  task.preempted_threads = preempted_;
+  task.preempted_threads = count(counts_.preempted);
   task.has_spare = !spares_.empty() || is_surplus(subject);
   const holder* self = subject.present_holder();
   if (self == nullptr) return;
@@ -246,7 +262,7 @@ holder* pool_state::interrupt(processor& subject, std::uint32_t tick, action wha
   if (what == action::preempt_for_tasks) subject.threads_turn_ = turn::none(now_);
   place(subject, what == action::preempt_for_tasks ? recipient::tasks : recipient::stopped_thread);
   // Unless this is its own handler, it runs on until its next timer signal.
-  regain_or_stop(*self);
+  if (!regain_or_stop(*self) && !own) still_running_ = self;
   return self;
 }
 
@@ -255,15 +271,11 @@ holder* pool_state::retake(processor& subject, std::uint32_t tick, const blocked
   if (self == nullptr || subject.tick() != tick || !self->try_revoke()) return nullptr;
   detach(*self);
   self->context_->yield_requested.store(true, std::memory_order_relaxed);
-  // A job that waits for a lock keeps its place among those of its submission, or they would all start and wait too.
-  if (task.waits_for_lock) {
-    mark_long(*self);
-  } else {
-    forget_long(*self, false);
-  }
+  demand waiting = task.waiting;
+  note_blocked(*self, task.waits_for_lock, waiting);
   add_unshared(counts_.handoffs, 1);
   note_loss(self->thread_id(), subject.index(), true);
-  place_after_blocking(subject, task.waits_for_lock && !stopped_.empty() ? demand{} : task.waiting);
+  place_after_blocking(subject, waiting);
   return self;
 }
 
@@ -307,7 +319,7 @@ void pool_state::check_invariants() const noexcept {
   int idle = 0;
   for (const processor* each = idle_.front(); each != nullptr; each = idle_.after(*each), ++idle)
     assert(each->present_holder() == nullptr && !each->retired_);
-  assert(idle == count(counts_.idle) && held_ >= 0 && preempted_ >= 0);
+  assert(idle == count(counts_.idle) && held_ >= 0 && count(counts_.preempted) >= 0);
   assert(idle_.empty() || stopped_.empty());
   assert(spares_.empty() == (count(counts_.spares) == 0) && stopped_.empty() == (count(counts_.stopped) == 0));
   assert(spares_.empty() || !spares_.front()->has_processor());

@@ -26,6 +26,7 @@ struct pool_counts {
   alignas(cache_line) std::atomic<int> idle{0};
   std::atomic<int> sleepers{0};  // workers in the reactor
   std::atomic<int> spares{0};
+  std::atomic<int> preempted{0};  // threads whose present run has been
   std::atomic<std::uint64_t> handoffs{0};
   std::atomic<std::uint64_t> preemptions{0};
 };
@@ -71,7 +72,7 @@ class pool_state {
   /// The same, but else it joins the stopped threads.
   bool regain_or_stop(holder& self) noexcept;
   /// Gives up its processor before it blocks.
-  void release(holder& self, demand waiting) noexcept;
+  void release(holder& self, demand waiting, bool awaits_job) noexcept;
   /// For one that computes without a processor: counts it as preempted, and then as `regain_or_stop`.
   void stop_computing(holder& self) noexcept;
 
@@ -108,6 +109,8 @@ class pool_state {
 
   void place(processor& vacant, recipient first) noexcept;
   void place_after_blocking(processor& vacant, demand waiting) noexcept;
+  holder* next_to_resume() const noexcept;
+  void note_blocked(holder& self, bool waits_for_others, demand& waiting) noexcept;
   void give(processor& vacant, holder& to) noexcept;
   void give_and_wake(processor& vacant, holder& to) noexcept;
   processor& detach(holder& from) noexcept;
@@ -130,7 +133,7 @@ class pool_state {
   monitor_alarm alarm_;
 
   int held_ = 0;
-  int preempted_ = 0;
+  holder* still_running_ = nullptr;           // the last that the monitor preempted, until it really stops
   nanos stopped_since_ = 0;                   // since when some thread has been stopped
   lowlevel::intrusive_list<processor> idle_;  // the last to fall idle first
   lowlevel::intrusive_list<holder> spares_;   // likewise, so that the others end

@@ -77,6 +77,10 @@ class alignas(cache_line) processor : public lowlevel::list_links {
     if (seen != cpu()) cpu_.store(seen, std::memory_order_relaxed);
   }
 
+  /// When a holder last found that no woken work waited, here or in the reactor.
+  nanos caught_up_at() const noexcept { return caught_up_at_.load(std::memory_order_relaxed); }
+  void note_caught_up(nanos now) noexcept { caught_up_at_.store(now, std::memory_order_relaxed); }
+
   run_queue& queue() noexcept { return queue_; }
   const run_queue& queue() const noexcept { return queue_; }
   call_batch& calls() noexcept { return calls_; }
@@ -103,6 +107,7 @@ class alignas(cache_line) processor : public lowlevel::list_links {
   std::atomic<std::uint64_t> roots_finished_{0};
 
   std::atomic<bool> maintenance_requested_{false};
+  std::atomic<nanos> caught_up_at_{0};
   call_batch calls_;
   run_queue queue_;
   timer_wheel timers_;

@@ -23,6 +23,7 @@ class processor_pool {
   int idle() const noexcept { return counts_.idle.load(std::memory_order_relaxed); }
   int sleepers() const noexcept { return counts_.sleepers.load(std::memory_order_relaxed); }
   int spares() const noexcept { return counts_.spares.load(std::memory_order_relaxed); }
+  int preempted() const noexcept { return counts_.preempted.load(std::memory_order_relaxed); }
   bool has_stopped_threads() const noexcept { return counts_.stopped.load(std::memory_order_relaxed) > 0; }
   bool dismissed() const noexcept { return counts_.dismissed.load(std::memory_order_acquire); }
   const pool_counts& counts() const noexcept { return counts_; }

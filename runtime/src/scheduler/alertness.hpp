@@ -23,7 +23,7 @@ class alertness {
   }
   bool saw_delay(nanos now) const noexcept { return now < delayed_until_.load(std::memory_order_relaxed); }
 
-  /// A task computed while woken work waited. The precise timers run, or else the monitor looks every time slice.
+  /// A task computed while woken work waited. The workers' timers run.
   void note_computing(nanos now) noexcept {
     computing_until_.store(now + tuning::long_task_memory, std::memory_order_relaxed);
   }
@@ -48,6 +48,7 @@ class alertness {
   bool has_precise_timers() const noexcept { return precise_timers_.load(std::memory_order_relaxed); }
   /// Finds that out, unless it is known. It may take tens of milliseconds, and is not for a signal handler.
   void probe_precise_timers() noexcept;
+  bool needs_coarse_timers(nanos now) const noexcept { return saw_computing(now) && !has_precise_timers(); }
   bool has_coarse_timers() const noexcept { return coarse_timers_.load(std::memory_order_relaxed); }
   void note_coarse_timer_refused() noexcept { coarse_timers_.store(false, std::memory_order_relaxed); }
 

@@ -100,7 +100,10 @@ using detail::current;
   record_.runtime_id_word = 0;
 }
 
-[[gnu::noinline]] thread_wait::~thread_wait() { detail::end_blocking_region(region_); }
+[[gnu::noinline]] thread_wait::~thread_wait() {
+  current.awaits_job = false;
+  detail::end_blocking_region(region_);
+}
 
 [[gnu::noinline]] void thread_wait::sleep(ticket wait) noexcept {
   if (!wait.park(wait_reason::other, false)) return;

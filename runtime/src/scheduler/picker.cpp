@@ -87,14 +87,18 @@ void picker::maintain(nanos now) const noexcept {
   home_->timers().expire(now, wakes);
   bool woke = queue_woken(wakes);
   nanos end = now;
-  if (shared_.pool().sleepers() == 0 && should_poll(now, overdue)) {
+  const bool polls = shared_.pool().sleepers() == 0 && should_poll(now, overdue);
+  if (polls) {
     shared_.note_poll(now);
     woke = poll() || woke;
     end = monotonic_now();
   }
   refill(task_class::woken);
   const bool woken_waits = home_->queue().has(source::woken);
-  if (!woken_waits && home_->calls().empty() && !home_->queue().has_next()) state.inherited_wakes = 0;
+  if (!woken_waits && home_->calls().empty()) {
+    if (!home_->queue().has_next()) state.inherited_wakes = 0;
+    if (polls || shared_.pool().sleepers() > 0 || shared_.events().poller() == nullptr) home_->note_caught_up(now);
+  }
   if (took > time_slice && (woke || woken_waits) && shared_.alert().note_delay(now))
     shared_.pool().apply([](pool_state& pool) { pool.alarm().ring(); });
 

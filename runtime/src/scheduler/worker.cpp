@@ -73,12 +73,22 @@ void worker::maintain(held_processor home) noexcept {
   if (home->index() >= shared_.pool().procs() && shared_.pool().apply(&pool_state::pass_on, holder_)) return;
   const nanos now = monotonic_now();
   const alertness& alert = shared_.alert();
-  if (alert.saw_computing(now) && alert.has_precise_timers()) {
-    start_precise_timer(holder_, shared_.config().time_slice);
+  if (alert.saw_computing(now) && shared_.config().preemption) [[unlikely]] {
+    if (!alert.has_precise_timers() || !start_precise_timer(holder_, shared_.config().time_slice))
+      start_coarse_timer(holder_);
+    adjust_tick_period(now);
     home->note_cpu(this_cpu());
   }
   picker(shared_, home).maintain(now);
   find_work(home);
+}
+
+void worker::adjust_tick_period(nanos now) noexcept {
+  const processor_pool& pool = shared_.pool();
+  const nanos time_slice = shared_.config().time_slice;
+  const nanos slice = first_slice(time_slice, pool.preempted(), pool.procs());
+  const nanos behind = now - holder_.last_processor()->caught_up_at();
+  holder_.timers().set_precise_period(tick_period(time_slice, holder_.is_long(), slice, behind));
 }
 
 /// Does whatever the processor should do next, unless that is to take a task from its own queues.
@@ -91,6 +101,7 @@ void worker::find_work(held_processor home) noexcept {
   if (chosen < pick::calls) return;
   const bool has_work = home->queue().has_work() || shared_.global().has(task_class::ordinary);
   if (!has_work && shared_.events().poller() != nullptr && chosen != pick::search && queues.poll()) return;
+  if (!home->queue().has(source::woken) && !has_work) home->note_caught_up(home->round_began());
   if (chosen == pick::background) return run_background(home);
   if (chosen == pick::thread) {
     shared_.pool().apply(&pool_state::pass_on, holder_);
@@ -119,7 +130,6 @@ void worker::recover() noexcept {
   note_interruption();
   shared_.pool().apply(&pool_state::end_run, holder_);
   holder_.timers().stop_coarse();
-  holder_.timers().set_precise_period(shared_.config().time_slice);
   if (const held_processor home = holder_.held()) picker(shared_, home).start();
 }
 
@@ -227,7 +237,7 @@ void worker::release_processor() noexcept {
   // Threads that only pass the processor to each other would never look at the reactor.
   if (waiting.threads && pool.sleepers() == 0 && shared_.poll_is_due(now, tuning::monitor_interval))
     waiting.woken = true;
-  pool.apply(&pool_state::release, holder_, waiting);
+  pool.apply(&pool_state::release, holder_, waiting, current.awaits_job);
 }
 
 void worker::regain_processor() noexcept {

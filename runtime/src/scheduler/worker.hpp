@@ -45,6 +45,9 @@ class worker {
   /// The same for a thread that is among the stopped ones already.
   void wait_for_processor() noexcept;
 
+  /// Sets the precise timer's period for the present load, if that timer runs.
+  void adjust_tick_period(nanos now) noexcept;
+
   marked_call& call() noexcept { return call_; }
   tick_history& ticks() noexcept { return ticks_; }
 

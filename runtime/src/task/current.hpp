@@ -10,6 +10,7 @@ class worker;
 struct thread_state : thread_context {
   worker* self = nullptr;           // null on a thread that belongs to no runtime
   std::uint16_t runtime_id = 0;     // zero there
+  bool awaits_job = false;          // it is in `get()`, for a job that another thread has started
   std::uintptr_t inline_limit = 0;  // `get()` runs a job in place only while the stack is above this address
 };
 

@@ -131,10 +131,12 @@ bool run_specially(task_record& task) noexcept {
 
 [[gnu::noinline]] void run_if_unstarted(task_record& job) noexcept {
   thread_state& thread = current;
-  if ((job.status().load(std::memory_order_relaxed) & (status::plain | status::taken)) != status::plain) return;
+  if ((job.status().load(std::memory_order_relaxed) & (status::plain | status::done)) != status::plain) return;
   if (thread.task == nullptr || thread.runtime_id != job.runtime_id().load(std::memory_order_relaxed)) return;
   // A chain of jobs that each wait for the next would overflow the stack. It goes on on another thread instead.
-  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < thread.inline_limit || !claim_job(job)) return;
+  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < thread.inline_limit) return;
+  thread.awaits_job = !claim_job(job);
+  if (thread.awaits_job) return;
 
   // The job stays in its queue, and whoever takes it from there counts it as finished and drops its reference.
   task_record* outer = std::exchange(thread.task, &job);

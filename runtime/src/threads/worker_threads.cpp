@@ -25,7 +25,7 @@ void call_hook(const std::function<void()>& hook) noexcept {
 
 }  // namespace
 
-worker_threads::worker_threads(scheduler& shared, housekeeper& upkeep, std::function<void()> on_departure)
+worker_threads::worker_threads(scheduler& shared, job_thread& upkeep, std::function<void()> on_departure)
     : shared_(shared),
       requests_(shared.pool().threads()),
       upkeep_(upkeep),
@@ -157,13 +157,21 @@ bool worker_threads::join_departed() noexcept {
 
 void worker_threads::warn_once(std::error_code refusal) noexcept {
   if (std::exchange(warned_, true)) return;
+  shortage_.store(refusal.value(), std::memory_order_relaxed);
+  // A slow log sink must not hold up the creating of threads.
+  upkeep_.start() ? upkeep_.request(0) : log_shortage();
+}
+
+void worker_threads::log_shortage() noexcept {
+  const int error = shortage_.exchange(no_shortage, std::memory_order_relaxed);
+  if (error == no_shortage) return;
   try {
     lowlevel::log(lowlevel::log_level::warning,
-                  (refusal ? "the system refused another thread (" + refusal.message() + ")"
-                           : "max_threads (" + std::to_string(max_threads_) + ") has been reached") +
+                  (error != 0 ? "the system refused another thread (" + std::system_category().message(error) + ")"
+                              : "max_threads (" + std::to_string(max_threads_) + ") has been reached") +
                       ": work waits until a thread is free");
   } catch (const std::bad_alloc&) {
-    warned_ = false;
+    shortage_.store(error, std::memory_order_relaxed);
   }
 }
 

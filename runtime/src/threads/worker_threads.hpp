@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "scheduler/worker.hpp"
-#include "threads/housekeeper.hpp"
+#include "threads/job_thread.hpp"
 
 #include <csignal>
 #include <deque>
@@ -16,7 +16,7 @@ namespace plait::detail {
 class worker_threads {
  public:
   /// It starts `upkeep` along with the reserve, and calls `on_departure` after joining threads.
-  worker_threads(scheduler& shared, housekeeper& upkeep, std::function<void()> on_departure);
+  worker_threads(scheduler& shared, job_thread& upkeep, std::function<void()> on_departure);
 
   /// Creates the first workers, and then its own thread. Throws `std::system_error`; `stop` must follow in any case.
   void start();
@@ -25,6 +25,9 @@ class worker_threads {
 
   /// Since when a thread has been in the making; `never` if none is.
   nanos creating_since() const noexcept { return creating_since_.load(std::memory_order_relaxed); }
+
+  /// Logs that threads have run out, if they have and that has not been logged yet.
+  void log_shortage() noexcept;
 
   /// That of the calling worker.
   static worker_threads& of_this_thread() noexcept;
@@ -57,7 +60,7 @@ class worker_threads {
 
   scheduler& shared_;
   thread_requests& requests_;
-  housekeeper& upkeep_;
+  job_thread& upkeep_;
   const std::function<void()> on_departure_;
   const int max_threads_;
   sigset_t signal_mask_{};  // that of the thread which created the runtime
@@ -68,6 +71,8 @@ class worker_threads {
   std::atomic<int> pinned_{0};
   std::atomic<int> unpinned_{0};  // workers that are neither set aside nor leaving; never less than 1 once started
   std::atomic<nanos> creating_since_{never};
+  static constexpr int no_shortage = -1;
+  std::atomic<int> shortage_{no_shortage};  // the system's error, or zero for `max_threads`
   std::atomic<bool> stopping_{false};
 
   std::mutex records_mutex_;

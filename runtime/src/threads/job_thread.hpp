@@ -1,5 +1,4 @@
-// A thread for what may take long, or wait for a lock that a stopped thread holds, and that no task waits for: reading
-// the cgroup's quota, returning memory, and looking for a deadlock.
+// A thread that does one job whenever it is asked to.
 #pragma once
 
 #include "os/futex.hpp"
@@ -9,11 +8,12 @@
 
 namespace plait::detail {
 
-class housekeeper {
+class job_thread {
  public:
-  explicit housekeeper(std::function<void()> job) noexcept : job_(std::move(job)) {}
+  job_thread(const char* name, std::function<void()> job) noexcept : name_(name), job_(std::move(job)) {}
 
-  /// Starts the thread, unless it runs. False if the system refuses. Calls of this and `stop` must not overlap.
+  /// Starts the thread, unless it runs, with the job due. False if the system refuses. Calls of this and `stop` must
+  /// not overlap.
   bool start() noexcept;
   void stop() noexcept;
 
@@ -23,6 +23,7 @@ class housekeeper {
  private:
   void run() noexcept;
 
+  const char* const name_;
   const std::function<void()> job_;
   event_count changed_;
   std::atomic<nanos> due_{0};
