@@ -1,6 +1,8 @@
 // Processors that change hands under a running task. Two holders of one would race on its plain fields, break an
 // invariant of the pool, or lose a task.
 #include <plait/runtime/blocking.hpp>
+#include <plait/runtime/lowlevel/poller.hpp>
+#include <plait/runtime/placement.hpp>
 #include <plait/runtime/this_task.hpp>
 
 #include "common.hpp"
@@ -195,6 +197,58 @@ const definition resume("resume", [] {
   started.wait();
   for (int rounds = between(0, 8); rounds > 0; --rounds) dawdle();
   retake_until(finished, world, 6);
+  world.wait_idle();
+  ran.require_each_once();
+});
+
+/// Awaits a call in its processor's batch, which takes a while and does nothing.
+struct batched_call : plait::lowlevel::deferred_call, plait::lowlevel::single_use {
+  // NOLINTNEXTLINE(*-virtual-class-destructor): it is never destroyed through its base
+  struct poller final : plait::lowlevel::poller {
+    void on_event(std::uint64_t /*token*/, std::uint32_t /*events*/,
+                  plait::lowlevel::wake_list& /*wakes*/) noexcept override {
+      fail("an event came for no descriptor");
+    }
+    void perform(deferred_call* /*calls*/) noexcept override { dawdle(); }
+  };
+
+  bool await_ready() const noexcept { return false; }
+  void await_resume() const noexcept {}
+  bool await_suspend(plait::lowlevel::task_coroutine coroutine) noexcept {
+    static constinit poller the_poller;
+    plait::detail::this_thread().task->resume = coroutine;
+    return plait::lowlevel::defer(the_poller, *this);
+  }
+};
+
+/// Tasks that leave the ordinary queues, for a batch of calls, a thread of their own or the background, all come back,
+/// though processors change hands meanwhile and one is retired.
+const definition detours("detours", [] {
+  tally<3> ran;
+  latch started;
+  latch finished(ran.size);
+  const auto steps = []() -> plait::task<> {
+    co_await batched_call();
+    dawdle();
+    co_await plait::yield();
+  };
+  const auto traveller = [&](int index) -> plait::task<> {
+    const unsigned way = choose(4);
+    if (way == 0 && index == 0) co_await plait::pinned(steps());
+    if (way == 1) co_await plait::in_background(steps());
+    if (way > 1) co_await steps();
+    ran.add(index);
+    finished.count_down();
+  };
+  const runtime world(between(1, 2), true);
+  world.spawn([&] {
+    for (int i = 0; i < ran.size; ++i) plait::spawn(traveller(i));
+    started.count_down();
+  });
+  started.wait();
+  retake_until(finished, world, 4);
+  if (choose(2) == 0) world.set_procs(1);
+  retake_until(finished, world, 4);
   world.wait_idle();
   ran.require_each_once();
 });

@@ -197,8 +197,9 @@ void join_thread(int thread) noexcept {
 
 void step() noexcept {
   require(++run.steps < most_steps, "LIVELOCK");
-  if (unsigned& left = run.fibers[this_thread()].steps_until_stall; left != 0 && --left == 0) {
-    for (unsigned naps = 1U << choose(6); naps > 0; --naps) block(&left, true);
+  if (unsigned& left = run.fibers[this_thread()].steps_until_stall; left != 0) {
+    --left;
+    for (unsigned naps = left == 0 ? 1U << choose(6) : 0; naps > 0; --naps) block(&left, true);
   }
   if (!run.spinning && choose(run.burst) != 0) return;
   const library_state kept;
