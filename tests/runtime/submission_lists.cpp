@@ -14,6 +14,14 @@ constexpr submission_id earlier = 100;
 constexpr submission_id later = 101;
 
 struct lists_fixture {
+  lists_fixture() = default;
+  lists_fixture(const lists_fixture&) = delete;
+  lists_fixture& operator=(const lists_fixture&) = delete;
+  ~lists_fixture() {
+    lists.set_procs(tuning::max_procs);  // which opens every list
+    while (lists.has_work()) take(0);
+  }
+
   void submit(submission_id id, int count) {
     for (int i = 0; i < count; ++i) lists.push_back(runnable(records.emplace_back(), id));
   }

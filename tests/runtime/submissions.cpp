@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backlog.hpp"
+#include "runtime/src/config/tuning.hpp"
 #include "support/preemption_clocks.hpp"
 
 namespace plait::test {
@@ -72,7 +73,8 @@ TEST_CASE("on one processor, a queue of long jobs starts in order") {
       }
     });
     rt.wait_idle();
-    for (int i = 0; const int place : places) expect_at_most(std::abs(place - i++), 4);
+    // The first few that a woken task spawns have a queue of their own, which the others may pass.
+    for (int i = 0; const int place : places) expect_at_most(std::abs(place - i++), detail::tuning::inherited_wakes);
   });
 }
 
