@@ -89,30 +89,43 @@ const definition retake("retake", [] {
   ran.require_each_once();
 });
 
-/// A processor goes from one thread to a spare, which notices that before it is woken, while the monitor asks for it in
-/// vain.
-const definition spare("spare", [] {
+/// The pool alone, so that runs are short. Two threads use one processor between tasks and through leases, and then
+/// block. The monitor keeps asking for it, and a spare notices that it has it before it is woken.
+const definition leases("leases", [] {
   using plait::detail::tuning::default_time_slice;
   plait::detail::prepare_fences();
   plait::detail::global_queue global(default_time_slice);
   plait::detail::processor_pool pool(global, default_time_slice, [](processor* /*vacated*/) {});
   pool.resize(1);
   processor& only = *pool.processors().front();
-  std::array holders{holder(true), holder(true)};
-  const auto hold_once = [&](holder& self) {
+  const bool preemption = choose(2) == 0;
+  std::array holders{holder(preemption), holder(preemption)};
+  const auto use_lease = [](holder& self) {
+    const plait::detail::lease open(self);
+    if (open.get()) ++open.get().state().switches;
+    return static_cast<bool>(open.get());
+  };
+  const auto work = [&](holder& self) {
     self.attach(plait::detail::current);
     pool.apply(&pool_state::take_or_become_spare, self);
     while (!self.has_processor()) relax();
+    require(static_cast<bool>(self.held()), "a thread lost its processor between tasks");
     ++self.held().state().switches;
+    self.begin_run(plait::detail::no_submission);
+    for (int left = between(1, 4); left > 0; --left) {
+      if (!use_lease(self)) pool.apply(&pool_state::regain_or_stop, self);
+      dawdle();
+    }
+    use_lease(self);
+    self.set_marks(1);
     dawdle();
-    pool.apply(&pool_state::release, self, plait::detail::demand{});
+    pool.apply(&pool_state::release, self, plait::detail::demand{}, false);
   };
-  together([&] { hold_once(holders[0]); }, [&] { hold_once(holders[1]); },
+  together([&] { work(holders[0]); }, [&] { work(holders[1]); },
            [&] {
              for (int left = 4; left > 0; --left) {
                dawdle();
-               const holder* loser = pool.apply(&pool_state::retake, only, only.tick(), plait::detail::blocked_task{});
-               require(loser == nullptr, "a thread lost its processor between tasks");
+               pool.apply(&pool_state::retake, only, only.tick(), plait::detail::blocked_task{});
              }
            });
 });
@@ -128,7 +141,6 @@ const definition handler("handler", [] {
   plait::detail::tuning::most_reserve_threads = between(0, 1);
   const runtime world(1, true);
   world.spawn([&] {
-    plait::detail::start_coarse_timer(own_holder());
     plait::detail::begin_submission(world.shared());  // or its child would be held back until it has ended
     plait::spawn([&] {
       first_ran.count_down();
@@ -136,7 +148,10 @@ const definition handler("handler", [] {
       dawdle();
     });
     started.count_down();
-    while (!first_ran.is_open()) compute();
+    while (!first_ran.is_open()) {
+      plait::detail::start_coarse_timer(own_holder());
+      compute();
+    }
     require(retakes != 0 || own_holder().has_processor(), "a task computed without a processor");
     plait::spawn([&] { ran.add(0); });
     finished.count_down();
