@@ -27,8 +27,8 @@ using namespace std::chrono_literals;
 using flag = std::atomic<bool>;
 using counter = std::atomic<int>;
 
-/// The monitor, the creator of threads and the housekeeper.
-constexpr int service_threads = 3;
+/// The monitor, the creator of threads, the housekeeper and, where perf events are refused, the pacer.
+constexpr int service_threads = 4;
 
 inline task<int> give(int value) { co_return value; }
 
@@ -93,7 +93,8 @@ inline void spin_for(std::chrono::nanoseconds span) noexcept {
 
 /// Uses `span` of this thread's CPU time, however long that takes.
 inline void compute_for(std::chrono::nanoseconds span) noexcept {
-  for (const auto end = thread_cpu_time() + span; thread_cpu_time() < end;) spin_for(std::min<std::chrono::nanoseconds>(span, 50us));
+  for (const auto end = thread_cpu_time() + span; thread_cpu_time() < end;)
+    spin_for(std::min<std::chrono::nanoseconds>(span, 50us));
 }
 
 /// Expects `f` to refuse a setting, with `cause` in its message.

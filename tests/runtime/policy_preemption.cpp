@@ -37,12 +37,12 @@ void check_rows(std::initializer_list<computing_row> rows) {
 
 TEST_CASE("when a computing task is asked to yield") {
   check_rows({
-      {"nothing waits", {.ran = second, .overran_before = true, .can_stop_now = true}, never_mind},
-      {"woken work waits for one slice", {.waiting = woken, .ran = slice - 1, .can_stop_now = true}, again_in(1)},
+      {"nothing waits", {.ran = second, .overran_before = true, .need_not_ask = true}, never_mind},
+      {"woken work waits for one slice", {.waiting = woken, .ran = slice - 1, .need_not_ask = true}, again_in(1)},
       {"and no longer", {.waiting = woken, .ran = slice}, ask},
       {"the user's slice counts", {.time_slice = second, .waiting = woken, .ran = slice}, again_in(second - slice)},
       {"ordinary work is patient", {.waiting = ordinary, .ran = slice}, again_in(patient_slice - slice)},
-      {"up to a point", {.waiting = ordinary, .ran = patient_slice, .can_stop_now = true}, ask},
+      {"up to a point", {.waiting = ordinary, .ran = patient_slice, .need_not_ask = true}, ask},
       {"stopped threads are as patient", {.waiting = threads, .ran = patient_slice - 1}, again_in(1)},
       {"up to the same point", {.waiting = threads, .ran = patient_slice}, ask},
       {"woken work does not wait for a task that overran", {.waiting = woken, .overran_before = true}, ask},
@@ -53,7 +53,7 @@ TEST_CASE("when a computing task is asked to yield") {
 TEST_CASE("when a computing task is preempted for the first time") {
   check_rows({
       {"it ignored the request", {.waiting = woken, .ran = slice, .asked = true}, for_tasks},
-      {"its own handler does not ask first", {.waiting = woken, .ran = slice, .can_stop_now = true}, for_tasks},
+      {"there is no time to ask first", {.waiting = woken, .ran = slice, .need_not_ask = true}, for_tasks},
       {"it was asked early", {.waiting = woken, .ran = 1, .asked = true}, again_in(slice - 1)},
       {"the woken work has gone", {.waiting = ordinary, .ran = slice, .asked = true}, again_in(patient_slice - slice)},
       {"for ordinary work", {.waiting = ordinary, .ran = patient_slice, .asked = true}, for_tasks},
@@ -61,7 +61,7 @@ TEST_CASE("when a computing task is preempted for the first time") {
       {"tasks go before threads", {.waiting = everything, .ran = patient_slice, .asked = true}, for_tasks},
 
       {"with no spare it is only asked",
-       {.has_spare = false, .waiting = woken, .ran = second, .can_stop_now = true},
+       {.has_spare = false, .waiting = woken, .ran = second, .need_not_ask = true},
        ask},
       {"and then left alone", {.has_spare = false, .waiting = woken, .ran = second, .asked = true}, never_mind},
       {"a stopped thread needs no spare",
@@ -72,7 +72,7 @@ TEST_CASE("when a computing task is preempted for the first time") {
        {.preempted_threads = crowd, .waiting = woken, .ran = slice, .asked = true},
        again_in(3 * slice)},
       {"but it is asked as early",
-       {.preempted_threads = crowd, .waiting = woken, .ran = slice, .can_stop_now = true},
+       {.preempted_threads = crowd, .waiting = woken, .ran = slice, .need_not_ask = true},
        ask},
       {"they count for each processor",
        {.procs = 2, .preempted_threads = crowd, .waiting = woken, .ran = slice, .asked = true},
@@ -142,6 +142,28 @@ TEST_CASE("the longest first slice does not overflow") {
   constexpr nanos longest = first_slice(1'000'000 * second, 1'000'000, 1);
   CHECK(longest >= 1'000'000 * second);
   CHECK(longest <= never / 2);
+}
+
+TEST_CASE("the precise timer ticks less often for a long task, and in a saturated server") {
+  const auto [rule, is_long, first, behind, expected] = GENERATE_COPY(table<const char*, bool, nanos, nanos, nanos>({
+      {"usually", false, slice, 0, slice},
+      {"a long task", true, slice, 0, slice + slice / 2},
+      {"the first slice has begun to grow", false, 4 * slice, 0, slice},
+      {"and has grown further", true, 9 * slice, 0, 2 * slice},
+      {"woken work is a little behind", false, slice, 64 * slice - 1, slice},
+      {"and further behind", false, slice, 64 * slice, 2 * slice},
+      {"at the most", true, never / 2, never / 2, patient_slice},
+  }));
+  CAPTURE(rule);
+  CHECK(tick_period(slice, is_long, first, behind) == expected);
+}
+
+TEST_CASE("a task that a coarse clock finds is presumed to have run for most of its round, up to a slice") {
+  constexpr nanos usual_round = 2 * tuning::maintenance_period;
+  CHECK(presumed_run(0, slice) == 0);
+  CHECK(presumed_run(usual_round, slice) == 0);
+  CHECK(presumed_run(usual_round + 1, slice) == 1);
+  CHECK(presumed_run(second, slice) == slice);
 }
 
 TEST_CASE("how long a submission's long jobs keep the next one waiting") {

@@ -5,8 +5,7 @@
 
 namespace plait::test {
 
-/// Calls `f` on a new thread under a seccomp filter, which the threads that it creates inherit. Like systemd's, the
-/// filter answers `perf_event_open` and `sched_setattr` by killing the process with SIGSYS.
+/// Calls `f` on a new thread, which has the filter of seccomp.hpp.
 void under_seccomp(const std::function<void()>& f);
 
 /// Once with the clock that the system offers, and once on a runtime that was created `under_seccomp`.

@@ -7,6 +7,7 @@ endif()
 find_package(Python3 REQUIRED)
 
 add_executable(tools_subject subject.cpp)
+target_include_directories(tools_subject PRIVATE ..)
 target_link_libraries(tools_subject PRIVATE plait::plait)
 
 set(names trace process)

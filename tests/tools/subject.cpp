@@ -10,6 +10,8 @@
 #include <plait/sync.hpp>
 #include <thread>
 
+#include "support/seccomp.hpp"
+
 /// Where gdb stops. Not with `std::cin`: ThreadSanitizer holds back a signal that lands on a thread inside stdio.
 extern "C" [[gnu::noinline]] void await_input() {
   char letter = 0;
@@ -67,6 +69,19 @@ task<> stuck_and_swallowing() {
 }
 
 task<> stuck_while_pinned() { co_await plait::pinned(gate.wait()); }
+
+/// Without perf events, a task that computes beside a timer makes the runtime start one more thread of its own.
+task<> stuck_under_seccomp() {
+  std::atomic<bool> enough = false;
+  const auto compute = [&] {
+    while (!enough) {
+    }
+  };
+  for (int i = 0; i < plait::this_runtime::stats().procs; ++i) plait::spawn(compute);
+  for (int i = 0; i < 50; ++i) co_await plait::sleep(1ms);
+  enough = true;
+  co_await gate.wait();
+}
 
 task<> woken_by_thread() {
   std::thread([] {
@@ -185,6 +200,7 @@ int main(int argc, char** argv) try {
                                                         {"stuck-and-swallowing", stuck_and_swallowing},
                                                         {"stuck-while-pinned", stuck_while_pinned},
                                                         {"stuck-while-threads-start", stuck_and_swallowing},
+                                                        {"stuck-under-seccomp", stuck_under_seccomp},
                                                         {"woken-by-thread", woken_by_thread},
                                                         {"woken-by-timer", woken_by_timer},
                                                         {"woken-by-blocking-call", woken_by_blocking_call},
@@ -201,6 +217,7 @@ int main(int argc, char** argv) try {
   const std::string_view scene = argc > 1 ? argv[1] : "";
   plait::options settings;
   if (scene == "stuck-while-threads-start") settings.on_thread_start = [] { std::this_thread::sleep_for(long_while); };
+  if (scene == "stuck-under-seccomp") plait::test::filter_this_thread();
   plait::run(settings, scenes.at(scene));
 } catch (const std::exception& error) {
   std::cout << error.what() << '\n';

@@ -13,7 +13,7 @@ class ProcessTest(ProgramTest):
         lines = {"crossed-locks": r'(?s)"backward" spawned at \S+subject.cpp:\d+: waiting \(lock\).* in .*lock_both',
                  "stuck-after-io": r"waiting \(select\)", "stuck-behind-shield": r"waiting \(event\)",
                  "stuck-and-swallowing": r"waiting \(event\)", "stuck-while-pinned": r"waiting \(event\)",
-                 "stuck-while-threads-start": r"waiting \(event\)"}
+                 "stuck-while-threads-start": r"waiting \(event\)", "stuck-under-seccomp": r"waiting \(event\)"}
         watched = {"PLAIT_PROCS": "8", "PLAIT_STALL": "60s", "PLAIT_DUMP_SIGNAL": "USR2",
                    "PLAIT_TRACE": str(self.trace)}
         running = [(scene, start(SUBJECT, scene, **variables))

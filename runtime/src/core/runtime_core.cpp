@@ -76,12 +76,13 @@ void runtime_core::request_housekeeping() noexcept {
 
 void runtime_core::keep_house() noexcept {
   if (scheduler_.config().preemption) scheduler_.alert().probe_precise_timers();
-  if (scheduler_.alert().needs_coarse_timers(monotonic_now())) monitor_.pacer().start();
+  if (scheduler_.alert().needs_coarse_timers(monotonic_now())) has_pacer_ = monitor_.pacer().start();
   threads_.log_shortage();
   grow_descriptor_table(scheduler_.pool().monitor_alarm_fd());
   follow_quota();
   trim_slabs();
-  deadlocks_.check();
+  constexpr int other_services = 3;  // the monitor, the creator of threads, and the housekeeper
+  deadlocks_.check(other_services + (has_pacer_ ? 1 : 0));
 }
 
 }  // namespace plait::detail

@@ -37,6 +37,7 @@ class runtime_core {
   monitor monitor_{scheduler_, threads_, upkeep_, [this] { request_housekeeping(); }};
   watchdog watchdog_{scheduler_};
   deadlock_watch deadlocks_{scheduler_, upkeep_};
+  bool has_pacer_ = false;  // only the housekeeper uses this
 
   std::mutex resize_mutex_;
   bool follows_quota_ = !scheduler_.config().procs_chosen;

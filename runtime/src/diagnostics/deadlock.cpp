@@ -94,11 +94,11 @@ bool deadlock_watch::is_idle() const noexcept {
   return pool.idle() >= pool.procs() && count_workers(owner_).between_tasks == pool.threads().threads();
 }
 
-bool deadlock_watch::is_deadlocked() const {
+bool deadlock_watch::is_deadlocked(int service_threads) const {
   // Whatever could wake a task is ruled out before the tasks are looked at, so one that has just done so is noticed by
   // its work. A worker must take a processor to run that task, which counts as a switch.
   const std::uint32_t switches = owner_.pool().total_ticks();
-  constexpr int other_threads = 4;  // the monitor, the creator of threads, the housekeeper, and the caller of `run`
+  const int other_threads = service_threads + 1;  // the caller of `run`
   if (!is_idle() || has_timers()) return false;
   if (lowlevel::poller* sockets = owner_.events().poller(); sockets != nullptr && sockets->has_waiters()) return false;
   // A thread of the program's that was starting a trace must not be taken for the writer, which it has counted since.
@@ -115,7 +115,7 @@ bool deadlock_watch::is_deadlocked() const {
   return is_idle() && owner_.pool().total_ticks() == switches;
 }
 
-void deadlock_watch::check() noexcept {
+void deadlock_watch::check(int service_threads) noexcept {
   if (!armed_) return;
   // A thread that is starting may be in a hook, and nothing tells us when it has become a spare.
   if (count_workers(owner_).attached < owner_.pool().threads().threads()) return suspect();
@@ -123,7 +123,7 @@ void deadlock_watch::check() noexcept {
     bool again = false;
     {
       const std::scoped_lock guard(mutex_);
-      if (!is_deadlocked()) return;
+      if (!is_deadlocked(service_threads)) return;
       // Once the main task has ended, the caller is on its way to cancel the rest.
       if (!found_ && (main_ == nullptr || (main_->status().load() & status::done) != 0)) return;
       again = std::exchange(found_, true);

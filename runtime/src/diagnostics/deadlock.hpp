@@ -20,13 +20,14 @@ class deadlock_watch {
   /// that is plainly needless. Async-signal-safe.
   void suspect() noexcept;
 
-  /// For the housekeeper. Logs a deadlock, and cancels the tasks.
-  void check() noexcept;
+  /// For the housekeeper. Logs a deadlock, and cancels the tasks. The runtime has `service_threads` besides its workers
+  /// and its observers.
+  void check(int service_threads) noexcept;
 
  private:
   bool has_timers() const noexcept;
   bool is_idle() const noexcept;
-  bool is_deadlocked() const;
+  bool is_deadlocked(int service_threads) const;
 
   scheduler& owner_;
   job_thread& upkeep_;
