@@ -25,7 +25,8 @@ constexpr int turn_growth = 8;
 constexpr int threads_at_first_slice = 4;
 /// How often the pacer wakes. It costs 4% of a core, and halves the p99 where perf events are refused.
 constexpr nanos pacer_period = 700 * microsecond;
-/// How long the workers' timers run after a long task last held other work up.
+/// Each time that a long task holds woken work up, the workers' timers run for this much longer, up to the second.
+constexpr nanos timers_per_delay = 20 * millisecond;
 constexpr nanos long_task_memory = 500 * millisecond;
 /// What an earlier job of a submission must outlast before one more is started, times the square of the excess.
 constexpr nanos admission_delay = 5 * millisecond;
@@ -56,12 +57,17 @@ constexpr nanos maintenance_period = 50 * microsecond;
 constexpr int most_switches_per_round = 61;
 /// A busy processor polls this often while no idle worker watches the sockets. A poll costs 0.5 to 1 µs.
 constexpr nanos poll_interval = 100 * microsecond;
+/// A timer that is due this soon after another may wait for so long, and share a wake-up. Each costs 10 to 25 µs.
+constexpr nanos least_alarm_gap = 100 * microsecond;
 /// How many of the tasks that a woken task spawns or wakes go first too: enough for a request's `race` or `scope`.
 constexpr int inherited_wakes = 8;
 /// The capacity of a processor's rings. Tasks that overflow move between cores, and lose their neighbours in memory.
 constexpr std::uint32_t ring_capacity = 2048;
 /// The most tasks that move between queues at once.
 constexpr std::uint32_t transfer_size = 128;
+/// A task that has spawned this many which have not started lets them run first. Theirs then fit a core's cache, and
+/// `spawn` costs half as much.
+constexpr std::size_t most_unstarted = 8192;
 /// The capacity of the deque of offers, which is the depth of fork-join that costs no global queue.
 constexpr std::int64_t offer_capacity = 256;
 
@@ -69,7 +75,8 @@ constexpr std::int64_t offer_capacity = 256;
 
 /// How long work must wait before it is stolen. Tasks that only pass messages wait less, and are faster on one core.
 constexpr nanos steal_delay = 5 * microsecond;
-/// How long a thief whose last search succeeded goes on searching. Waking it again would take as long.
+/// How long a thief whose last search succeeded goes on searching. Waking it again would take as long. A search has
+/// succeeded only if its tasks last twice this, which makes `fanin` three times as fast on two processors.
 constexpr nanos spin_limit = 25 * microsecond;
 /// The back-off after a search in vain doubles from `spin_limit` to this.
 constexpr nanos longest_steal_backoff = 400 * microsecond;

@@ -118,7 +118,7 @@ void monitor::examine(processor& subject, sample& seen, look& present) noexcept 
   // The kernel may have queued the sleeper that these events have woken behind this thread. Its timer will make way.
   if (!seen.sluggish && shared_.pool().sleepers() > 0 && shared_.alert().has_precise_timers() &&
       !thread->timers().precise_is_running() && has_events())
-    leave_to_timer(seen, action::preempt_for_tasks, present.now);
+    leave_to_timer(seen, action::preempt_for_tasks, true, present.now);
   if (handle_blocked(subject, seen, waiting, present)) return;
   if (!thread->in_marked_call()) handle_computing(subject, seen, waiting, present);
   if (shared_.pool().sleepers() == 0 && !seen.is_new && !thread->timers().precise_is_running())
@@ -153,14 +153,14 @@ bool monitor::handle_blocked(processor& subject, sample& seen, demand waiting, l
   return true;
 }
 
-bool monitor::leave_to_timer(sample& seen, action what, nanos now) noexcept {
+bool monitor::leave_to_timer(sample& seen, action what, bool for_woken, nanos now) noexcept {
   holder& thread = *seen.thread;
   const nanos time_slice = shared_.config().time_slice;
-  if (what == action::preempt_for_tasks) shared_.alert().note_computing(now);
+  if (for_woken) shared_.alert().note_computing(now);
   seen.due_at = std::min(seen.due_at, seen.ran);
   // The precise timer is silent while the thread is in the kernel, and both are while it blocks the signal.
   const nanos late = seen.ran - seen.due_at;
-  if (shared_.alert().has_precise_timers() && start_precise_timer(thread, time_slice))
+  if (shared_.alert().saw_computing(now) && shared_.alert().has_precise_timers() && start_precise_timer(thread, time_slice))
     return late < 2 * thread.timers().precise_period() + monitor_interval;
   if (what == action::preempt_for_tasks) return false;
   start_coarse_timer(thread);
@@ -177,13 +177,14 @@ void monitor::handle_computing(processor& subject, sample& seen, demand waiting,
   const bool preemption = shared_.config().preemption;
   const bool preempts = result.what == action::preempt_for_tasks || result.what == action::preempt_for_thread;
   if (!in_haste && !seen.thread->timers().precise_is_running()) present.again_in(result.decide_again_in);
+  const bool delays_woken = waiting.woken && ran >= shared_.config().time_slice / 2;
   if (!preempts) seen.due_at = never;
-  if (result.what == action::none || (preempts && (!preemption || leave_to_timer(seen, result.what, present.now))))
+  if (result.what == action::none || (preempts && (!preemption || leave_to_timer(seen, result.what, delays_woken, present.now))))
     return;
 
   holder* const loser = shared_.pool().apply(&pool_state::interrupt, subject, seen.tick, result.what, ran, nullptr);
   if (preempts) return note_attempt(loser, seen, present);
-  if (waiting.woken && preemption) leave_to_timer(seen, action::preempt_for_tasks, present.now);
+  if (delays_woken && preemption) leave_to_timer(seen, action::preempt_for_tasks, true, present.now);
 }
 
 void monitor::note_attempt(holder* loser, sample& seen, look& present) noexcept {

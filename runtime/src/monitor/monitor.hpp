@@ -65,7 +65,7 @@ class monitor {
   bool handle_blocked(processor& subject, sample& seen, demand waiting, look& present) noexcept;
   void handle_computing(processor& subject, sample& seen, demand waiting, look& present) noexcept;
   /// True if the thread's own timer will preempt it soon.
-  bool leave_to_timer(sample& seen, action what, nanos now) noexcept;
+  bool leave_to_timer(sample& seen, action what, bool for_woken, nanos now) noexcept;
   void note_attempt(holder* loser, sample& seen, look& present) noexcept;
 
   scheduler& shared_;

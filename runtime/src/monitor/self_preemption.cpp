@@ -1,7 +1,5 @@
 #include "monitor/self_preemption.hpp"
 
-#include <sched.h>
-
 #include "scheduler/timer_signal.hpp"
 #include "scheduler/worker.hpp"
 
@@ -25,21 +23,18 @@ nanos count_tick(worker& self, const processor& home, nanos now, bool precise) n
 void consider_stopping(worker& self, nanos now, bool precise) noexcept {
   scheduler& shared = self.shared();
   holder& hold = self.hold();
-  if (hold.has_processor()) {
-    processor& home = *hold.last_processor();
-    if (home.round_age(now) >= tuning::maintenance_period) home.request_maintenance();
-    const std::uint32_t tick = home.tick();
-    const nanos ran = count_tick(self, home, now, precise);
-    if (ran == 0 && hold.submission() != overran) return;
-    const demand waiting = demand_for(shared, home, hold, now, [&] { return shared.events().has_events(); });
-    if (!waiting.woken) home.note_caught_up(now);
-    const action what = judge(shared, home, {.now = now, .waiting = waiting, .ran = ran, .need_not_ask = true}).what;
-    if (what == action::none) return;
-    if (what == action::preempt_for_tasks || waiting.woken) shared.alert().note_computing(now);
-    shared.pool().apply(&pool_state::interrupt, home, tick, what, ran, &hold);
-  } else {
-    shared.pool().apply(&pool_state::stop_computing, hold);
-  }
+  if (!hold.has_processor()) return self.stop_computing();
+  processor& home = *hold.last_processor();
+  if (home.round_age(now) >= tuning::maintenance_period) home.request_maintenance();
+  const std::uint32_t tick = home.tick();
+  const nanos ran = count_tick(self, home, now, precise);
+  if (ran == 0 && hold.submission() != overran) return;
+  const demand waiting = demand_for(shared, home, hold, now, [&] { return shared.events().has_events(); });
+  if (!waiting.woken) home.note_caught_up(now);
+  const action what = judge(shared, home, {.now = now, .waiting = waiting, .ran = ran, .need_not_ask = true}).what;
+  if (what == action::none) return;
+  if (waiting.woken) shared.alert().note_computing(now);
+  shared.pool().apply(&pool_state::interrupt, home, tick, what, ran, &hold);
   self.wait_for_processor();
 }
 
@@ -48,7 +43,7 @@ void consider_stopping(worker& self, nanos now, bool precise) noexcept {
 void offer_cpu(tick_history& history) noexcept {
   const nanos began = monotonic_now();
   if (began < history.keeps_cpu_until) return;
-  sched_yield();
+  yield_cpu();
   const nanos lost = monotonic_now() - began;
   if (lost > millisecond) history.keeps_cpu_until = began + 10 * lost;
 }
@@ -72,7 +67,7 @@ void on_tick(worker& self, bool precise) noexcept {
   const nanos now = monotonic_now();
   cpu_timers& timers = hold.timers();
   // If it cannot be stopped here, the next tick tries again.
-  if (hold.lease_is_closed() && !hold.in_marked_call()) consider_stopping(self, now, precise);
+  if (self.can_stop()) consider_stopping(self, now, precise);
   const bool wanted = self.shared().alert().saw_computing(now);
   if (!precise) {
     if (!wanted && hold.has_processor() && !hold.is_long()) timers.stop_coarse();

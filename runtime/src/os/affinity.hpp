@@ -14,6 +14,9 @@ namespace plait::detail {
 /// The CPU that the calling thread is on, or -1.
 inline int this_cpu() noexcept { return sched_getcpu(); }
 
+/// Lets a thread that is queued on this CPU run.
+inline void yield_cpu() noexcept { sched_yield(); }
+
 /// Moves the calling thread to a CPU outside `taken`, if it may use any.
 void leave_cpus(const cpu_set_t& taken) noexcept;
 

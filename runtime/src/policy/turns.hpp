@@ -16,6 +16,12 @@ struct turn {
   /// For a class that was served just now, or has nothing that waits.
   static constexpr turn none(nanos now) noexcept { return {.passed_over_since = now}; }
 
+  /// For a class that runs because nothing else wants to. Only woken work interrupts that at once.
+  static constexpr turn unclaimed(nanos now, nanos time_slice) noexcept {
+    const nanos end = now + tuning::patient_slices * time_slice / 2;
+    return {.passed_over_since = end, .began = now - 2 * time_slice, .ends = end};
+  }
+
   /// When it ends if woken work waits.
   constexpr nanos ends_for_woken(nanos time_slice) const noexcept { return std::min(ends, began + 2 * time_slice); }
   constexpr bool lasts(nanos now, bool woken_waits, nanos time_slice) const noexcept {

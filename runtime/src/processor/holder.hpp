@@ -34,6 +34,8 @@ class alignas(cache_line) holder : public lowlevel::list_links {
     close_lease(between_tasks);
   }
   held_processor end_run() noexcept { return open_lease(between_tasks); }
+  /// For a task that spawns many: it is their producer, and not one of the jobs that they wait for.
+  void leave_submission() noexcept { submission_.store(no_submission, std::memory_order_relaxed); }
   void set_making_calls(bool making) noexcept { making_calls_.store(making, std::memory_order_relaxed); }
 
   /// Waits on `wakeup`, for a processor.
@@ -67,6 +69,7 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   submission_id submission() const noexcept { return submission_.load(std::memory_order_relaxed); }
   /// Whether the running task has computed past its time slice while other work waited.
   bool is_long() const noexcept { return is_long_.load(std::memory_order_relaxed); }
+  bool was_preempted() const noexcept { return was_preempted_.load(std::memory_order_relaxed); }
 
   pid_t thread_id() const noexcept { return thread_id_.load(std::memory_order_relaxed); }
   nanos cpu_time() const noexcept { return read_clock(cpu_clock_.load(std::memory_order_relaxed)); }
@@ -132,12 +135,12 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   event_count wakeup_;
   cpu_steering steering_;
 
-  // Only `pool_state` uses these, but for the two getters above.
+  // Only `pool_state` uses these, but for the getters above.
   thread_context* context_ = nullptr;
   std::atomic<bool> is_long_{false};
+  std::atomic<bool> was_preempted_{false};
   std::atomic<bool> let_run_{false};
   bool is_stopped_ = false;     // it is in the queue of stopped threads
-  bool was_preempted_ = false;  // in this run
   submission_id counted_in_ = no_submission;
   nanos long_since_ = 0;
   nanos rank_ = 0;  // stopped threads resume in the order of this

@@ -71,7 +71,7 @@ void pool_state::place(processor& vacant, recipient first) noexcept {
   if (holder* next = next_to_resume()) {
     follow_up_.needs_thread = wants_worker;
     unstop(*next);
-    if (now_ >= vacant.threads_turn_.ends) vacant.threads_turn_ = turn::none(now_);
+    if (now_ >= vacant.threads_turn_.ends) vacant.threads_turn_ = turn::unclaimed(now_, time_slice_);
     return give_and_wake(vacant, *next);
   }
   make_idle(vacant);
@@ -126,7 +126,7 @@ void pool_state::mark_long(holder& self) noexcept {
 }
 
 void pool_state::mark_preempted(holder& self, nanos ran) noexcept {
-  if (!std::exchange(self.was_preempted_, true)) {
+  if (!self.was_preempted_.exchange(true, std::memory_order_relaxed)) {
     add_unshared(counts_.preempted, 1);
     begin_turn(self, 0);
     self.turn_left_ -= ran;
@@ -136,7 +136,7 @@ void pool_state::mark_preempted(holder& self, nanos ran) noexcept {
 
 void pool_state::forget_long(holder& self, bool ended) noexcept {
   self.is_long_.store(false, std::memory_order_relaxed);
-  if (std::exchange(self.was_preempted_, false)) add_unshared(counts_.preempted, -1);
+  if (self.was_preempted_.exchange(false, std::memory_order_relaxed)) add_unshared(counts_.preempted, -1);
   if (self.counted_in_ == no_submission) return;
   global_.remove_long_job(std::exchange(self.counted_in_, no_submission), ended ? now_ - self.long_since_ : 0, now_);
   follow_up_.opened = true;
@@ -144,7 +144,7 @@ void pool_state::forget_long(holder& self, bool ended) noexcept {
 
 void pool_state::end_run(holder& self) noexcept {
   self.context_->yield_requested.store(false, std::memory_order_relaxed);
-  if (self.was_preempted_ && self.has_processor()) {
+  if (self.was_preempted() && self.has_processor()) {
     nanos& since = self.last_processor()->threads_turn_.passed_over_since;
     since = std::max(since, now_);
   }
@@ -196,7 +196,7 @@ bool pool_state::regain_or_stop(holder& self) noexcept {
   if (try_regain(self)) return true;
   if (self.is_stopped_) return false;
   self.context_->yield_requested.store(true, std::memory_order_relaxed);  // so that end_run() follows
-  if (!self.was_preempted_) begin_turn(self, 0);
+  if (!self.was_preempted()) begin_turn(self, 0);
   stop(self);
   return false;
 }
@@ -228,6 +228,13 @@ void pool_state::stop_computing(holder& self) noexcept {
   regain_or_stop(self);
 }
 
+bool pool_state::make_room(holder& self) noexcept {
+  processor& home = *self.last_processor();
+  if (!self.has_processor() || count(counts_.idle) > 0 || home.threads_turn_.lasts(now_, true, time_slice_)) return false;
+  follow_up_.needs_thread = spares_.empty();
+  return !spares_.empty() && interrupt(home, home.tick(), action::preempt_for_tasks, 0, &self) != nullptr;
+}
+
 void pool_state::describe(const processor& subject, computing_task& task) const noexcept {
   task.procs = count(counts_.procs);
   task.preempted_threads = count(counts_.preempted);
@@ -236,7 +243,7 @@ void pool_state::describe(const processor& subject, computing_task& task) const 
   if (self == nullptr) return;
   task.asked = self->is_long();
   task.overran_before = self->submission() == overran;
-  task.resumed = self->was_preempted_;
+  task.resumed = self->was_preempted();
   task.threads_turn = subject.threads_turn_;
   const bool outranked = !stopped_.empty() && stopped_.front()->rank_ < self->rank_;
   task.outranked_at = outranked ? 0 : self->resumed_at_ + self->turn_left_;

@@ -73,6 +73,8 @@ class pool_state {
   bool regain_or_stop(holder& self) noexcept;
   /// Gives up its processor before it blocks.
   void release(holder& self, demand waiting, bool awaits_job) noexcept;
+  /// Passes its processor to a spare, unless another is idle or it is owed its turn. True if it has.
+  bool make_room(holder& self) noexcept;
   /// For one that computes without a processor: counts it as preempted, and then as `regain_or_stop`.
   void stop_computing(holder& self) noexcept;
 

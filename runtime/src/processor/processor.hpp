@@ -33,6 +33,7 @@ struct switch_state {
   std::uint32_t spawned = 0;  // by the running task, and still here
   bool spilled = false;       // it has moved others to the global queue
 
+  nanos theft_pays_at = 0;  // its last theft was in vain if it searches again before this
   std::int64_t oldest_offer = -1;
   nanos oldest_offer_seen = 0;
 };

@@ -27,6 +27,7 @@ class global_queue {
     return is_submission(id) && any_is_closed() && lists_.lock()->ordinary.is_closed(id);
   }
   std::size_t size(task_class which) noexcept;
+  std::size_t backlog_of(submission_id id) noexcept { return lists_.lock()->ordinary.size(id); }
 
   void push(task_class as, std::span<const runnable> tasks) noexcept;
   /// Queues one task, and then calls `after(is_first)` with the lock still held. It is the first if it has made `has`

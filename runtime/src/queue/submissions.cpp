@@ -82,6 +82,11 @@ std::size_t submissions::size() const noexcept {
   return total;
 }
 
+std::size_t submissions::size(submission_id id) noexcept {
+  const list* found = find(id);
+  return found != nullptr ? found->tasks.size() : 0;
+}
+
 void submissions::push_back(runnable task) noexcept {
   list& to = list_for(task.submission());
   to.tasks.push_back(task);

@@ -25,6 +25,7 @@ class submissions {
   /// Whether a list is in use for an id from `first` to `last`.
   bool uses_any_of(submission_id first, submission_id last) const noexcept;
   std::size_t size() const noexcept;
+  std::size_t size(submission_id id) noexcept;
 
   void push_back(runnable task) noexcept;
   /// Puts tasks of one submission back where they were taken from.

@@ -4,6 +4,7 @@
 
 #include "config/tuning.hpp"
 
+#include <algorithm>
 #include <array>
 #include <mutex>
 
@@ -25,7 +26,8 @@ class alertness {
 
   /// A task computed while woken work waited. The workers' timers run.
   void note_computing(nanos now) noexcept {
-    computing_until_.store(now + tuning::long_task_memory, std::memory_order_relaxed);
+    const nanos until = std::max(computing_until_.load(std::memory_order_relaxed), now) + tuning::timers_per_delay;
+    computing_until_.store(std::min(until, now + tuning::long_task_memory), std::memory_order_relaxed);
   }
   bool saw_computing(nanos now) const noexcept { return now < computing_until_.load(std::memory_order_relaxed); }
 

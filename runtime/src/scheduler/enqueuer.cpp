@@ -10,13 +10,15 @@ std::size_t enqueuer::spill(source from) const noexcept {
   return oldest.size();
 }
 
-void enqueuer::spill_spawned() const noexcept {
+bool enqueuer::spill_spawned(submission_id own) const noexcept {
   switch_state& state = home_.state();
   state.spawned = tuning::transfer_size;
   // The rest follows at the next maintenance, or the newest tasks would start first.
   state.spilled = true;
+  home_->present_holder()->leave_submission();
   state.until_maintenance = 0;
   spill(source::ready);
+  return shared_.global().backlog_of(own) > tuning::most_unstarted;
 }
 
 void enqueuer::spill_oldest_offer() const noexcept {

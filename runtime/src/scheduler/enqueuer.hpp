@@ -23,12 +23,12 @@ class enqueuer {
     home_.queue().put_next(task);
   }
 
-  /// A task that spawns many in a row passes them to the global queue, where other submissions can pass them.
-  void push_spawned(runnable task) const noexcept {
-    if (try_inherit(task)) return;
-    if (++home_.state().spawned > 2 * tuning::transfer_size) [[unlikely]]
-      spill_spawned();
+  /// A task that spawns many in a row passes them to the global queue, where other submissions can pass them. True if
+  /// it has so many there that it should let them run.
+  [[nodiscard]] bool push_spawned(runnable task) const noexcept {
+    if (try_inherit(task)) return false;
     push_ready(task);
+    return ++home_.state().spawned > 2 * tuning::transfer_size && spill_spawned(task.submission());
   }
 
   void push_offer(runnable task) const noexcept {
@@ -62,7 +62,7 @@ class enqueuer {
     push(source::woken, task);
     return true;
   }
-  void spill_spawned() const noexcept;
+  bool spill_spawned(submission_id own) const noexcept;
   void spill_oldest_offer() const noexcept;
 
   scheduler& shared_;

@@ -28,6 +28,13 @@ bool has_paused(scheduler& target) noexcept {
   return std::exchange(own.sleeps, sleeps) != sleeps;
 }
 
+/// A preempted thread would stop at the kernel's next tick. By then a loop of spawns can have filled tens of megabytes.
+bool stop_if_preempted(worker& self) noexcept {
+  if (!self.hold().was_preempted()) return false;
+  if (self.can_stop() && !self.hold().is_let_run()) self.stop_computing();
+  return true;
+}
+
 }  // namespace
 
 submission_id begin_submission(scheduler& target) noexcept {
@@ -40,9 +47,10 @@ submission_id begin_submission(scheduler& target) noexcept {
 void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept {
   if (target.simulated() != nullptr) return target.inject(runnable(task), task_class::ordinary, is_root);
   const bool is_outsider = current.runtime_id != target.id();
-  // A job that has lost its processor has been blocked, perhaps for a lock that the rest of its submission waits for.
-  const bool is_first = (is_outsider ? has_paused(target) : current.submission == current.self->hold().submission()) ||
-                        !is_submission(current.submission);
+  const bool was_blocked = !is_outsider && !stop_if_preempted(*current.self);
+  // A job may have been blocked for a lock that the rest of its submission waits for too.
+  const bool is_first = (is_outsider && has_paused(target)) || !is_submission(current.submission) ||
+                        (was_blocked && current.submission == current.self->hold().submission());
   const runnable entry(task, is_first ? begin_submission(target) : current.submission);
   // Whatever woke an outside thread is as urgent as a socket of our own.
   target.inject(entry, is_first && is_outsider ? task_class::woken : task_class::ordinary, is_root);
@@ -63,11 +71,7 @@ void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept
     task.status().fetch_or(status::cancelled, std::memory_order_relaxed);
 
   note_ready(task);
-  const bool queued = with_processor(target.id(), [&](enqueuer local, held_processor home) {
-    home.count_spawned_root();
-    local.push_spawned(runnable(task, present_submission()));
-  });
-  if (!queued) inject_spawned(target, task, true);
+  queue_spawned(task, target.id(), true);
 }
 
 [[gnu::noinline]] void requeue(resumption where) noexcept {

@@ -33,6 +33,18 @@ inline submission_id present_submission() noexcept {
 /// Queues a task that has not started, for a thread that holds no processor of its runtime.
 void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept;
 
+/// Queues a task that has not started, from any thread. The caller may be preempted here.
+[[gnu::always_inline]] inline void queue_spawned(task_record& task, std::uint16_t runtime_id, bool is_root) noexcept {
+  bool too_many = false;
+  const bool queued = with_processor(runtime_id, [&](enqueuer local, held_processor home) {
+    if (is_root) home.count_spawned_root();
+    too_many = local.push_spawned(runnable(task, present_submission()));
+  });
+  if (!queued) inject_spawned(registration::find(runtime_id), task, is_root);
+  if (too_many) [[unlikely]]
+    current.self->make_room();
+}
+
 inline std::uint32_t initial_status(const task_record& task) noexcept {
   return (task.traits & traits::plain) != 0 ? status::plain : 0;
 }

@@ -20,7 +20,9 @@ task_record* take_woken(const scheduler& shared, lowlevel::wake_list& wakes) noe
   // A socket may be in the epoll sets of several runtimes, and the first to hear of it wakes whoever waits.
   for (; task != nullptr && task->runtime_id().load(std::memory_order_relaxed) != shared.id(); task = wakes.pop())
     lowlevel::schedule(*task, false);
-  if (task != nullptr) note_ready(*task);
+  if (task == nullptr) return nullptr;
+  note_ready(*task);
+  prefetch_to_write(task->resume.address(), 64);
   return task;
 }
 

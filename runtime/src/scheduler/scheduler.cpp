@@ -60,7 +60,7 @@ bool scheduler::handle_alarm(lowlevel::wake_list& wakes) noexcept {
     each->timers().expire(now, wakes);
     next = std::min(next, each->timers().next_deadline());
   }
-  events_.set_alarm_by(next);
+  events_.set_alarm_by(std::max(next, now + tuning::least_alarm_gap));
   return searchers_.end_backoff(now);
 }
 

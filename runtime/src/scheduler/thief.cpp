@@ -58,6 +58,11 @@ bool thief::take(processor& victim, source from, std::uint32_t tick) noexcept {
     }
   }
   if (taken.empty()) return false;
+  if (from == source::offers) {
+    home_.state().theft_pays_at = monotonic_now() + tuning::steal_delay / 2;
+  } else if (from != source::woken && !is_submission(taken.front().submission())) {
+    home_.state().theft_pays_at = monotonic_now() + 2 * tuning::spin_limit;
+  }
   note_steal(victim.index(), home_->index());
   add_unshared(home_->counters().steals, 1);
   const enqueuer local(shared_, home_);
@@ -69,6 +74,8 @@ bool thief::steal_from(processor& victim) noexcept {
   const std::uint32_t tick = victim.tick();
   const run_queue::mark ends = victim.queue().mark_ends();
   const nanos now = monotonic_now();
+  // A run of parallel loops would lose much of each to the delay.
+  if (shared_.searching().is_eager() && victim.queue().has(source::offers)) return take(victim, source::offers, tick);
   spin_until(now + tuning::steal_delay);
 
   const source from = victim.queue().waiting_since(ends);
@@ -95,11 +102,19 @@ bool thief::steal_from_any() noexcept {
 bool thief::search() noexcept {
   const processor_pool& pool = shared_.pool();
   searchers& searching = shared_.searching();
+  // Tasks that soon wait for those that they have left are better off beside them, and so are tiny branches.
+  if (const nanos pays_at = std::exchange(home_.state().theft_pays_at, 0); pays_at != 0) {
+    if (monotonic_now() < pays_at) {
+      searching.back_off(true);
+      return false;
+    }
+    searching.note_success();
+  }
   const std::uint32_t ticks = pool.total_ticks();
   const nanos end = monotonic_now() + (searching.is_eager() ? tuning::spin_limit : 0);
   do {
     if (steal_from_any()) {
-      searching.note_success();
+      if (home_.state().theft_pays_at == 0) searching.note_success();
       return true;
     }
     if (pool.procs() - pool.idle() <= searching.count()) break;  // nobody is left to queue anything

@@ -244,6 +244,17 @@ void worker::regain_processor() noexcept {
   if (!shared_.pool().apply(&pool_state::regain_or_stop, holder_)) wait_for_processor();
 }
 
+void worker::make_room() noexcept {
+  if (!shared_.config().preemption || shared_.simulated() != nullptr || !can_stop()) return;
+  if (shared_.pool().apply(&pool_state::make_room, holder_)) wait_for_processor();
+  if (shared_.pool().spares() == 0 && !holder_.was_preempted()) yield_cpu();  // to the thread that creates one
+}
+
+void worker::stop_computing() noexcept {
+  shared_.pool().apply(&pool_state::stop_computing, holder_);
+  wait_for_processor();
+}
+
 void worker::wait_for_processor() noexcept {
   shared_.pool().wait_for_processor(holder_);
   if (!holder_.has_processor()) start_coarse_timer(holder_);  // it has been let run, and must stop again

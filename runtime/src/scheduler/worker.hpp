@@ -42,6 +42,14 @@ class worker {
   void release_processor() noexcept;
   /// Waits until it has a processor, or is let run without one.
   void regain_processor() noexcept;
+  /// Whether the thread may be stopped where it is.
+  bool can_stop() const noexcept {
+    return current.locks.load(std::memory_order_relaxed) == 0 && holder_.lease_is_closed() && !holder_.in_marked_call();
+  }
+  /// For a task that has spawned many: is preempted, if that lets them start.
+  void make_room() noexcept;
+  /// As `regain_processor`, for a task that computes and so counts as preempted.
+  void stop_computing() noexcept;
   /// The same for a thread that is among the stopped ones already.
   void wait_for_processor() noexcept;
 

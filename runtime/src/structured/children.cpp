@@ -54,11 +54,7 @@ inline bool children::needs_shard() const noexcept {
   if (is_large) [[unlikely]]
     form_shard();
   detail::note_ready(child);
-  const auto push = [&](detail::enqueuer local, detail::held_processor /*home*/) {
-    local.push_spawned(detail::runnable(child, detail::present_submission()));
-  };
-  if (!detail::with_processor(child.runtime_id().load(std::memory_order_relaxed), push))
-    detail::inject_spawned(scheduler_of(child), child, false);
+  detail::queue_spawned(child, child.runtime_id().load(std::memory_order_relaxed), false);
 }
 
 void children::form_shard() noexcept {
