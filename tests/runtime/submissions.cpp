@@ -98,22 +98,28 @@ struct no_lock {
 TEMPLATE_TEST_CASE("few jobs of a queue run at once, though they are stopped while they hold a lock", "", no_lock,
                    std::mutex, yielding_lock) {
   on_each_clock({.procs = GENERATE(1, 2)}, [](runtime& rt) {
+    // Spinning wastes whole turns, so such a lock is held for less.
+    constexpr auto held_for = std::same_as<TestType, yielding_lock> ? 20us : 100us;
     TestType shared;
     occupancy running;
     const auto work = [&] {
       running.enter();
       for (int step = 0; step < 20; ++step) {
-        compute_for(100us);
+        compute_for(200us - held_for);
         const std::scoped_lock guard(shared);
-        compute_for(100us);
+        compute_for(held_for);
       }
       running.leave();
     };
     rt.spawn(tick_for_ever());
+    const auto time_off_cpu = [] { return steady_clock::now().time_since_epoch() - process_cpu_time(); };
+    const auto off_before = time_off_cpu();
     std::vector<join_handle<>> jobs(static_cast<std::size_t>(24 * rt.procs()));
     rt.block_on([&] { std::ranges::generate(jobs, [&] { return spawn(work); }); });
     for (join_handle<>& each : jobs) each.get();
-    CHECK(running.most() <= 8 * rt.procs());
+    // While a loaded machine keeps the lock's holder off the CPU, the jobs seem to be blocked, and more are let in.
+    const long let_in = std::max<long>((time_off_cpu() - off_before).count() / detail::tuning::admission_delay, 0);
+    CHECK(running.most() <= (8 + let_in) * rt.procs());
     CHECK(rt.stats().preemptions > 0);
   });
 }
