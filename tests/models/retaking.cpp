@@ -131,13 +131,15 @@ const definition leases("leases", [] {
 });
 
 /// A task computes until another has run, so its signal handler must pass the processor on. The signal comes at any
-/// moment up to the task's return and beyond, and the monitor may be taking the same processor.
+/// moment up to the task's return and beyond, and the monitor may be taking the same processor. So may the task itself,
+/// as one does that has spawned too many.
 const definition handler("handler", [] {
   tally<3> ran;
   latch started;
   latch first_ran;
   latch finished;
   const int retakes = between(0, 4);
+  const bool makes_room = choose(4) == 0;
   plait::detail::tuning::most_reserve_threads = between(0, 1);
   const runtime world(1, true);
   world.spawn([&] {
@@ -151,6 +153,7 @@ const definition handler("handler", [] {
     while (!first_ran.is_open()) {
       plait::detail::start_coarse_timer(own_holder());
       compute();
+      if (makes_room) plait::detail::current.self->make_room();
     }
     require(retakes != 0 || own_holder().has_processor(), "a task computed without a processor");
     plait::spawn([&] { ran.add(0); });

@@ -91,7 +91,7 @@ void update_configured_trace() noexcept {}
 void watchdog::start() {}
 void watchdog::stop() noexcept {}
 void deadlock_watch::suspect() noexcept {}
-void deadlock_watch::check() noexcept {}
+void deadlock_watch::check(int /*service_threads*/) noexcept {}
 
 std::atomic<int> observation{0};
 constinit thread_local int until_sample = 0;
