@@ -129,6 +129,8 @@ nanos checked_time_slice(std::chrono::duration<double> given) {
   constexpr std::chrono::duration<double> shortest(100e-6);
   constexpr std::chrono::duration<double> longest(1e6);
   if (given.count() == 0) {
+    if (const setting_variable variable("PLAIT_TIME_SLICE"); variable.word() == "off")
+      variable.refuse("a time, such as 500us; `options::preemption` switches preemption off");
     const nanos set = duration_from_environment("PLAIT_TIME_SLICE");
     return set != 0 ? set : tuning::default_time_slice;
   }

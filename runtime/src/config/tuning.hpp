@@ -1,4 +1,5 @@
-// Every constant that was chosen by measurement. docs/performance.md has what each heuristic gains.
+// The constants that were chosen by measurement. A ratio that has one use stands there, with its reason.
+// docs/performance.md has what each heuristic gains.
 //
 // Durations of preemption are multiples of the runtime's time slice, which the user may set.
 #pragma once
@@ -18,11 +19,17 @@ constexpr int max_procs = 1024;
 constexpr nanos default_time_slice = 200 * microsecond;
 /// What it may compute while only other work waits, in slices. Less would preempt ordinary 1 ms jobs for each other.
 constexpr int patient_slices = 10;
+/// A class of work that others go ahead of has a turn once it has been passed over for this many slices. Woken work
+/// cuts that turn to the second number.
+constexpr int slices_before_turn = 5;
+constexpr int slices_in_short_turn = 2;
 /// Each turn of a preempted thread is this many times its last.
 constexpr int turn_growth = 8;
 /// How many threads a processor may have preempted before the slice grows, with the square of their number. A server
 /// at half load seldom has more.
 constexpr int threads_at_first_slice = 4;
+/// How long the coarse timer may take to fire.
+constexpr nanos longest_kernel_tick = 10 * millisecond;
 /// How often the pacer wakes. It costs 4% of a core, and halves the p99 where perf events are refused.
 constexpr nanos pacer_period = 700 * microsecond;
 /// Each time that a long task holds woken work up, the workers' timers run for this much longer, up to the second.

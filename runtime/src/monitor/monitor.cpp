@@ -61,7 +61,7 @@ void monitor::run() noexcept {
     if (std::exchange(events, false)) present.events = true;
 
     // Creating a thread takes locks that a stopped thread may hold.
-    if (pool.has_stopped_threads() && present.now - 2 * millisecond > threads_.creating_since() &&
+    if (pool.has_stopped_threads() && present.now - 2 * monitor_interval > threads_.creating_since() &&
         shared_.config().preemption)
       pool.let_stopped_threads_run();
     if (shared_.global().any_is_closed()) {
@@ -155,23 +155,23 @@ bool monitor::handle_blocked(processor& subject, sample& seen, demand waiting, l
 
 bool monitor::leave_to_timer(sample& seen, action what, bool for_woken, nanos now) noexcept {
   holder& thread = *seen.thread;
-  const nanos time_slice = shared_.config().time_slice;
   if (for_woken) shared_.alert().note_computing(now);
   seen.due_at = std::min(seen.due_at, seen.ran);
   // The precise timer is silent while the thread is in the kernel, and both are while it blocks the signal.
   const nanos late = seen.ran - seen.due_at;
-  if (shared_.alert().saw_computing(now) && shared_.alert().has_precise_timers() && start_precise_timer(thread, time_slice))
+  if (shared_.alert().saw_computing(now) && start_precise_timer(thread, shared_))
     return late < 2 * thread.timers().precise_period() + monitor_interval;
   if (what == action::preempt_for_tasks) return false;
   start_coarse_timer(thread);
-  return late < 10 * millisecond;
+  return late < tuning::longest_kernel_tick;
 }
 
 void monitor::handle_computing(processor& subject, sample& seen, demand waiting, look& present) noexcept {
-  // A batch of socket calls cannot be stopped, and soon ends.
+  // Without precise timers the next look may be a kernel tick away, so it does not wait for a second one.
   const bool in_haste = shared_.alert().needs_coarse_timers(present.now);
   if (in_haste && seen.is_new) seen.ran = presumed_run(subject.round_age(present.now), shared_.config().time_slice);
-  const nanos ran = seen.ran - (seen.thread->is_making_calls() ? 10 * millisecond : 0);
+  // A batch of socket calls cannot be stopped, and soon ends.
+  const nanos ran = seen.ran - (seen.thread->is_making_calls() ? tuning::longest_kernel_tick : 0);
   const verdict result =
       judge(shared_, subject, {.now = present.now, .waiting = waiting, .ran = ran, .need_not_ask = in_haste});
   const bool preemption = shared_.config().preemption;
@@ -179,7 +179,8 @@ void monitor::handle_computing(processor& subject, sample& seen, demand waiting,
   if (!in_haste && !seen.thread->timers().precise_is_running()) present.again_in(result.decide_again_in);
   const bool delays_woken = waiting.woken && ran >= shared_.config().time_slice / 2;
   if (!preempts) seen.due_at = never;
-  if (result.what == action::none || (preempts && (!preemption || leave_to_timer(seen, result.what, delays_woken, present.now))))
+  if (result.what == action::none ||
+      (preempts && (!preemption || leave_to_timer(seen, result.what, delays_woken, present.now))))
     return;
 
   holder* const loser = shared_.pool().apply(&pool_state::interrupt, subject, seen.tick, result.what, ran, nullptr);

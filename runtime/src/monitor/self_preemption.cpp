@@ -70,7 +70,10 @@ void on_tick(worker& self, bool precise) noexcept {
   if (self.can_stop()) consider_stopping(self, now, precise);
   const bool wanted = self.shared().alert().saw_computing(now);
   if (!precise) {
-    if (!wanted && hold.has_processor() && !hold.is_long()) timers.stop_coarse();
+    if (wanted || hold.is_long()) return;
+    timers.stop_coarse();
+    light_fence();  // either a taker of the processor sees that the timer has stopped, or we see its request
+    if (!hold.surely_has_processor()) timers.start_coarse();
     return;
   }
   if (!wanted) return timers.stop_precise();

@@ -1,7 +1,10 @@
 #include "os/affinity.hpp"
 
+#include <unistd.h>
+
 #include "os/threads.hpp"
 
+#include <cerrno>
 #include <cstring>
 #include <utility>
 
@@ -26,6 +29,18 @@ void restore_affinity(const cpu_set_t& usual) noexcept {
 }
 
 }  // namespace
+
+bool process_has_one_cpu() noexcept {
+  static constinit std::atomic<int> count{0};
+  if (count.load(std::memory_order_relaxed) == 0) {
+    const int saved = errno;
+    cpu_set_t cpus;
+    count.store(sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : -1,
+                std::memory_order_relaxed);
+    errno = saved;
+  }
+  return count.load(std::memory_order_relaxed) == 1;
+}
 
 void leave_cpus(const cpu_set_t& taken) noexcept {
   cpu_set_t usual;

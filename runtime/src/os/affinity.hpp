@@ -14,6 +14,9 @@ namespace plait::detail {
 /// The CPU that the calling thread is on, or -1.
 inline int this_cpu() noexcept { return sched_getcpu(); }
 
+/// As it was when this was first called.
+bool process_has_one_cpu() noexcept;
+
 /// Lets a thread that is queued on this CPU run.
 inline void yield_cpu() noexcept { sched_yield(); }
 

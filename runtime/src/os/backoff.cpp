@@ -2,6 +2,7 @@
 
 #include <plait/runtime/lowlevel/backoff.hpp>
 
+#include "os/affinity.hpp"
 #include "os/clock.hpp"
 
 #include <algorithm>
@@ -14,6 +15,7 @@ void backoff::pause() noexcept {
   // outlasts them has lost its CPU, and may need this one.
   constexpr int spin_rounds = 9;
   constexpr int yield_rounds = 4;
+  if (round_ == 0 && detail::process_has_one_cpu()) round_ = spin_rounds;
   if (round_ < spin_rounds) {
     for (int pauses = 4 << std::min(round_, 5); pauses > 0; --pauses) detail::cpu_relax();
   } else if (round_ < spin_rounds + yield_rounds) {

@@ -29,7 +29,7 @@ bool thread_waits_for_lock(pid_t thread) noexcept;
 long count_own_sleeps() noexcept;
 
 /// Whether a seccomp filter applies to the calling thread. Such a filter may answer a call by killing the process, so
-/// the runtime then makes none that it can do without.
+/// the runtime then leaves out perf events, CPU affinity and `sched_setattr`, which common filters forbid.
 bool has_seccomp_filter() noexcept;
 
 /// Has the kernel run the calling thread as soon as its timed sleeps end: it removes the timer slack and, on Linux

@@ -16,7 +16,8 @@ constexpr nanos admission_delay(int long_jobs, int procs, nanos job_time, bool a
 }
 
 /// How long a task must have computed before it is preempted for the first time, which costs a thread. This is the one
-/// bound on preempted threads: when what follows a preemption keeps proving as long, the slice outgrows it.
+/// bound on preempted threads: as they pile up the slice grows, until it is longer than the tasks and no more are
+/// preempted.
 constexpr nanos first_slice(nanos time_slice, int preempted_threads, int procs) noexcept {
   const nanos excess = preempted_threads / procs / tuning::threads_at_first_slice + 1;
   return std::min(time_slice, never / 2 / excess / excess) * excess * excess;

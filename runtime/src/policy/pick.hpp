@@ -51,7 +51,7 @@ constexpr pick choose_ordinary(const pick_state& now) noexcept {
 constexpr pick choose(const pick_state& now) noexcept {
   const pick ordinary = choose_ordinary(now);
   const bool has_ordinary = ordinary != pick::search;
-  // A call waits for company only until the tasks that might add theirs have run.
+  // Deferred calls wait until the round ends, or until no task is left that could add to the batch.
   if (now.calls && (now.calls_are_due || !(now.woken || has_ordinary))) return pick::calls;
   if (now.threads && now.threads_have_turn) return pick::thread;
   const bool lower_goes_first = !now.woken || now.ordinary_has_turn;

@@ -27,7 +27,7 @@ struct computing_task {
   nanos ran = 0;                // its CPU time since its last await, as far as it is known
   bool asked = false;           // to yield
   bool overran_before = false;  // its last run ended because it was asked
-  bool need_not_ask = false;    // the next chance to stop it is too far off
+  bool need_not_ask = false;    // preempt it without asking first, if woken work waits
 
   // Once it has been stopped, and so has a thread of its own.
   bool resumed = false;

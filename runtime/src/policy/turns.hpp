@@ -18,12 +18,14 @@ struct turn {
 
   /// For a class that runs because nothing else wants to. Only woken work interrupts that at once.
   static constexpr turn unclaimed(nanos now, nanos time_slice) noexcept {
-    const nanos end = now + tuning::patient_slices * time_slice / 2;
-    return {.passed_over_since = end, .began = now - 2 * time_slice, .ends = end};
+    const nanos end = now + tuning::slices_before_turn * time_slice;
+    return {.passed_over_since = end, .began = now - tuning::slices_in_short_turn * time_slice, .ends = end};
   }
 
   /// When it ends if woken work waits.
-  constexpr nanos ends_for_woken(nanos time_slice) const noexcept { return std::min(ends, began + 2 * time_slice); }
+  constexpr nanos ends_for_woken(nanos time_slice) const noexcept {
+    return std::min(ends, began + tuning::slices_in_short_turn * time_slice);
+  }
   constexpr bool lasts(nanos now, bool woken_waits, nanos time_slice) const noexcept {
     return now < (woken_waits ? ends_for_woken(time_slice) : ends);
   }
@@ -32,7 +34,7 @@ struct turn {
   constexpr turn renewed(nanos now, nanos time_slice) const noexcept {
     const nanos longest = tuning::patient_slices * time_slice;
     const nanos waited = now - passed_over_since;
-    if (waited < longest / 2) return *this;
+    if (waited < tuning::slices_before_turn * time_slice) return *this;
     const nanos end = now + std::min(waited, longest);
     return {.passed_over_since = end, .began = now, .ends = end};
   }
@@ -43,7 +45,7 @@ struct turn {
 /// median. Those that outlast all three may never end, and share the rest of the time in short turns.
 struct thread_turn {
   nanos length = 0;
-  nanos patience = 0;
+  nanos patience = 0;  // how long it lets other stopped threads go first
 
   static constexpr int last_number = 3;
   static constexpr thread_turn numbered(int number, nanos time_slice) noexcept {

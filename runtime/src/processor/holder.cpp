@@ -17,7 +17,8 @@ void holder::attach(thread_context& context) noexcept {
 bool holder::try_revoke() noexcept {
   ownership_.store(ownership::requested, std::memory_order_release);  // a new holder may read this, not receive()'s
   heavy_fence();
-  // The mark is read first: a holder that has none does not concede, and may open its lease at any moment.
+  // `marks_` is read before `depth_`: without preemption, a holder outside a marked call ignores the request, and may
+  // open its lease at any moment.
   const bool outside = may_lose_processor() && lease_is_closed();
   ownership seen = ownership::requested;
   const bool conceded = !ownership_.compare_exchange_strong(seen, outside ? ownership::none : ownership::held,

@@ -56,8 +56,8 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   // For any thread, and perhaps out of date.
 
   bool has_processor() const noexcept { return ownership_.load(std::memory_order_acquire) != ownership::none; }
-  /// The processor that it holds, or held last; null if it never had one.
-  processor* last_processor() const noexcept { return processor_.load(std::memory_order_relaxed); }
+  /// The processor that it holds, or held last; null if it never had one. Acquire: it may have just been constructed.
+  processor* last_processor() const noexcept { return processor_.load(std::memory_order_acquire); }
   /// Acquire: see close_lease().
   bool lease_is_closed() const noexcept { return depth_.load(std::memory_order_acquire) == 0; }
   bool is_between_tasks() const noexcept { return depth_.load(std::memory_order_relaxed) >= between_tasks; }
@@ -114,7 +114,7 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   }
 
   void receive(processor& given) noexcept {
-    processor_.store(&given, std::memory_order_relaxed);
+    processor_.store(&given, std::memory_order_release);
     ownership_.store(ownership::held, std::memory_order_release);
   }
   /// The taker's half of the handshake. False if the lease was open.
@@ -140,7 +140,7 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   std::atomic<bool> is_long_{false};
   std::atomic<bool> was_preempted_{false};
   std::atomic<bool> let_run_{false};
-  bool is_stopped_ = false;     // it is in the queue of stopped threads
+  bool is_stopped_ = false;  // it is in the queue of stopped threads
   submission_id counted_in_ = no_submission;
   nanos long_since_ = 0;
   nanos rank_ = 0;  // stopped threads resume in the order of this

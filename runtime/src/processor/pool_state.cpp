@@ -48,7 +48,7 @@ bool pool_state::take_idle(holder& self) noexcept {
   return true;
 }
 
-/// One that has yet to stop goes first, or each retake would leave one more thread competing for the CPU.
+/// `still_running_` goes first: it is on a CPU anyway, and waking another would make two threads compete for that.
 holder* pool_state::next_to_resume() const noexcept {
   return still_running_ != nullptr ? still_running_ : stopped_.front();
 }
@@ -66,6 +66,7 @@ void pool_state::place(processor& vacant, recipient first) noexcept {
   if (holder* spare = wants_worker ? spares_.pop_front() : nullptr) {
     add_unshared(counts_.spares, -1);
     follow_up_.used_spare = true;
+    waking_spare_ = spare;
     return give_and_wake(vacant, *spare);
   }
   if (holder* next = next_to_resume()) {
@@ -160,6 +161,11 @@ bool pool_state::take_or_become_spare(holder& self) noexcept {
   return false;
 }
 
+bool pool_state::claim(holder& self) noexcept {
+  if (waking_spare_ == &self) waking_spare_ = nullptr;
+  return self.has_processor();
+}
+
 bool pool_state::try_remove_spare(holder& self, int reserve) noexcept {
   if (self.has_processor() || count(counts_.spares) <= reserve) return false;
   spares_.remove(self);
@@ -189,6 +195,16 @@ bool pool_state::go_idle(holder& self) noexcept {
 void pool_state::wake_up(holder& self, bool was_sleeper) noexcept {
   if (was_sleeper) add_unshared(counts_.sleepers, -1);
   take_idle(self);
+}
+
+bool pool_state::try_regain_after_call(holder& self) noexcept {
+  if (try_regain(self)) return true;
+  if (waking_spare_ == nullptr || !stopped_.empty()) return false;
+  holder& spare = *std::exchange(waking_spare_, nullptr);
+  give(detach(spare), self);
+  spares_.push_front(spare);
+  add_unshared(counts_.spares, 1);
+  return true;
 }
 
 bool pool_state::regain_or_stop(holder& self) noexcept {
@@ -230,7 +246,8 @@ void pool_state::stop_computing(holder& self) noexcept {
 
 bool pool_state::make_room(holder& self) noexcept {
   processor& home = *self.last_processor();
-  if (!self.has_processor() || count(counts_.idle) > 0 || home.threads_turn_.lasts(now_, true, time_slice_)) return false;
+  if (!self.has_processor() || count(counts_.idle) > 0 || home.threads_turn_.lasts(now_, true, time_slice_))
+    return false;
   follow_up_.needs_thread = spares_.empty();
   return !spares_.empty() && interrupt(home, home.tick(), action::preempt_for_tasks, 0, &self) != nullptr;
 }
@@ -267,6 +284,7 @@ holder* pool_state::interrupt(processor& subject, std::uint32_t tick, action wha
   add_unshared(counts_.preemptions, 1);
   note_loss(self->thread_id(), subject.index(), false);
   if (what == action::preempt_for_tasks) subject.threads_turn_ = turn::none(now_);
+  if (what == action::preempt_for_thread) still_running_ = nullptr;  // it may never stop, and must not pass the first
   place(subject, what == action::preempt_for_tasks ? recipient::tasks : recipient::stopped_thread);
   // Unless this is its own handler, it runs on until its next timer signal.
   if (!regain_or_stop(*self) && !own) still_running_ = self;

@@ -26,7 +26,7 @@ struct pool_counts {
   alignas(cache_line) std::atomic<int> idle{0};
   std::atomic<int> sleepers{0};  // workers in the reactor
   std::atomic<int> spares{0};
-  std::atomic<int> preempted{0};  // threads whose present run has been
+  std::atomic<int> preempted{0};  // threads that have been preempted since their task's last await
   std::atomic<std::uint64_t> handoffs{0};
   std::atomic<std::uint64_t> preemptions{0};
 };
@@ -52,10 +52,12 @@ class pool_state {
 
   // For a worker between tasks.
 
-  /// Undoes all that was noted of its last run.
+  /// Clears its yield request, takes it off the stopped threads, and stops counting it as long or preempted.
   void end_run(holder& self) noexcept;
   /// Gives it an idle processor that has no sleeping worker, or else lists it as a spare. True in the first case.
   bool take_or_become_spare(holder& self) noexcept;
+  /// For a spare that has been woken. True if it has a processor, which is then its own.
+  bool claim(holder& self) noexcept;
   /// False if it has a processor now, or if it must stay so that `reserve` spares remain.
   bool try_remove_spare(holder& self, int reserve) noexcept;
   bool threads_have_turn(processor& home, bool woken_waits) noexcept;
@@ -69,7 +71,10 @@ class pool_state {
 
   /// True if it has a processor: its own, or one that was idle.
   bool try_regain(holder& self) noexcept { return self.has_processor() || take_idle(self); }
-  /// The same, but else it joins the stopped threads.
+  /// The same after a marked call. It may also take one from a spare that has yet to wake, or all who return meanwhile
+  /// would have to queue their tasks, and each of those would need a spare woken too.
+  bool try_regain_after_call(holder& self) noexcept;
+  /// As `try_regain`, but else it joins the stopped threads.
   bool regain_or_stop(holder& self) noexcept;
   /// Gives up its processor before it blocks.
   void release(holder& self, demand waiting, bool awaits_job) noexcept;
@@ -135,6 +140,7 @@ class pool_state {
   monitor_alarm alarm_;
 
   int held_ = 0;
+  holder* waking_spare_ = nullptr;            // the last that was given a processor, until it claims that
   holder* still_running_ = nullptr;           // the last that the monitor preempted, until it really stops
   nanos stopped_since_ = 0;                   // since when some thread has been stopped
   lowlevel::intrusive_list<processor> idle_;  // the last to fall idle first

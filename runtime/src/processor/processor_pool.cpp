@@ -36,9 +36,9 @@ bool processor_pool::acquire(holder& self) noexcept {
     return self.has_processor();
   for (nanos retirement = monotonic_now() + tuning::spare_lifetime;;) {
     const std::uint32_t seen = self.wakeup().read();
-    if (self.has_processor()) return true;
+    if (self.has_processor() && apply(&pool_state::claim, self)) return true;
     // Under the lock, since it may be given a processor until it is dismissed, and never afterwards.
-    if (dismissed()) return apply([&](pool_state& /*state*/) { return self.has_processor(); });
+    if (dismissed()) return apply(&pool_state::claim, self);
     if (monotonic_now() >= retirement) {
       const auto remove = [&](pool_state& state) {
         return !dismissed() && state.try_remove_spare(self, threads_.reserve());

@@ -22,7 +22,6 @@ class thread_requests {
   // For the creator.
   const event_count& changed() const noexcept { return changed_; }
   bool take_request() noexcept { return needed_.exchange(false, std::memory_order_acquire); }
-  void keep_request() noexcept { needed_.exchange(true, std::memory_order_relaxed); }
   void set_reserve(int spares) noexcept { reserve_.store(spares, std::memory_order_relaxed); }
   void count_threads(int change) noexcept { threads_ += change; }
 

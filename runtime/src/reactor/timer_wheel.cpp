@@ -21,6 +21,15 @@ nanos timer_slots::add(timer_waiter& timer) noexcept {
   slot& to = slots_[timer.slot];
   to.earliest = to.timers.empty() ? tick : std::min(to.earliest, tick);
   to.timers.push_back(timer);
+  if (to.unhinted == nullptr) {
+    to.unhinted = &timer;
+    to.unhinted_count = 1;
+  } else if (to.unhinted_count < 8) {
+    ++to.unhinted_count;
+  } else {
+    to.unhinted->later = static_cast<std::uint32_t>(reinterpret_cast<std::uintptr_t>(&timer));
+    to.unhinted = to.timers.after(*to.unhinted);
+  }
   occupied_[level] |= std::uint64_t{1} << digit;
   occupied_levels_ |= 1U << level;
   return static_cast<nanos>(tick << tick_shift);
@@ -28,6 +37,7 @@ nanos timer_slots::add(timer_waiter& timer) noexcept {
 
 bool timer_slots::remove(timer_waiter& timer) noexcept {
   slot& from = slots_[timer.slot];
+  if (&timer == from.unhinted) from.unhinted = nullptr;
   from.timers.remove(timer);
   if (!from.timers.empty()) return false;
   const std::size_t level = timer.slot / slots_per_level;
@@ -55,6 +65,8 @@ int timer_slots::refile(slot& from, int most) noexcept {
   int count = 0;
   for (; count < most && !from.timers.empty(); ++count) {
     timer_waiter& timer = *from.timers.front();
+    const std::uintptr_t high_half = reinterpret_cast<std::uintptr_t>(&timer) >> 32 << 32;
+    prefetch_to_write(reinterpret_cast<const void*>(high_half | timer.later), sizeof timer - 1);
     remove(timer);
     add(timer);
     if (timer.slot < slots_per_level) prefetch_to_write(&timer.wait().task());

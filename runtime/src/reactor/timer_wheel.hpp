@@ -37,6 +37,9 @@ class timer_slots {
   struct slot {
     lowlevel::intrusive_list<timer_waiter> timers;
     std::uint64_t earliest = 0;  // a lower bound, as removal leaves it
+    // Each timer of a long list is a cache miss, so each tells of the eighth after it. The last few cannot yet.
+    timer_waiter* unhinted = nullptr;
+    int unhinted_count = 0;
   };
 
   std::uint64_t tick_of(const timer_waiter& timer) const noexcept;

@@ -50,6 +50,7 @@ class alertness {
   bool has_precise_timers() const noexcept { return precise_timers_.load(std::memory_order_relaxed); }
   /// Finds that out, unless it is known. It may take tens of milliseconds, and is not for a signal handler.
   void probe_precise_timers() noexcept;
+  void note_precise_timer_refused() noexcept { precise_timers_.store(false, std::memory_order_relaxed); }
   bool needs_coarse_timers(nanos now) const noexcept { return saw_computing(now) && !has_precise_timers(); }
   bool has_coarse_timers() const noexcept { return coarse_timers_.load(std::memory_order_relaxed); }
   void note_coarse_timer_refused() noexcept { coarse_timers_.store(false, std::memory_order_relaxed); }

@@ -51,7 +51,7 @@ class errno_keeper {
   const nanos began = std::exchange(self.call().began, 0);
   if (began != 0 && monotonic_now() - began < tuning::slow_call)
     self.shared().alert().set_slow(self.hold().call_site(), false);
-  return self.shared().pool().apply(&pool_state::try_regain, self.hold());
+  return self.shared().pool().apply(&pool_state::try_regain_after_call, self.hold());
 }
 
 /// True if the thread has a processor, or is still inside another mark.

@@ -21,7 +21,7 @@ struct submitter {
 /// For a thread outside the runtime: whether it has slept since its last spawn, as one does that waits for requests.
 bool has_paused(scheduler& target) noexcept {
   submitter& own = this_submitter;
-  // Behind a queue that is not empty, some milliseconds make no difference.
+  // While jobs are queued, the cheaper clock will do: a pause that it misses only leaves this job in the same queue.
   const nanos now = target.global().has(task_class::ordinary) ? coarse_now() : monotonic_now();
   if (now - std::exchange(own.last_spawn, std::max(now, own.last_spawn)) < tuning::submission_pause) return false;
   const long sleeps = count_own_sleeps();
@@ -48,7 +48,7 @@ void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept
   if (target.simulated() != nullptr) return target.inject(runnable(task), task_class::ordinary, is_root);
   const bool is_outsider = current.runtime_id != target.id();
   const bool was_blocked = !is_outsider && !stop_if_preempted(*current.self);
-  // A job may have been blocked for a lock that the rest of its submission waits for too.
+  // A job that was blocked begins a new submission: its own may be closed by jobs that wait for a lock which it holds.
   const bool is_first = (is_outsider && has_paused(target)) || !is_submission(current.submission) ||
                         (was_blocked && current.submission == current.self->hold().submission());
   const runnable entry(task, is_first ? begin_submission(target) : current.submission);

@@ -47,7 +47,7 @@ bool picker::poll() const noexcept {
   lowlevel::wake_list wakes;
   const reactor::poll_result result = shared_.events().wait(false, wakes);
   const bool must_search = result.alarm && shared_.handle_alarm(wakes);
-  // A wake-up was meant for a worker that is not asleep yet.
+  // We have consumed a wake-up that was meant for an idle worker. Take back its count, and send another.
   if (result.wake_up) shared_.searching().add(-1);
   if (result.wake_up || must_search) shared_.searching().wake();
   return queue_woken(wakes);
@@ -186,7 +186,7 @@ pick picker::choose_again() const noexcept {
                  .background = global.has(task_class::background),
                  .calls_are_due = std::exchange(state.calls_are_due, false),
                  .last_ordinary = state.last_ordinary};
-  // The start of the round will do for the time.
+  // The round's start is recent enough, and saves reading the clock.
   const nanos time = home_->round_began();
   now.ordinary_has_turn = state.ordinary_turn.lasts(time, true, shared_.config().time_slice);
   now.background_is_due = now.background && shared_.background_is_due(time);

@@ -4,7 +4,8 @@
 // and wakes one if none is. The last to stop searching fences, and then looks at every queue again.
 //
 // A busy processor's own queue is the one exception. A thief that finds nothing there worth moving backs off: it goes
-// to sleep with the alarm set, and until the alarm that queue's new tasks wake nobody, unless they are woken work.
+// to sleep with the alarm set, and until the alarm that queue's new tasks wake nobody, unless a socket or timer has
+// woken them.
 #pragma once
 
 #include "processor/processor_pool.hpp"

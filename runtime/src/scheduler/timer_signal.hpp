@@ -3,7 +3,8 @@
 
 #include <plait/runtime/lowlevel/signal_handler.hpp>
 
-#include "processor/holder.hpp"
+#include "os/threads.hpp"
+#include "scheduler/scheduler.hpp"
 
 namespace plait::detail {
 
@@ -16,9 +17,13 @@ inline void start_coarse_timer(holder& target) noexcept {
   if (!target.timers().coarse_is_running() && timer_signal_handler.is_installed()) target.timers().start_coarse();
 }
 
-inline bool start_precise_timer(holder& target, nanos period) noexcept {
-  return target.timers().precise_is_running() ||
-         (timer_signal_handler.is_installed() && target.timers().start_precise(period));
+inline bool start_precise_timer(holder& target, scheduler& shared) noexcept {
+  if (target.timers().precise_is_running()) return true;
+  if (!shared.alert().has_precise_timers() || !timer_signal_handler.is_installed()) return false;
+  if (target.timers().start_precise(shared.config().time_slice)) return true;
+  if (has_seccomp_filter())
+    shared.alert().note_precise_timer_refused();  // the program has confined itself since it began
+  return false;
 }
 
 }  // namespace plait::detail

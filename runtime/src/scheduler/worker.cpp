@@ -72,10 +72,9 @@ void worker::run() noexcept {
 void worker::maintain(held_processor home) noexcept {
   if (home->index() >= shared_.pool().procs() && shared_.pool().apply(&pool_state::pass_on, holder_)) return;
   const nanos now = monotonic_now();
-  const alertness& alert = shared_.alert();
-  if (alert.saw_computing(now) && shared_.config().preemption) [[unlikely]] {
-    if (!alert.has_precise_timers() || !start_precise_timer(holder_, shared_.config().time_slice))
-      start_coarse_timer(holder_);
+  if (shared_.alert().saw_computing(now) && shared_.config().preemption) [[unlikely]] {
+    const cpu_timers& timers = holder_.timers();
+    if (!timers.coarse_is_running() && !start_precise_timer(holder_, shared_)) start_coarse_timer(holder_);
     adjust_tick_period(now);
     home->note_cpu(this_cpu());
   }
@@ -95,7 +94,7 @@ void worker::adjust_tick_period(nanos now) noexcept {
 void worker::find_work(held_processor home) noexcept {
   const picker queues(shared_, home);
   const pick chosen = queues.choose_again();
-  // Only running a task, or finding none, counts as a switch.
+  // Give back the count that needs_maintenance() took: choosing a queue is no task switch.
   ++home.state().until_maintenance;
   if (chosen == pick::calls) return make_calls(home);
   if (chosen < pick::calls) return;
@@ -136,6 +135,7 @@ void worker::recover() noexcept {
 [[gnu::always_inline]] inline void worker::execute(runnable first, int budget) noexcept {
   current.budget = budget;
   current.submission = first.submission();
+  current.awaits_job = false;
   holder_.begin_run(first.submission());
 
   std::uint64_t finished = 0;

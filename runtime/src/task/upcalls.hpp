@@ -1,5 +1,5 @@
 // The calls that this folder and scheduler/ make into a later one, structured/. There are two: the one below, and
-// `children::child_ended`, which a public header declares.
+// `children::child_ended`, which a public header declares. Besides these, any folder may call the probes.
 #pragma once
 
 #include <plait/runtime/detail/context.hpp>

@@ -46,7 +46,7 @@ void worker_threads::start() {
     if (refusal) break;
   }
   requests_.take_request();  // that of the processors which had no thread yet
-  if (count() < wanted) requests_.keep_request();
+  unmet_request_ = count() < wanted;
   thread_ = start_service_thread("plait-threads", [this] { run(); });
 }
 
@@ -175,9 +175,9 @@ void worker_threads::log_shortage() noexcept {
   }
 }
 
-bool worker_threads::supply_threads() noexcept {
+bool worker_threads::supply_threads(bool requested) noexcept {
   processor_pool& pool = shared_.pool();
-  const bool needed = requests_.take_request();
+  const bool needed = std::exchange(unmet_request_, false) || requested;
   const int arriving = arriving_.load(std::memory_order_acquire);
   const int unattended = pool.apply(&pool_state::unattended);
   const int urgent = needed ? std::max(unattended, 1 - pool.spares()) - arriving : 0;
@@ -191,12 +191,12 @@ bool worker_threads::supply_threads() noexcept {
     if (created >= urgent) break;
     warn_once(refusal);
     // At the limit, a departure brings us back here; after a refusal, only trying again can tell.
-    requests_.keep_request();
+    unmet_request_ = true;
     return !refusal;
   }
   if (!needed || arriving == 0 || unattended == 0) return true;
   // A thread that was on its way may have been used up already, so count again once it has come.
-  requests_.keep_request();
+  unmet_request_ = true;
   return false;
 }
 
@@ -212,7 +212,9 @@ void worker_threads::run() noexcept {
     if (settled) requests_.set_reserve(std::min(2 * shared_.pool().procs(), tuning::most_reserve_threads));
     creating_since_.store(now, std::memory_order_relaxed);
     const bool joined = join_departed();
-    const bool done = supply_threads() && (!settled || upkeep_.start()) && joined;
+    const bool requested = requests_.take_request();
+    if (requested) retry_delay = 0;
+    const bool done = supply_threads(requested) && (!settled || upkeep_.start()) && joined;
     creating_since_.store(never, std::memory_order_relaxed);
 
     retry_delay = done ? 0 : std::clamp(2 * retry_delay, 50 * microsecond, 100 * millisecond);

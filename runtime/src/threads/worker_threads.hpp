@@ -51,7 +51,7 @@ class worker_threads {
   void run_worker(record& own) noexcept;
   std::error_code create_worker() noexcept;
   /// Each is false if it must be tried again soon.
-  bool supply_threads() noexcept;
+  bool supply_threads(bool requested) noexcept;
   bool join_departed() noexcept;
   /// False if the caller is the last thread that pinned work has left.
   bool may_leave() noexcept;
@@ -77,6 +77,7 @@ class worker_threads {
 
   std::mutex records_mutex_;
   std::deque<record> records_;
+  bool unmet_request_ = false;
   bool warned_ = false;
   std::thread thread_;
 };

@@ -26,8 +26,8 @@ struct options {
   poller_kind poller = poller_kind::automatic;
   /// With false, only check points and marked blocking give up a processor.
   bool preemption = true;
-  /// How long a task may compute without an await while a timer or socket waits for its processor; other tasks wait for
-  /// ten times as long. At least 100 µs. `PLAIT_TIME_SLICE`; else 200 µs.
+  /// How long a task may compute without an await while woken work waits for its processor. Other tasks wait ten times
+  /// as long. At least 100 µs. `PLAIT_TIME_SLICE`; else 200 µs.
   std::chrono::duration<double> time_slice{};
   /// What `top` and debuggers call the workers: at most 15 bytes; "plait-worker" by default.
   std::string thread_name{};  // NOLINT(*-redundant-member-init): or designated initialisers that omit it are warned of

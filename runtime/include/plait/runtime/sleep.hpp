@@ -10,6 +10,7 @@ namespace detail {
 
 struct timer_waiter : lowlevel::waiter {
   steady_clock::time_point deadline;
+  std::uint32_t later = 0;      // for prefetching: the low half of the address of one further on in its list
   std::uint16_t processor = 0;  // whose wheel lists it
   std::uint16_t slot = 0;
   std::uint8_t duration_bits = 0;  // it was set for less than 2^duration_bits ns

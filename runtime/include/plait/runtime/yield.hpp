@@ -5,7 +5,7 @@
 namespace plait {
 namespace detail {
 
-/// Yields if `Always`, and else when the monitor has asked for it.
+/// Yields if `Always`, and else when the task has been asked to.
 template <bool Always>
 class [[nodiscard]] yield_awaiter : public lowlevel::native_awaiter {
  public:

@@ -72,7 +72,7 @@ enum class event_kind : std::uint8_t {  // subject; detail; what follows
 
 /// Details of `ready`, beside the wait reasons.
 constexpr unsigned yielded = 16;
-constexpr unsigned yielded_on_request = 17;  // it yielded because the monitor asked
+constexpr unsigned yielded_on_request = 17;  // it yielded because it was asked to
 
 /// An event, or a part of what follows one.
 struct slot {
