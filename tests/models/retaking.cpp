@@ -192,6 +192,24 @@ const definition early_release("early_release", [] {
   world.wait_idle();
 });
 
+/// A task makes short calls, each of which passes the processor to a spare. The spare may have begun to use it by the
+/// time the call returns, and else the task takes it back.
+const definition waking_spare("waking_spare", [] {
+  tally<3> ran;
+  plait::detail::tuning::most_reserve_threads = 1;
+  const runtime world(1);
+  world.spawn([&] {
+    for (int i = 0; i < ran.size; ++i) {
+      plait::spawn([&ran, i] { ran.add(i); });
+      slow_call(dawdle);
+      require(own_holder().has_processor(), "a task went on without a processor");
+      slow_call(dawdle);
+    }
+  });
+  world.wait_idle();
+  ran.require_each_once();
+});
+
 /// Threads come back from their calls to find the processor in use, and stop. Each must be resumed, though it may be
 /// let run meanwhile, or lose the processor again before it has noticed that it has one.
 const definition resume("resume", [] {

@@ -211,6 +211,7 @@ MODEL_WRAP("timer_delete", int, fake_timer_delete, (timer_t timer)) {
 }
 
 MODEL_WRAP("gettid", int, fake_gettid, ()) { return static_cast<int>(this_thread()); }
+MODEL_WRAP("getpid", int, fake_getpid, ()) { return 0; }
 MODEL_WRAP("fcntl", long, fake_fcntl, ()) { return refuse(EINVAL); }
 MODEL_WRAP("pthread_sigmask", int, fake_sigmask, ()) { return 0; }
 
