@@ -26,8 +26,8 @@ constexpr int slices_in_short_turn = 2;
 /// Each turn of a preempted thread is this many times its last.
 constexpr int turn_growth = 8;
 /// How many threads a processor may have preempted before the slice grows, with the square of their number. A server
-/// at half load seldom has more.
-constexpr int threads_at_first_slice = 4;
+/// at half load seldom has more, even if its requests fork.
+constexpr int threads_at_first_slice = 8;
 /// How long the coarse timer may take to fire.
 constexpr nanos longest_kernel_tick = 10 * millisecond;
 /// How often the pacer wakes. It costs 4% of a core, and halves the p99 where perf events are refused.

@@ -95,6 +95,7 @@ void on_timer_signal(int /*number*/, siginfo_t* info, void* context) noexcept {
 }  // namespace
 
 verdict judge(scheduler& shared, const processor& subject, computing_task task) noexcept {
+  if (task.waiting.ordinary_is_served) task.waiting.ordinary = false;
   if (!task.waiting.any()) return {};
   task.time_slice = shared.config().time_slice;
   shared.pool().apply(&pool_state::describe, subject, task);

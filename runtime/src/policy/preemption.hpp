@@ -10,7 +10,8 @@ namespace plait::detail {
 struct demand {
   bool woken = false;
   bool ordinary = false;
-  bool threads = false;  // stopped ones
+  bool threads = false;             // stopped ones
+  bool ordinary_is_served = false;  // other processors keep taking that, so it is no reason to preempt
 
   constexpr bool any() const noexcept { return woken || ordinary || threads; }
 };

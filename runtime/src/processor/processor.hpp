@@ -82,6 +82,10 @@ class alignas(cache_line) processor : public lowlevel::list_links {
   nanos caught_up_at() const noexcept { return caught_up_at_.load(std::memory_order_relaxed); }
   void note_caught_up(nanos now) noexcept { caught_up_at_.store(now, std::memory_order_relaxed); }
 
+  /// When tasks last left it for other processors.
+  nanos last_relieved() const noexcept { return last_relieved_.load(std::memory_order_relaxed); }
+  void note_relief(nanos now) noexcept { last_relieved_.store(now, std::memory_order_relaxed); }
+
   run_queue& queue() noexcept { return queue_; }
   const run_queue& queue() const noexcept { return queue_; }
   call_batch& calls() noexcept { return calls_; }
@@ -109,6 +113,7 @@ class alignas(cache_line) processor : public lowlevel::list_links {
 
   std::atomic<bool> maintenance_requested_{false};
   std::atomic<nanos> caught_up_at_{0};
+  std::atomic<nanos> last_relieved_{0};
   call_batch calls_;
   run_queue queue_;
   timer_wheel timers_;

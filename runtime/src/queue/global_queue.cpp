@@ -38,6 +38,7 @@ std::span<runnable> global_queue::take(task_class from, std::span<runnable> into
   std::span<runnable> taken;
   if (from == task_class::ordinary) {
     taken = lists->ordinary.take(into, now, time_slice_);
+    last_served_.store(now, std::memory_order_relaxed);
   } else {
     task_list& list = from == task_class::woken ? lists->woken : lists->background;
     taken = list.pop(into.first(std::min(into.size(), list.size() / static_cast<std::size_t>(lists->procs) + 1)));

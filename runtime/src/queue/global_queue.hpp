@@ -17,6 +17,8 @@ class global_queue {
   bool has(task_class wanted) const noexcept { return (summary() & bit_of(wanted)) != 0; }
   bool has_work() const noexcept { return (summary() & ~any_closed) != 0; }
   bool any_is_closed() const noexcept { return (summary() & any_closed) != 0; }
+  /// When ordinary tasks were last taken.
+  nanos last_served() const noexcept { return last_served_.load(std::memory_order_relaxed); }
 
   /// See `submissions::has_work_besides`.
   bool has_ordinary_besides(submission_id own) noexcept {
@@ -82,7 +84,8 @@ class global_queue {
 
   const nanos time_slice_;
   alignas(cache_line) std::atomic<unsigned> summary_{0};
-  alignas(cache_line) guarded<all_lists> lists_;
+  alignas(cache_line) std::atomic<nanos> last_served_{0};
+  guarded<all_lists> lists_;
 };
 
 }  // namespace plait::detail

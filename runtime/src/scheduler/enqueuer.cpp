@@ -18,6 +18,7 @@ bool enqueuer::spill_spawned(submission_id own) const noexcept {
   home_->present_holder()->leave_submission();
   state.until_maintenance = 0;
   spill(source::ready);
+  home_->note_relief(monotonic_now());
   return shared_.global().backlog_of(own) > tuning::most_unstarted;
 }
 

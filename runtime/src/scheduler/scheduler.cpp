@@ -66,12 +66,18 @@ bool scheduler::handle_alarm(lowlevel::wake_list& wakes) noexcept {
 
 demand scheduler::queued_demand(processor& subject, const holder& self, nanos now) noexcept {
   const bool surplus = subject.index() >= pool_.procs();
+  const bool local = subject.queue().has_ordinary();
+  const bool global = global_.has_ordinary_besides(self.is_long() ? self.submission() : no_submission);
+  const bool background = global_.has(task_class::background) && background_is_due(now);
+  const nanos lately = std::max(now - tuning::patient_slices * config_.time_slice, subject.round_began());
+  const run_queue& queue = subject.queue();
+  const bool ready_is_served = subject.last_relieved() > lately && queue.size() == queue.size(source::ready);
   return {.woken = surplus || subject.queue().has(source::woken) || !subject.calls().empty() ||
                    global_.has(task_class::woken) || !stray_calls_.empty(),
-          .ordinary = subject.queue().has_ordinary() ||
-                      global_.has_ordinary_besides(self.is_long() ? self.submission() : no_submission) ||
-                      (global_.has(task_class::background) && background_is_due(now)),
-          .threads = pool_.has_stopped_threads()};
+          .ordinary = local || global || background,
+          .threads = pool_.has_stopped_threads(),
+          .ordinary_is_served = pool_.procs() > 1 && !background && (!global || global_.last_served() > lately) &&
+                                (!local || ready_is_served)};
 }
 
 }  // namespace plait::detail

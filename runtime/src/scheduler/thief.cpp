@@ -58,10 +58,12 @@ bool thief::take(processor& victim, source from, std::uint32_t tick) noexcept {
     }
   }
   if (taken.empty()) return false;
+  const nanos now = monotonic_now();
+  victim.note_relief(now);
   if (from == source::offers) {
-    home_.state().theft_pays_at = monotonic_now() + tuning::steal_delay / 2;
+    home_.state().theft_pays_at = now + tuning::steal_delay / 2;
   } else if (from != source::woken && !is_submission(taken.front().submission())) {
-    home_.state().theft_pays_at = monotonic_now() + 2 * tuning::spin_limit;
+    home_.state().theft_pays_at = now + 2 * tuning::spin_limit;
   }
   note_steal(victim.index(), home_->index());
   add_unshared(home_->counters().steals, 1);
