@@ -8,26 +8,26 @@ namespace plait::test {
 
 class backlog {
  public:
-  static constexpr auto job_time = 5ms;
-  /// Enough for two seconds.
   static constexpr int size = 400;
-  /// What other work may wait for: a tenth of a second.
+  /// How many of them other work may wait for.
   static constexpr int few = 20;
+
+  explicit backlog(std::chrono::milliseconds job_time = 5ms) noexcept : job_time_(job_time) {}
 
   /// The body of each job.
   void work() noexcept {
     if (abandoned_) return;
     ++started_;
-    compute_for(job_time);
+    compute_for(job_time_);
   }
   /// Makes the remaining jobs end at once.
   void abandon() noexcept { abandoned_ = true; }
 
   int started() const noexcept { return started_; }
-  /// Blocks until some jobs have proved long. It sleeps, so the caller's next spawn begins a new submission.
+  /// Blocks until some jobs have run. It sleeps, so the caller's next spawn begins a new submission.
   void wait_until_under_way() const {
     expect(eventually([&] { return started_ >= 3; }));
-    std::this_thread::sleep_for(job_time);
+    std::this_thread::sleep_for(5ms);
   }
 
   /// Expects that few jobs start between the return of `submit` and the moment when what it submitted sets `done`.
@@ -42,6 +42,7 @@ class backlog {
   }
 
  private:
+  std::chrono::milliseconds job_time_;
   counter started_{0};
   flag abandoned_{false};
 };

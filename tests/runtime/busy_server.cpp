@@ -28,7 +28,8 @@ TEST_CASE("while kept connections keep a server busy, a new client waits for a f
     counter served{0};
     auto listener = tcp_listener::bind("127.0.0.1:0");
     const address server = listener.local_address();
-    auto serving = rt.spawn(serve(listener, [&](tcp_stream client) { return answer_requests(std::move(client), served); }));
+    auto serving =
+        rt.spawn(serve(listener, [&](tcp_stream client) { return answer_requests(std::move(client), served); }));
 
     flag enough{false};
     const auto keep_asking = [&](int /*index*/) -> task<> {

@@ -1,5 +1,5 @@
-// No task starves the others. A wait is measured by how many steps the busy tasks take meanwhile, which a loaded machine
-// does not change as it would a time.
+// No task starves the others. A wait is measured by how many steps the busy tasks take meanwhile, which a loaded
+// machine does not change as it would a time.
 #include <vector>
 
 #include "common.hpp"

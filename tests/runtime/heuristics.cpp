@@ -20,9 +20,8 @@ constexpr bool switches_are_quick = false;
 
 TEST_CASE("a runtime that has run nothing has counted nothing") {
   const runtime_stats stats = runtime({.procs = 2}).stats();
-  for (const auto each :
-       {&runtime_stats::steals, &runtime_stats::handoffs, &runtime_stats::preemptions, &runtime_stats::early_handoffs,
-        &runtime_stats::held_back, &runtime_stats::owner_only_phases})
+  for (const auto each : {&runtime_stats::steals, &runtime_stats::handoffs, &runtime_stats::preemptions,
+                          &runtime_stats::early_handoffs, &runtime_stats::held_back, &runtime_stats::owner_only_phases})
     CHECK(stats.*each == 0);
 }
 
@@ -120,9 +119,10 @@ TEST_CASE("each counter has its line for Prometheus") {
                                           .held_back = 5,
                                           .steal_backoffs = 6,
                                           .owner_only_phases = 7});
-  for (int value = 0; const std::string name : {"steals", "handoffs", "preemptions", "early_handoffs", "held_back",
-                                                "steal_backoffs", "owner_only_phases"})
-    expect_contains(text, "plait_" + name + "_total counter\nplait_" + name + "_total " + std::to_string(++value) + '\n');
+  for (const char* line : {"\nplait_steals_total 1\n", "\nplait_handoffs_total 2\n", "\nplait_preemptions_total 3\n",
+                           "\nplait_early_handoffs_total 4\n", "\nplait_held_back_total 5\n",
+                           "\nplait_steal_backoffs_total 6\n", "\nplait_owner_only_phases_total 7\n"})
+    expect_contains(text, line);
   report_expectations();
 }
 

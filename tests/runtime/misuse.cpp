@@ -51,7 +51,8 @@ TEST_CASE("a blocking region that has ended at an await leaves a later one marke
 void wait_with_time_outs() {
   const channel<int> values(1);
   const auto start = steady_clock::now();
-  expect(ending_of_call([&] { return lowlevel::wait_blocking(timeout(2ms, values.recv())); }).code == std::errc::timed_out);
+  expect(ending_of_call([&] { return lowlevel::wait_blocking(timeout(2ms, values.recv())); }).code ==
+         std::errc::timed_out);
   expect_at_most(2ms, steady_clock::now() - start);
   expect(lowlevel::wait_blocking(select(sleep(1h), values.recv(), sleep(1ms), sleep(2h))).index() == 2);
 

@@ -93,7 +93,7 @@ TEST_CASE("in every state, a processor picks something that waits, and searches 
 
 TEST_CASE("rounds shrink at once, and grow slowly") {
   constexpr nanos period = tuning::maintenance_period;
-  constexpr int most = tuning::most_switches_per_round;
+  static constexpr int most = tuning::most_switches_per_round;
   const auto [rule, limit, switches, took, expected] =
       GENERATE_COPY(table<const char*, int, std::uint32_t, nanos, int>({
           {"on time", 8, 8, period, 8},

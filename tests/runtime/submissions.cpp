@@ -37,7 +37,8 @@ TEST_CASE("a short job passes a backlog of long ones from its own spawn site, th
 TEST_CASE("a later batch passes an earlier backlog, whether threads or tasks submitted them") {
   const bool backlog_from_task = GENERATE(false, true);
   const bool batch_from_task = GENERATE(false, true);
-  CAPTURE(backlog_from_task, batch_from_task);
+  const auto job_time = GENERATE(1ms, 5ms);  // only the second counts as long
+  CAPTURE(backlog_from_task, batch_from_task, job_time);
   on_each_clock({.procs = 1}, [&](runtime& rt) {
     const auto submit = [&](bool from_task, int count, const job& body) {
       const auto spawn_all = [&rt, count, body] {
@@ -45,7 +46,7 @@ TEST_CASE("a later batch passes an earlier backlog, whether threads or tasks sub
       };
       from_task ? static_cast<void>(rt.spawn(spawn_all)) : spawn_all();
     };
-    backlog jobs;
+    backlog jobs(job_time);
     submit(backlog_from_task, backlog::size, [&] { jobs.work(); });
     jobs.wait_until_under_way();
     counter left{20};

@@ -2,9 +2,9 @@
 
 #include <plait/runtime/runtime.hpp>
 
-#include "task/task_walk.hpp"
 #include "probes/probes.hpp"
 #include "scheduler/worker.hpp"
+#include "task/task_walk.hpp"
 
 namespace plait {
 namespace detail {

@@ -1,7 +1,7 @@
 #include "diagnostics/thread_list.hpp"
 
-#include "probes/probes.hpp"
 #include "diagnostics/trace/recorder.hpp"
+#include "probes/probes.hpp"
 
 namespace plait::detail {
 namespace {

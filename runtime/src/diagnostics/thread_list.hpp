@@ -14,7 +14,7 @@ struct watched_thread : lowlevel::list_links {
   worker* self = nullptr;
   const std::atomic<int>* marks = nullptr;  // for gdb
   thread_context* context = nullptr;
-  std::atomic<std::uint64_t> runs{0};  // while observed, rises as each task and marked call starts or ends
+  std::atomic<std::uint64_t> runs{0};       // while observed, rises as each task and marked call starts or ends
   std::atomic<bool> watchdog_sleeps{true};  // it must wake the watchdog when that next rises
 
   // Its trace buffer: see recorder.hpp.

@@ -4,8 +4,8 @@
 
 #include <spdlog/fmt/fmt.h>
 
-#include "diagnostics/snapshot.hpp"
 #include "diagnostics/observers.hpp"
+#include "diagnostics/snapshot.hpp"
 #include "diagnostics/stats.hpp"
 #include "diagnostics/trace/tracing.hpp"
 #include "os/threads.hpp"
@@ -153,7 +153,8 @@ void watchdog::judge(const thread_sample& seen, suspect& history, nanos now) {
     if (duration < chosen_.stall_threshold / 2) return;
     history.asked = true;
     return thread_list().for_each([&](watched_thread& each) {
-      if (each.self->hold().thread_id() == seen.thread) each.context->yield_requested.store(true, std::memory_order_relaxed);
+      if (each.self->hold().thread_id() == seen.thread)
+        each.context->yield_requested.store(true, std::memory_order_relaxed);
     });
   }
   if (duration < chosen_.stall_threshold || now < next_report_) return;

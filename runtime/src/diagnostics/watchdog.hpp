@@ -2,8 +2,8 @@
 // on a signal. There is none unless one of those was asked for.
 #pragma once
 
-#include "diagnostics/thread_list.hpp"
 #include "config/settings.hpp"
+#include "diagnostics/thread_list.hpp"
 
 #include <thread>
 #include <unordered_map>

@@ -77,8 +77,8 @@ frame_cache::level* level_ready_for(std::size_t index) noexcept {
 
 /// Fills `room` from its start, with the lowest address last, and returns the number.
 std::size_t take_blocks(std::span<void*> room, std::size_t index) {
-  const std::size_t count = block_pools[index].take(room, size_of_class(index),
-                                                     index < classes_per_use ? block_use::ordinary : block_use::walkable);
+  const std::size_t count = block_pools[index].take(
+      room, size_of_class(index), index < classes_per_use ? block_use::ordinary : block_use::walkable);
   if (count == 0) throw std::bad_alloc();
   std::shift_left(room.begin(), room.end(), static_cast<std::ptrdiff_t>(room.size() - count));
   return count;

@@ -49,8 +49,7 @@ void* allocate_large_frame(std::size_t size) {
 void free_large_frame(void* frame, std::size_t size) noexcept {
   free_list* list = kept.list_for(size);
   if (list == nullptr) list = kept.list_for(0);
-  if (list == nullptr || kept.bytes + size > most_kept_bytes || !kept.allowed)
-    return ::operator delete(frame);
+  if (list == nullptr || kept.bytes + size > most_kept_bytes || !kept.allowed) return ::operator delete(frame);
   *list = {size, ::new (frame) kept_frame{list->top}};
   kept.bytes += size;
 }

@@ -25,7 +25,8 @@ void simulation::remove(timer_waiter& timer) noexcept {
   const auto timers = timers_.lock();
   if (timer.slot != 0) return static_cast<void>(timers->unfiled.withdraw(timer));
   const auto found = timers->filed.find(timer.deadline);
-  if (found != timers->filed.end() && found->second.withdraw(timer) && found->second.empty()) timers->filed.erase(found);
+  if (found != timers->filed.end() && found->second.withdraw(timer) && found->second.empty())
+    timers->filed.erase(found);
 }
 
 void simulation::admit(task_record& task) noexcept {
@@ -58,7 +59,8 @@ void simulation::pass_time() noexcept {
     if (auto filed = timers->filed.extract(deadline)) filed.mapped().wake_all(wakes);
     for (timer_waiter* next = timers->unfiled.front(); next != nullptr;) {
       timer_waiter& timer = *std::exchange(next, timers->unfiled.after(*next));
-      if (timer.deadline == deadline && timers->unfiled.claim(timer, wakes)) timer.mark(lowlevel::waiter::state::completed);
+      if (timer.deadline == deadline && timers->unfiled.claim(timer, wakes))
+        timer.mark(lowlevel::waiter::state::completed);
     }
     while (task_record* task = wakes.pop()) admit(*task);
   }
