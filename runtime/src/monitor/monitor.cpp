@@ -139,7 +139,7 @@ bool monitor::handle_blocked(processor& subject, sample& seen, demand waiting, l
   if (!asleep && task.marked && seen.is_new) present.again_in(quick_monitor_interval);
   if (!asleep && (!task.marked || seen.is_new)) return false;
   if (asleep && task.marked) alert.set_slow(thread.call_site(), true);
-  task.waits_for_lock = !task.marked && (waiting.threads || (waiting.ordinary && is_submission(thread.submission()))) &&
+  task.waits_for_lock = !task.marked && (waiting.threads || is_submission(thread.submission())) &&
                         thread_waits_for_lock(thread.thread_id());
   seen.blocked = true;
 

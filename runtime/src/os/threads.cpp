@@ -73,6 +73,7 @@ bool thread_waits_for_lock(pid_t thread) noexcept {
   // The line has the number of the system call, and then its arguments. A contended lock's word holds 2. Condition
   // variables and semaphores wait by another operation.
   std::string_view line = read_thread_file(thread, "syscall", buffer);
+  if (line.starts_with("running")) return true;
   if (take_number(line) != SYS_futex) return false;
   take_number(line);
   return take_number(line) == FUTEX_WAIT_PRIVATE && take_number(line) == 2;

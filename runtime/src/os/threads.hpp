@@ -21,8 +21,9 @@ void name_this_thread(const char* name) noexcept;
 /// say.
 bool thread_is_asleep(pid_t thread) noexcept;
 
-/// Whether it sleeps on one of glibc's locks: a `std::mutex`, or the lock of `malloc` or of a `FILE`. False if /proc
-/// cannot say.
+/// For a thread that was asleep just now: whether that is on one of glibc's locks, which are a `std::mutex` and the
+/// lock of `malloc` or of a `FILE`. True also if it has woken since, as such a thread soon does. False if /proc cannot
+/// say.
 bool thread_waits_for_lock(pid_t thread) noexcept;
 
 /// How many times the calling thread has gone to sleep.

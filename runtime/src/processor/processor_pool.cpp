@@ -10,6 +10,9 @@ processor_pool::processor_pool(global_queue& global, nanos time_slice, std::func
       state_(std::in_place, counts_, global, time_slice, alarm_fd_.get()) {}
 
 processor_pool::transaction::transaction(processor_pool& pool) noexcept : pool_(pool) {
+  // It counts as a lock until its follow-up is done. A thread that was stopped before that would never wake the one
+  // that it has given its processor to.
+  add_unshared(this_thread().locks, 1);
   const nanos now = monotonic_now();
   state_.emplace(pool.state_);
   state().begin(now);
@@ -23,6 +26,8 @@ processor_pool::transaction::~transaction() {
   if (rest.needs_thread) pool_.threads_.request();
   if (rest.used_spare && pool_.spares() < pool_.threads_.reserve()) pool_.threads_.notify();
   if (rest.vacated != nullptr || rest.opened) pool_.on_loose_work_(rest.vacated);
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  add_unshared(this_thread().locks, -1);
 }
 
 std::uint32_t processor_pool::total_ticks() const noexcept {

@@ -172,6 +172,13 @@ runnable picker::take_elsewhere() const noexcept {
   return begin_chain(state.serving);
 }
 
+/// The first few tasks that a woken task spawns are woken work too. The rest must not pass them.
+bool picker::queue_spans_classes() const noexcept {
+  if (!home_->queue().has(source::woken) || !home_->queue().has(source::ready)) return false;
+  const submission_id first = home_.queue().peek(source::woken, 0).submission();
+  return is_submission(first) && first == home_.queue().peek(source::ready, 0).submission();
+}
+
 pick picker::choose_again() const noexcept {
   switch_state& state = home_.state();
   const run_queue& queue = home_->queue();
@@ -188,7 +195,7 @@ pick picker::choose_again() const noexcept {
                  .last_ordinary = state.last_ordinary};
   // The round's start is recent enough, and saves reading the clock.
   const nanos time = home_->round_began();
-  now.ordinary_has_turn = state.ordinary_turn.lasts(time, true, shared_.config().time_slice);
+  now.ordinary_has_turn = state.ordinary_turn.lasts(time, true, shared_.config().time_slice) && !queue_spans_classes();
   now.background_is_due = now.background && shared_.background_is_due(time);
   now.threads_have_turn = now.threads && shared_.pool().apply(&pool_state::threads_have_turn, *home_, now.woken);
   const pick chosen = choose(now);

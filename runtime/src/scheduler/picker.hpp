@@ -61,6 +61,7 @@ class picker {
   void end_chain_if_long(nanos now, nanos round_began) const noexcept;
   void free_buried_offer(nanos now) const noexcept;
   void refill(task_class from) const noexcept;
+  bool queue_spans_classes() const noexcept;
   bool ordinary_work_waits() const noexcept;
 
   scheduler& shared_;

@@ -28,6 +28,8 @@ class subscription {
       }
     }
 
+    std::shared_ptr<void> own() const { return reader_->shared_from_this(); }
+
    private:
     // Const, so that moving copies it, and a named receive can go into many selects.
     const std::shared_ptr<sync_detail::feed_reader> reader_;
@@ -43,9 +45,12 @@ class subscription {
   }
   ~subscription() = default;
 
-  /// Waits for a copy of the next value; empty once the source is closed and all are read. It may outlive the
-  /// subscription. Cancelled, or if copying throws: none was read.
-  receive_operation recv() noexcept { return receive_operation(reader_); }
+  /// Waits for a copy of the next value; empty once the source is closed and all are read. It keeps a temporary
+  /// subscription alive. Cancelled, or if copying throws: none was read.
+  receive_operation recv() & noexcept PLAIT_LIFETIMEBOUND {
+    return receive_operation({std::shared_ptr<void>(), reader_.get()});  // a pointer that owns nothing is free to copy
+  }
+  receive_operation recv() && noexcept { return receive_operation(reader_); }
 
   /// Receives if that needs no wait. Else the error is `channel_errc::empty` or `closed`.
   result<T> try_recv() {

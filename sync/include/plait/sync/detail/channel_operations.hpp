@@ -14,7 +14,7 @@ class channel_operation : public lowlevel::operation<Derived, channel_waiter, !c
   static constexpr wait_reason reason = wait_reason::channel;
   explicit channel_operation(channel_state<T>& state) noexcept : state_(&state) {}
 
-  bool attempt() noexcept {
+  [[gnu::always_inline]] bool attempt() noexcept {
     auto& self = static_cast<Derived&>(*this);
     if constexpr (moves_safely) {
       this->outcome = self.move(*state_);

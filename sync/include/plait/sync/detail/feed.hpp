@@ -47,7 +47,7 @@ class feed {
   std::atomic<bool> closed_{false};
 };
 
-class feed_reader {
+class feed_reader : public std::enable_shared_from_this<feed_reader> {
  public:
   feed_reader(std::shared_ptr<feed> source, std::uint64_t next) noexcept : feed_(std::move(source)), next_(next) {}
   // Moving copies, so a reader always has a feed.
