@@ -8,6 +8,8 @@ namespace {
 
 constexpr nanos slice = tuning::default_time_slice;
 constexpr nanos patient_slice = tuning::patient_slices * slice;
+constexpr nanos owed_after = tuning::slices_before_turn * slice;
+constexpr nanos short_turn = tuning::slices_in_short_turn * slice;
 
 TEST_CASE("what a processor does next") {
   const auto [rule, state, expected] = GENERATE(table<const char*, pick_state, pick>({
@@ -112,8 +114,8 @@ TEST_CASE("work that has been passed over gets a turn about as long as it waited
   constexpr nanos start = second;
   const auto [waited, length] = GENERATE_COPY(table<nanos, nanos>({
       {0, 0},
-      {patient_slice / 2 - 1, 0},
-      {patient_slice / 2, patient_slice / 2},
+      {owed_after - 1, 0},
+      {owed_after, owed_after},
       {patient_slice, patient_slice},
       {second, patient_slice},
   }));
@@ -133,10 +135,18 @@ TEST_CASE("work that has been passed over gets a turn about as long as it waited
 
 TEST_CASE("woken work cuts a turn short") {
   constexpr turn lengthy{.began = second, .ends = second + patient_slice};
-  CHECK(lengthy.ends_for_woken(slice) == second + 2 * slice);
-  CHECK(lengthy.lasts(second + 2 * slice - 1, true, slice));
-  CHECK(!lengthy.lasts(second + 2 * slice, true, slice));
+  CHECK(lengthy.ends_for_woken(slice) == second + short_turn);
+  CHECK(lengthy.lasts(second + short_turn - 1, true, slice));
+  CHECK(!lengthy.lasts(second + short_turn, true, slice));
   CHECK(turn{.began = second, .ends = second + slice}.ends_for_woken(slice) == second + slice);
+}
+
+TEST_CASE("a turn that nobody else wanted ends at once for woken work, and later for the rest") {
+  constexpr turn given = turn::unclaimed(second, slice);
+  CHECK(!given.lasts(second, true, slice));
+  CHECK(given.lasts(second + owed_after - 1, false, slice));
+  CHECK(!given.lasts(second + owed_after, false, slice));
+  CHECK(!given.renewed(second + owed_after, slice).lasts(second + owed_after, false, slice));
 }
 
 TEST_CASE("a preempted thread's turns grow, and the last is short again") {

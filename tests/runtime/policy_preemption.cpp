@@ -7,6 +7,7 @@ namespace {
 
 constexpr nanos slice = tuning::default_time_slice;
 constexpr nanos patient_slice = tuning::patient_slices * slice;
+constexpr nanos short_turn = tuning::slices_in_short_turn * slice;
 constexpr nanos soon = tuning::quick_monitor_interval;
 constexpr int crowd = tuning::threads_at_first_slice;
 
@@ -95,8 +96,8 @@ TEST_CASE("when a thread that has been resumed is preempted again") {
       {"nothing waits", resumed(ends, {}, began), never_mind},
       {"ordinary work waits for the turn's end", resumed(began, ordinary), again_in(patient_slice)},
       {"and no longer", resumed(ends, ordinary), for_tasks},
-      {"woken work waits less", resumed(began, everything), again_in(2 * slice)},
-      {"and no longer", resumed(began + 2 * slice, woken), for_tasks},
+      {"woken work waits less", resumed(began, everything), again_in(short_turn)},
+      {"and no longer", resumed(began + short_turn, woken), for_tasks},
       {"with no spare, tasks wait", resumed(ends, everything, never, false), never_mind},
       {"a stopped thread waits until it outranks this one", resumed(began, threads, began + 5), again_in(5)},
       {"and no longer", resumed(began, threads, began), for_thread},

@@ -158,5 +158,22 @@ TEST_CASE("a producer that never awaits keeps running, and its jobs run beside i
   });
 }
 
+TEST_CASE("a producer that outruns its jobs makes room for them, long before its time slice is over") {
+  on_each_clock({.procs = 1, .time_slice = 100s}, [](runtime& rt) {
+    constexpr auto allowed = static_cast<int>(detail::tuning::most_unstarted);
+    CHECK(eventually([&] { return rt.stats().idle_threads > rt.procs(); }));
+    counter unstarted{0};
+    int most = 0;
+    rt.block_on([&] {
+      for (int i = 0; i < 5 * allowed; ++i) {
+        most = std::max(most, ++unstarted);
+        spawn([&] { --unstarted; });
+      }
+    });
+    rt.wait_idle();
+    CHECK(most <= 2 * allowed);
+  });
+}
+
 }  // namespace
 }  // namespace plait::test
