@@ -37,12 +37,12 @@ struct runtime_stats {
   // Counters, since the runtime was made.
   std::uint64_t tasks_spawned = 0;  // by `spawn`; these two leave out the children of scopes and combinators
   std::uint64_t tasks_finished = 0;
-  std::uint64_t steals = 0;       // times that a processor took work from another
-  std::uint64_t handoffs = 0;     // processors taken from blocked threads
-  std::uint64_t preemptions = 0;  // and from computing ones
-  std::uint64_t early_handoffs = 0;   // processors given up as a marked call began, because such calls have been slow
-  std::uint64_t held_back = 0;        // times that a job waited for long ones that were submitted with it
-  std::uint64_t steal_backoffs = 0;   // times that a thief found only work that was not worth moving
+  std::uint64_t steals = 0;             // times that a processor took work from another
+  std::uint64_t handoffs = 0;           // processors taken from blocked threads
+  std::uint64_t preemptions = 0;        // and from computing ones
+  std::uint64_t early_handoffs = 0;     // processors given up as a marked call began, because such calls have been slow
+  std::uint64_t held_back = 0;          // times that a job waited for long ones that were submitted with it
+  std::uint64_t steal_backoffs = 0;     // times that a thief found only work that was not worth moving
   std::uint64_t owner_only_phases = 0;  // times that a processor with very short tasks shut thieves out
 
   // Gauges.
