@@ -8,6 +8,9 @@ from table import name_of, ratio
 
 # By the label of the case.
 CAPTIONS = {
+    "mixed, 10ms": "Short requests beside ones of 10 ms",
+    "mixed, 10ms-fresh": "The same, each on a new connection",
+    "mixed, block-5ms": "Short requests beside unmarked blocking",
     "hog": "Delay beside tasks that never yield",
     "bursts": "Delay beside tasks that compute in bursts",
     "stall": "Delay beside tasks that block",
@@ -39,7 +42,7 @@ def chart(rows: Sequence[Row]) -> str:
     def position(lead: float) -> float:
         return LEFT + LENGTH * (math.log10(lead) - least) / (most - least)
 
-    canvas = Canvas("plait's lead over the best of Go, Tokio and Asio", title_size=17)
+    canvas = Canvas("plait's lead over the best of Go, Tokio, Asio and threads", title_size=17)
     canvas.y -= 6
     canvas.text(16, "The best peer's figure divided by plait's, on a logarithmic scale").set("fill", MUTED)
     for left, procs in [(560, 1), (670, 2)]:
