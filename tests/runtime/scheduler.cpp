@@ -33,6 +33,18 @@ TEST_CASE("yield lets every other queued task run first") {
   });
 }
 
+TEST_CASE("yield lets woken tasks run first, even when ordinary work is owed its turn") {
+  on_runtime({.procs = 1, .preemption = false}, []() -> task<> {
+    for (int round = 0; round < 20; ++round) {
+      co_await sleep(1ms);
+      auto woken_too = spawn([] {});
+      std::this_thread::sleep_for(3ms);
+      co_await yield();
+      expect(woken_too.done());
+    }
+  });
+}
+
 TEST_CASE("far more tasks than a queue holds each run once") {
   on_each_size([]() -> task<> {
     std::vector<int> runs(scaled(50'000));

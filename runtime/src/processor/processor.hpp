@@ -9,6 +9,8 @@
 #include "reactor/call_batch.hpp"
 #include "reactor/timer_wheel.hpp"
 
+#include <optional>
+
 namespace plait::detail {
 
 class holder;
@@ -29,9 +31,10 @@ struct switch_state {
   bool calls_are_due = false;
   pick last_ordinary = pick::intake;
   turn ordinary_turn{};
-  int inherited_wakes = 0;    // how many more tasks the chains of woken work may add to that queue
-  std::uint32_t spawned = 0;  // by the running task, and still here
-  bool spilled = false;       // it has moved others to the global queue
+  std::optional<run_queue::mark> yielded_at;  // the queues when a task yielded, while woken tasks from then are left
+  int inherited_wakes = 0;                    // how many more tasks the chains of woken work may add to that queue
+  std::uint32_t spawned = 0;                  // by the running task, and still here
+  bool spilled = false;                       // it has moved others to the global queue
 
   nanos theft_pays_at = 0;  // its last theft was in vain if it searches again before this
   std::int64_t oldest_offer = -1;

@@ -60,6 +60,11 @@ class run_queue {
     return ring::precedes(ready_.head(), ends.ready) ? source::ready : source::none;
   }
 
+  /// How many ready tasks are left from before `ends`.
+  int ready_before(const mark& ends) const noexcept {
+    return std::max(static_cast<std::int32_t>(ends.ready - ready_.head()), 0);
+  }
+
   /// See `owner_mode::share`.
   void share() noexcept { mode_.share(); }
 

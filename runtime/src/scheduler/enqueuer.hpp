@@ -12,6 +12,15 @@ class enqueuer {
   /// Behind the processor's other tasks.
   void push_ready(runnable task) const noexcept { push(source::ready, task); }
 
+  /// The same, and behind the woken tasks too, even if ordinary work has its turn.
+  void push_yielded(runnable task) const noexcept {
+    if (home_->queue().has(source::woken) && !home_.state().yielded_at) [[unlikely]] {
+      home_.state().yielded_at = home_->queue().mark_ends();
+      home_.state().serving = source::none;
+    }
+    push_ready(task);
+  }
+
   /// For a task that the running one has woken. It is woken work too, if that one is.
   void push_woken_here(runnable task) const noexcept {
     if (!try_inherit(task)) push_ready(task);

@@ -88,7 +88,7 @@ void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept
   // One that has lost its processor while it was blocked has just been woken by whatever it waited for.
   if (!home) [[unlikely]]
     return shared.inject(runnable(task), task_class::woken);
-  enqueuer(shared, home).push_ready(runnable(task));
+  enqueuer(shared, home).push_yielded(runnable(task));
   // A lone task runs again at once, and a thief could only move it to a colder core.
   if (!home.queue().is_alone() && home->queue().size() > 1) shared.searching().wake_for(home);
 }

@@ -196,6 +196,13 @@ pick picker::choose_again() const noexcept {
   // The round's start is recent enough, and saves reading the clock.
   const nanos time = home_->round_began();
   now.ordinary_has_turn = state.ordinary_turn.lasts(time, true, shared_.config().time_slice) && !queue_spans_classes();
+  if (state.yielded_at && queue.waiting_since(*state.yielded_at) != source::woken) state.yielded_at.reset();
+  if (state.yielded_at && now.ordinary_has_turn) {
+    // The turn lasts only until the task that yielded would run again.
+    const int ahead = queue.ready_before(*state.yielded_at);
+    now.ordinary_has_turn = ahead > 0;
+    if (ahead > 0) state.until_maintenance = std::min(state.until_maintenance, ahead - 1);
+  }
   now.background_is_due = now.background && shared_.background_is_due(time);
   now.threads_have_turn = now.threads && shared_.pool().apply(&pool_state::threads_have_turn, *home_, now.woken);
   const pick chosen = choose(now);
