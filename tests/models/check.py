@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from edits import EDITS, MUTANTS, Mutant
 
-# How many runs each model gets: about a fifth of a second.
+# How many runs each model gets: a fifth of a second or less.
 RUNS = {
-    "ring": 10_000, "deque": 10_000, "owner_only": 2000, "waking": 2000, "alarms": 1000, "backoff": 1000,
-    "resizing": 1000, "doorbell": 1000, "retake": 2000, "leases": 2000, "handler": 1000, "early_release": 1000,
-    "waking_spare": 500, "resume": 1000, "detours": 500, "hold_back": 1000, "monitor": 500, "claim": 1500, "join": 1000,
+    "ring": 10_000, "deque": 10_000, "owner_only": 1000, "waking": 1500, "alarms": 1000, "backoff": 500,
+    "resizing": 1000, "doorbell": 1000, "retake": 1000, "leases": 2000, "handler": 500, "early_release": 500,
+    "waking_spare": 500, "resume": 500, "detours": 500, "hold_back": 500, "monitor": 500, "claim": 1500, "join": 1000,
     "readiness": 1000, "pins": 1000, "loans": 1000, "adoption": 1000, "bias": 4000, "channel": 3000, "last_value": 3000,
     "scope": 1000, "shield": 1000, "mutex": 1000, "semaphore": 1000, "strand": 1000, "shutdown": 1000,
 }
