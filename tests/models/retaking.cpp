@@ -23,12 +23,12 @@ using plait::detail::scheduler;
 /// What the monitor does to a thread that it takes for blocked, with any opinion of the work that waits.
 holder* retake_blocked(scheduler& shared, processor& subject, bool waits_for_lock) {
   const plait::detail::blocked_task task{.waits_for_lock = waits_for_lock, .waiting = {.ordinary = choose(2) == 0}};
-  return shared.pool().apply(&pool_state::retake, subject, subject.tick(), task);
+  return shared.pool().apply(&pool_state::retake, subject, subject.switch_count(), task);
 }
 
 /// The same for one that it takes for computing.
 holder* interrupt(scheduler& shared, processor& subject, action what) {
-  return shared.pool().apply(&pool_state::interrupt, subject, subject.tick(), what, 0, nullptr);
+  return shared.pool().apply(&pool_state::interrupt, subject, subject.switch_count(), what, 0, nullptr);
 }
 
 /// In the monitor's place: at any moment, and for any cause that the options allow.
@@ -125,7 +125,7 @@ const definition leases("leases", [] {
            [&] {
              for (int left = 4; left > 0; --left) {
                dawdle();
-               pool.apply(&pool_state::retake, only, only.tick(), plait::detail::blocked_task{});
+               pool.apply(&pool_state::retake, only, only.switch_count(), plait::detail::blocked_task{});
              }
            });
 });

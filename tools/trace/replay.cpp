@@ -88,7 +88,7 @@ class player {
         ++result_.steals;
         abandon(on);
         on.processor = head.detail;
-        on.adrift = unknown_cause;
+        on.without_processor = unknown_cause;
         return note_incident("steal", on);
       case event_kind::begin_region:
         identify(on, head.subject);
@@ -146,7 +146,7 @@ class player {
   }
 
   number track_of(const thread_state& on) {
-    const bool placed = on.adrift == unknown_cause && on.runtime != 0 && on.heard_of;
+    const bool placed = on.without_processor == unknown_cause && on.runtime != 0 && on.heard_of;
     const track key = placed ? track{false, on.runtime, on.processor} : track{true, 0, on.id};
     const auto [found, added] = tracks_.try_emplace(key, static_cast<number>(result_.tracks.size()));
     if (added) {
@@ -270,7 +270,7 @@ class player {
     on.task = task;
     on.processor = head.detail;
     on.in_syscall = on.handed_off = false;
-    on.adrift = (from.second & origin::no_processor) != 0 ? preempted : unknown_cause;
+    on.without_processor = (from.second & origin::no_processor) != 0 ? preempted : unknown_cause;
 
     task_state& state = tasks_[task];
     state.thread = &on;
@@ -301,23 +301,23 @@ class player {
     on.in_syscall = !entering;
     settle(on.task);
     on.in_syscall = entering;
-    if (!entering && on.adrift != unknown_cause) on.adrift = scheduler_wait;
+    if (!entering && on.without_processor != unknown_cause) on.without_processor = scheduler_wait;
   }
 
   void change_hands(thread_state& of, format::event_head head) {
     const bool regains = head.kind == event_kind::regain;
     if (!std::exchange(of.heard_of, true)) {
       of.processor = head.detail;
-      if (regains) of.adrift = preempted;
+      if (regains) of.without_processor = preempted;
     }
     settle(of.task);
-    if (!regains && of.adrift == unknown_cause) {
+    if (!regains && of.without_processor == unknown_cause) {
       ++(head.kind == event_kind::handoff ? result_.handoffs : result_.preemptions);
       note_incident(head.kind == event_kind::handoff ? "hand-off" : "preemption", of);
     }
     of.processor = head.detail;
-    of.adrift = head.kind == event_kind::handoff ? syscall_blocking : preempted;
-    if (regains) of.adrift = unknown_cause;
+    of.without_processor = head.kind == event_kind::handoff ? syscall_blocking : preempted;
+    if (regains) of.without_processor = unknown_cause;
     if (!regains) of.handed_off = head.kind == event_kind::handoff;
   }
 
@@ -337,7 +337,7 @@ class player {
     if (!std::exchange(on.heard_of, true)) {
       on.processor = head.detail;
       on.in_syscall = (from.second & origin::in_syscall) != 0;
-      on.adrift = (from.second & origin::no_processor) != 0 ? preempted : unknown_cause;
+      on.without_processor = (from.second & origin::no_processor) != 0 ? preempted : unknown_cause;
     }
     identify(on, head.subject);
   }

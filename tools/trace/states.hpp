@@ -14,10 +14,10 @@ struct thread_state {
   bool heard_of = false;
   bool in_syscall = false;
   bool handed_off = false;  // in this turn, so its task yields for want of a processor, and not for having computed
-  cause adrift = unknown_cause;  // why it has no processor; unknown while it has one
+  cause without_processor = unknown_cause;  // why it has no processor; unknown while it has one
 
   cause doing() const noexcept {
-    if (adrift != unknown_cause) return in_syscall ? syscall_blocking : adrift;
+    if (without_processor != unknown_cause) return in_syscall ? syscall_blocking : without_processor;
     return in_syscall ? syscall_execution : execution;
   }
 };

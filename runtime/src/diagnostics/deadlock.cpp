@@ -97,7 +97,7 @@ bool deadlock_watch::is_idle() const noexcept {
 bool deadlock_watch::is_deadlocked(int service_threads) const {
   // Whatever could wake a task is ruled out before the tasks are looked at, so one that has just done so is noticed by
   // its work. A worker must take a processor to run that task, which counts as a switch.
-  const std::uint32_t switches = owner_.pool().total_ticks();
+  const std::uint32_t switches = owner_.pool().total_switches();
   const int other_threads = service_threads + 1;  // the caller of `run`
   if (!is_idle() || has_timers()) return false;
   if (lowlevel::poller* sockets = owner_.events().poller(); sockets != nullptr && sockets->has_waiters()) return false;
@@ -112,7 +112,7 @@ bool deadlock_watch::is_deadlocked(int service_threads) const {
   // A sleep without end has no timer, and is meant.
   if (tasks.active_tasks != 0 || tasks.waiting_tasks[static_cast<std::size_t>(wait_reason::timer)] != 0) return false;
   full_fence();
-  return is_idle() && owner_.pool().total_ticks() == switches;
+  return is_idle() && owner_.pool().total_switches() == switches;
 }
 
 void deadlock_watch::check(int service_threads) noexcept {

@@ -89,10 +89,10 @@ void monitor::run() noexcept {
 }
 
 void monitor::take_sample(const processor& subject, holder& thread, sample& seen, nanos now) noexcept {
-  const std::uint32_t tick = subject.tick();
+  const std::uint32_t switch_count = subject.switch_count();
   const nanos cpu_time = thread.cpu_time();
-  if (seen.thread != &thread || seen.tick != tick) {
-    seen = {.thread = &thread, .tick = tick, .first_seen = now, .last_seen = now, .cpu_time = cpu_time};
+  if (seen.thread != &thread || seen.switch_count != switch_count) {
+    seen = {.thread = &thread, .switch_count = switch_count, .first_seen = now, .last_seen = now, .cpu_time = cpu_time};
     return;
   }
   const nanos used = cpu_time - std::exchange(seen.cpu_time, cpu_time);
@@ -147,7 +147,7 @@ bool monitor::handle_blocked(processor& subject, sample& seen, demand waiting, l
   if (chosen == remedy::run_stopped_threads) shared_.pool().let_stopped_threads_run();
   if (chosen == remedy::retake) {
     if (!task.marked && (waiting.any() || task.age < monitor_interval)) alert.note_blocking(present.now);
-    note_attempt(shared_.pool().apply(&pool_state::retake, subject, seen.tick, task), seen, present);
+    note_attempt(shared_.pool().apply(&pool_state::retake, subject, seen.switch_count, task), seen, present);
   }
   present.again_in(quick_monitor_interval);
   return true;
@@ -183,7 +183,8 @@ void monitor::handle_computing(processor& subject, sample& seen, demand waiting,
       (preempts && (!preemption || leave_to_timer(seen, result.what, delays_woken, present.now))))
     return;
 
-  holder* const loser = shared_.pool().apply(&pool_state::interrupt, subject, seen.tick, result.what, ran, nullptr);
+  holder* const loser =
+      shared_.pool().apply(&pool_state::interrupt, subject, seen.switch_count, result.what, ran, nullptr);
   if (preempts) return note_attempt(loser, seen, present);
   if (delays_woken && preemption) leave_to_timer(seen, action::preempt_for_tasks, true, present.now);
 }

@@ -31,7 +31,7 @@ class monitor {
   /// What is known of the run that a processor was in at the last look.
   struct sample {
     holder* thread = nullptr;
-    std::uint32_t tick = 0;
+    std::uint32_t switch_count = 0;
     nanos first_seen = 0;
     nanos last_seen = 0;
     nanos cpu_time = 0;

@@ -12,8 +12,8 @@ namespace {
 nanos count_tick(worker& self, const processor& home, nanos now, bool precise) noexcept {
   tick_history& history = self.ticks();
   const nanos time_slice = self.shared().config().time_slice;
-  const bool same_run = std::exchange(history.on, &home) == &home && history.tick == home.tick();
-  history.tick = home.tick();
+  const bool same_run = std::exchange(history.on, &home) == &home && history.switch_count == home.switch_count();
+  history.switch_count = home.switch_count();
   if (same_run) return history.ran += precise ? self.hold().timers().precise_period() : millisecond;
   // The monitor may have been watching it before the timer started.
   if (self.hold().is_long()) return history.ran = tuning::patient_slices * time_slice;
@@ -26,7 +26,7 @@ void consider_stopping(worker& self, nanos now, bool precise) noexcept {
   if (!hold.has_processor()) return self.stop_computing();
   processor& home = *hold.last_processor();
   if (home.round_age(now) >= tuning::maintenance_period) home.request_maintenance();
-  const std::uint32_t tick = home.tick();
+  const std::uint32_t switch_count = home.switch_count();
   const nanos ran = count_tick(self, home, now, precise);
   if (ran == 0 && hold.submission() != overran) return;
   const demand waiting = demand_for(shared, home, hold, now, [&] { return shared.events().has_events(); });
@@ -34,7 +34,7 @@ void consider_stopping(worker& self, nanos now, bool precise) noexcept {
   const action what = judge(shared, home, {.now = now, .waiting = waiting, .ran = ran, .need_not_ask = true}).what;
   if (what == action::none) return;
   if (waiting.woken) shared.alert().note_computing(now);
-  shared.pool().apply(&pool_state::interrupt, home, tick, what, ran, &hold);
+  shared.pool().apply(&pool_state::interrupt, home, switch_count, what, ran, &hold);
   self.wait_for_processor();
 }
 

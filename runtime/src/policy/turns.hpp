@@ -52,7 +52,8 @@ struct thread_turn {
     constexpr int growth = tuning::turn_growth;
     const nanos first = tuning::patient_slices * std::min(time_slice, second);
     if (number == last_number) return {growth * first, growth * growth * growth * first};
-    const nanos length = number == 0 ? first : number == 1 ? growth * first : growth * growth * first;
+    nanos length = first;
+    for (int earlier = 0; earlier < number; ++earlier) length *= growth;
     return {length, growth * length};
   }
 };

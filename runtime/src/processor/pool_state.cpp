@@ -7,7 +7,7 @@ namespace plait::detail {
 void pool_state::give(processor& vacant, holder& to) noexcept {
   assert(vacant.present_holder() == nullptr && !vacant.retired_ && !to.has_processor());
   ++held_;
-  add_unshared(vacant.tick_, 1);
+  add_unshared(vacant.switch_count_, 1);
   vacant.round_began_.store(now_, std::memory_order_relaxed);
   vacant.holder_.store(&to, std::memory_order_release);
   to.resumed_at_ = now_;
@@ -249,7 +249,7 @@ bool pool_state::make_room(holder& self) noexcept {
   if (!self.has_processor() || count(counts_.idle) > 0 || home.threads_turn_.lasts(now_, true, time_slice_))
     return false;
   follow_up_.needs_thread = spares_.empty();
-  return !spares_.empty() && interrupt(home, home.tick(), action::preempt_for_tasks, 0, &self) != nullptr;
+  return !spares_.empty() && interrupt(home, home.switch_count(), action::preempt_for_tasks, 0, &self) != nullptr;
 }
 
 void pool_state::describe(const processor& subject, computing_task& task) const noexcept {
@@ -266,10 +266,10 @@ void pool_state::describe(const processor& subject, computing_task& task) const 
   task.outranked_at = outranked ? 0 : self->resumed_at_ + self->turn_left_;
 }
 
-holder* pool_state::interrupt(processor& subject, std::uint32_t tick, action what, nanos ran,
+holder* pool_state::interrupt(processor& subject, std::uint32_t switch_count, action what, nanos ran,
                               const holder* caller) noexcept {
   holder* const self = subject.present_holder();
-  if (self == nullptr || subject.tick() != tick || self->is_between_tasks()) return nullptr;
+  if (self == nullptr || subject.switch_count() != switch_count || self->is_between_tasks()) return nullptr;
   const bool own = caller != nullptr;
   if (own && caller != self) return nullptr;  // the monitor came first
   // The fence of try_revoke() is issued under the lock, because a holder that concedes goes on to take it in end_run(),
@@ -291,9 +291,9 @@ holder* pool_state::interrupt(processor& subject, std::uint32_t tick, action wha
   return self;
 }
 
-holder* pool_state::retake(processor& subject, std::uint32_t tick, const blocked_task& task) noexcept {
+holder* pool_state::retake(processor& subject, std::uint32_t switch_count, const blocked_task& task) noexcept {
   holder* const self = subject.present_holder();
-  if (self == nullptr || subject.tick() != tick || !self->try_revoke()) return nullptr;
+  if (self == nullptr || subject.switch_count() != switch_count || !self->try_revoke()) return nullptr;
   detach(*self);
   self->context_->yield_requested.store(true, std::memory_order_relaxed);
   demand waiting = task.waiting;

@@ -83,15 +83,16 @@ class pool_state {
   /// For one that computes without a processor: counts it as preempted, and then as `regain_or_stop`.
   void stop_computing(holder& self) noexcept;
 
-  // For the monitor and the timer signal's handler. Each does nothing if the processor's tick is no longer `tick`.
+  // For the monitor and the timer signal's handler. Each does nothing if the processor's `switch_count` has changed.
 
   /// Fills in what the pool knows.
   void describe(const processor& subject, computing_task& task) const noexcept;
   /// Carries out any action but `none`. Returns the holder if it has lost the processor. `caller` is null for the
   /// monitor.
-  holder* interrupt(processor& subject, std::uint32_t tick, action what, nanos ran, const holder* caller) noexcept;
+  holder* interrupt(processor& subject, std::uint32_t switch_count, action what, nanos ran,
+                    const holder* caller) noexcept;
   /// Takes the processor from a holder that is blocked, and returns that.
-  holder* retake(processor& subject, std::uint32_t tick, const blocked_task& task) noexcept;
+  holder* retake(processor& subject, std::uint32_t switch_count, const blocked_task& task) noexcept;
   /// Lets stopped threads go on without a processor until their next timer signal. True if some are left to do.
   bool let_stopped_threads_run() noexcept;
 

@@ -60,7 +60,7 @@ class alignas(cache_line) processor : public lowlevel::list_links {
   holder* present_holder() const noexcept { return holder_.load(std::memory_order_acquire); }
 
   /// Changes at each task switch, and when the processor gets a holder.
-  std::uint32_t tick() const noexcept { return tick_.load(std::memory_order_relaxed); }
+  std::uint32_t switch_count() const noexcept { return switch_count_.load(std::memory_order_relaxed); }
   /// The time of its last maintenance, or when it got its holder.
   nanos round_began() const noexcept { return round_began_.load(std::memory_order_relaxed); }
   nanos round_age(nanos now) const noexcept { return now - round_began(); }
@@ -109,7 +109,7 @@ class alignas(cache_line) processor : public lowlevel::list_links {
 
   // Only `held_processor` changes these, and `pool_state` while there is no holder.
   alignas(cache_line) switch_state switching_;
-  std::atomic<std::uint32_t> tick_{0};
+  std::atomic<std::uint32_t> switch_count_{0};
   std::atomic<nanos> round_began_{0};
   std::atomic<std::uint64_t> roots_spawned_{0};
   std::atomic<std::uint64_t> roots_finished_{0};
@@ -134,7 +134,7 @@ class held_processor {
   run_queue::owner queue() const noexcept { return run_queue::owner(processor_->queue_); }
   switch_state& state() const noexcept { return processor_->switching_; }
 
-  void count_switch() const noexcept { add_unshared(processor_->tick_, 1); }
+  void count_switch() const noexcept { add_unshared(processor_->switch_count_, 1); }
   void count_spawned_root() const noexcept { add_unshared(processor_->roots_spawned_, 1); }
   void count_finished_roots(std::uint64_t count) const noexcept {
     std::atomic<std::uint64_t>& finished = processor_->roots_finished_;

@@ -30,9 +30,9 @@ processor_pool::transaction::~transaction() {
   add_unshared(this_thread().locks, -1);
 }
 
-std::uint32_t processor_pool::total_ticks() const noexcept {
+std::uint32_t processor_pool::total_switches() const noexcept {
   std::uint32_t total = 0;
-  for (const processor* each : processors()) total += each->tick();
+  for (const processor* each : processors()) total += each->switch_count();
   return total;
 }
 

@@ -33,8 +33,8 @@ class processor_pool {
     return {processors_.data(), processor_count_.load(std::memory_order_acquire)};
   }
   bool has_several_processors() const noexcept { return processor_count_.load(std::memory_order_relaxed) > 1; }
-  /// The sum of their ticks.
-  std::uint32_t total_ticks() const noexcept;
+  /// The sum of their switch counts.
+  std::uint32_t total_switches() const noexcept;
 
   thread_requests& threads() noexcept { return threads_; }
   const thread_requests& threads() const noexcept { return threads_; }

@@ -125,9 +125,9 @@ void picker::end_chain_if_long(nanos now, nanos round_began) const noexcept {
   if (std::exchange(state.chain_is_new, false)) state.chain_began = round_began;
   const bool woken_waits = home_->queue().has(source::woken) || !home_->calls().empty();
   const bool slice_is_over = now - state.chain_began >= shared_.config().time_slice;
-  if (!(woken_waits && state.chain_source != source::woken) &&
-      !(slice_is_over && (woken_waits || ordinary_work_waits())))
-    return;
+  const bool is_outranked = woken_waits && state.chain_source != source::woken;
+  const bool must_end = is_outranked || (slice_is_over && (woken_waits || ordinary_work_waits()));
+  if (!must_end) return;
   state.has_offered = false;
   const runnable next = home_.queue().take_next();
   if (!next) return;

@@ -41,8 +41,8 @@ bool gain_admission(const run_queue::thief& queue, processor& victim) noexcept {
 
 }  // namespace
 
-/// With `source::none`, it takes the task in the `next` slot, if the victim's tick is still `tick`.
-bool thief::take(processor& victim, source from, std::uint32_t tick) noexcept {
+/// With `source::none`, it takes the task in the `next` slot, if the victim's `switch_count` has not changed.
+bool thief::take(processor& victim, source from, std::uint32_t switch_count) noexcept {
   std::array<runnable, tuning::ring_capacity / 2> buffer;
   std::span<runnable> taken;
   {
@@ -52,7 +52,7 @@ bool thief::take(processor& victim, source from, std::uint32_t tick) noexcept {
       // Jobs that have not started may prove long, and should then start in order. So it takes few at first.
       const auto few = std::min(2 * static_cast<std::size_t>(home_.state().round_limit) - 1, buffer.size());
       taken = queue.take(from, std::span(buffer).first(queue.begins_unstarted(from) ? few : buffer.size()));
-    } else if (victim.tick() == tick) {
+    } else if (victim.switch_count() == switch_count) {
       buffer.front() = queue.take_next();
       taken = std::span(buffer).first(buffer.front() ? 1 : 0);
     }
@@ -73,16 +73,17 @@ bool thief::take(processor& victim, source from, std::uint32_t tick) noexcept {
 }
 
 bool thief::steal_from(processor& victim) noexcept {
-  const std::uint32_t tick = victim.tick();
+  const std::uint32_t switch_count = victim.switch_count();
   const run_queue::mark ends = victim.queue().mark_ends();
   const nanos now = monotonic_now();
   // A run of parallel loops would lose much of each to the delay.
-  if (shared_.searching().is_eager() && victim.queue().has(source::offers)) return take(victim, source::offers, tick);
+  if (shared_.searching().is_eager() && victim.queue().has(source::offers))
+    return take(victim, source::offers, switch_count);
   spin_until(now + tuning::steal_delay);
 
   const source from = victim.queue().waiting_since(ends);
-  const bool stuck = victim.tick() == tick;
-  if ((from != source::none || (stuck && victim.queue().has_next())) && take(victim, from, tick)) return true;
+  const bool stuck = victim.switch_count() == switch_count;
+  if ((from != source::none || (stuck && victim.queue().has_next())) && take(victim, from, switch_count)) return true;
   if (!stuck || victim.calls().empty() || victim.round_age(now) < 2 * tuning::maintenance_period) return false;
   for (lowlevel::deferred_call* call = victim.calls().take(); call != nullptr;)
     home_->calls().push(*std::exchange(call, call->next_call));
@@ -112,7 +113,7 @@ bool thief::search() noexcept {
     }
     searching.note_success();
   }
-  const std::uint32_t ticks = pool.total_ticks();
+  const std::uint32_t switches = pool.total_switches();
   const nanos end = monotonic_now() + (searching.is_eager() ? tuning::spin_limit : 0);
   do {
     if (steal_from_any()) {
@@ -124,7 +125,7 @@ bool thief::search() noexcept {
     if (searching.has_shared_work() || pool.has_stopped_threads()) return true;
   } while (monotonic_now() < end);
   // A processor that switches within a microsecond would wake us again at once, though its queue was empty just now.
-  searching.back_off(saw_activity_ || pool.total_ticks() != ticks);
+  searching.back_off(saw_activity_ || pool.total_switches() != switches);
   return false;
 }
 

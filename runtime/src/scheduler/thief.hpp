@@ -20,7 +20,7 @@ class thief {
  private:
   bool steal_from_any() noexcept;
   bool steal_from(processor& victim) noexcept;
-  bool take(processor& victim, source from, std::uint32_t tick) noexcept;
+  bool take(processor& victim, source from, std::uint32_t switch_count) noexcept;
 
   scheduler& shared_;
   held_processor home_;

@@ -17,7 +17,7 @@ struct marked_call {
 /// What the timer signal's handler knows of the running task.
 struct tick_history {
   const processor* on = nullptr;
-  std::uint32_t tick = 0;
+  std::uint32_t switch_count = 0;
   nanos ran = 0;
   nanos keeps_cpu_until = 0;
 };

@@ -87,7 +87,7 @@ void simulation::admit_all(run_queue::owner local, global_queue& global) noexcep
   }
   while ((task = local.pop(source::ready))) admit(*task.task());
   while ((task = local.take_oldest_offer())) admit(*task.task());
-  if ((task = local.take_next())) admit(*task.task());
+  if (const runnable next = local.take_next()) admit(*next.task());
   if (!global.take(task_class::background, {&task, 1}).empty()) admit(*task.task());
   pass_time();
 }
