@@ -177,6 +177,8 @@ TEST_CASE("how long a submission's long jobs keep the next one waiting") {
           {"a job like the last is waited for", 1, 1, second, false, 2 * second},
           {"a short last job changes nothing", 1, 1, 1, false, 2 * unit},
           {"blocked jobs do not make it grow", 100, 1, 0, true, unit},
+          {"blocked jobs that keep ending are waited for", 1, 1, 2 * unit, true, 4 * unit},
+          {"but not for long", 1, 1, second, true, 10 * unit},
       }));
   CAPTURE(rule);
   CHECK(admission_delay(long_jobs, procs, job_time, all_blocked) == expected);

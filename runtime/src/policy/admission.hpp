@@ -9,9 +9,10 @@ namespace plait::detail {
 
 /// How long a submission with `long_jobs`, at least one for each processor, must go without an ending before one more
 /// of its jobs starts. `job_time` is how long the last that did end was long, or zero: jobs like it are waited for.
-/// If they are `all_blocked`, they may be waiting for one that has not started.
+/// If they are `all_blocked`, they may be waiting for one that has not started, so the delay is short.
 constexpr nanos admission_delay(int long_jobs, int procs, nanos job_time, bool all_blocked) noexcept {
-  const nanos each = all_blocked ? 0 : long_jobs / procs;
+  if (all_blocked) return std::clamp(2 * job_time, tuning::admission_delay / procs, 10 * tuning::admission_delay);
+  const nanos each = long_jobs / procs;
   return std::max(tuning::admission_delay * (each * each + 1) / procs, 2 * job_time);
 }
 
