@@ -95,9 +95,8 @@ task<> grind(plait::steady_clock::time_point end) {
 
 task<> report(task_group& others, span slow) {
   const auto end = after(slow);
-  others.spawn(named("compressor", grind(end)));
-  others.spawn(named("encoder", grind(end)));
-  others.spawn(named("hasher", grind(end)));
+  for (const char* name : {"compressor", "encoder", "hasher", "packer", "signer"})
+    others.spawn(named(name, grind(end)));
   co_await grind(end);
 }
 

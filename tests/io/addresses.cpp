@@ -139,11 +139,11 @@ TEST_CASE("a connect that is timed out leaves no descriptor") {
   on_runtime({.procs = 1, .poller = poller_kind::epoll}, []() -> task<> {
     silent_listener silent;
     co_await silent.fill();
-    const long before = descriptor_count();
+    const long before = io_descriptor_count();
     const std::vector peers{silent.listener.local_address()};
     expect_failure(co_await ending_of(timeout(2ms, tcp_stream::connect(peers[0]))), std::errc::timed_out);
     expect_failure(co_await ending_of(timeout(2ms, tcp_stream::connect(peers))), std::errc::timed_out);
-    expect_eq(descriptor_count(), before);
+    expect_eq(io_descriptor_count(), before);
   });
 }
 

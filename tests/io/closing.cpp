@@ -119,14 +119,14 @@ TEST_CASE("peers that do not read hold only so many descriptors, and the rest ar
     const scoped_limit limit(RLIMIT_NOFILE, descriptors);
     tcp_listener listener = local_listener();
     listener.set_send_buffer_size(100'000);
-    const long before = descriptor_count();
+    const long before = io_descriptor_count();
     std::vector<std::pair<tcp_stream, std::size_t>> clients;
     while (clients.size() < 60) {
       auto [client, server] = co_await connect_to(listener);
       co_await leave_input(server, client);
       clients.emplace_back(std::move(client), fill(server).size());
     }
-    expect_at_most(descriptor_count() - before - std::ssize(clients), descriptors / 4 + 2);
+    expect_at_most(io_descriptor_count() - before - std::ssize(clients), descriptors / 4);
     expect_contains(logs.text(), "too many connections are closing");
     for (auto& [client, count] : clients) expect_eq((co_await read_to_end(client)).size(), count);
   });

@@ -118,14 +118,14 @@ TEST_CASE("a program that cannot be started is named") {
       return ending_of_call([&] { return process::start(arguments, settings); });
     };
     const scratch_folder folder;
-    const long descriptors = descriptor_count();
+    const long descriptors = io_descriptor_count();
     expect_failure(starting({folder / "none"}, {.output = stdio::piped}), std::errc::no_such_file_or_directory,
                    folder / "none");
     expect_failure(starting({"true"}, {.directory = folder / "none"}), std::errc::no_such_file_or_directory,
                    folder / "none");
     expect_failure(starting({}), std::errc::invalid_argument);
     expect_failure(starting({"true", std::string("a\0b", 3)}), std::errc::invalid_argument);
-    expect_eq(descriptor_count(), descriptors);
+    expect_eq(io_descriptor_count(), descriptors);
   });
 }
 

@@ -250,12 +250,12 @@ TEST_CASE("a task does not park on a TLS stream after another has brought bytes 
 
 TEST_CASE("a TLS stream may outlive its runtime, and still says goodbye") {
   checked([] {
-    const long before = descriptor_count();
+    const long before = io_descriptor_count();
     auto ends = run(tls_pair(unix_stream::pair()));
     ends.first = {};
     expect_eq(run(read_to_end(ends.second)), "");
     ends.second.close();
-    expect_eq(descriptor_count(), before);
+    expect_eq(io_descriptor_count(), before);
   });
 }
 

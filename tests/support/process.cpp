@@ -56,6 +56,16 @@ long thread_count() {
 
 long descriptor_count() { return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {}); }
 
+long io_descriptor_count() {
+  long count = 0;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    std::error_code closed_meanwhile;
+    const std::string kind = std::filesystem::read_symlink(entry, closed_meanwhile);
+    if (kind.starts_with("socket:") || kind.starts_with("pipe:") || kind.find("pidfd") != std::string::npos) ++count;
+  }
+  return count;
+}
+
 long context_switches() {
   long total = 0;
   for (int position = 0; const auto& thread : std::filesystem::directory_iterator("/proc/self/task")) {

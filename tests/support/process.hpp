@@ -33,6 +33,8 @@ constexpr int scaled(int count) noexcept { return thread_sanitizer || address_sa
 /// A thread that has just been joined may still be counted: compare with `eventually`.
 long thread_count();
 long descriptor_count();
+/// Only sockets, pipes and child processes. A runtime opens and closes other descriptors whenever it needs to.
+long io_descriptor_count();
 
 /// How often the living threads, other than the caller, have left a CPU.
 long context_switches();

@@ -10,6 +10,7 @@
 #include <array>
 #include <cstdlib>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <thread>
@@ -44,8 +45,8 @@ class lingering_sockets {
     alignas(lingering_sockets) static std::array<std::byte, sizeof(lingering_sockets)> place;
     static lingering_sockets* const only = [] {  // NOLINT(*-non-const-global-variables)
       static_cast<void>(std::atexit([] { instance().finish_at_exit(); }));
-      // The sockets, and perhaps the lock, are the parent's.
-      ::pthread_atfork(nullptr, nullptr, [] { ::new (place.data()) lingering_sockets; });
+      ::pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
+                       [] { instance().forget_after_fork(); });
       return ::new (place.data()) lingering_sockets;
     }();
     return *only;
@@ -84,6 +85,13 @@ class lingering_sockets {
     bool in_use = false;  // a sweeper is using `socket`, `interval` and `due` without the lock
     bool closed = false;
   };
+
+  /// The sockets are the parent's. Their list is leaked, since destroying it would close them.
+  void forget_after_fork() noexcept {
+    std::construct_at(&entries_);
+    exiting_ = false;
+    mutex_.unlock();
+  }
 
   bool has_entry_of(sweeper_id sweeper) const noexcept {
     return std::any_of(entries_.rbegin(), entries_.rend(), [=](const entry& each) { return each.sweeper == sweeper; });

@@ -60,6 +60,10 @@ class future {
     explicit wait_operation(future& owner)
         : wait_operation::condition_operation(owner.require_state().published()), owner_(&owner) {}
 
+    /// If another wait has taken the value meanwhile, the source is gone, and `take` says so.
+    bool attempt() const noexcept {
+      return !owner_->valid() || &owner_->state_->published() != &this->source() || owner_->ready();
+    }
     void restart() const { require_same_state(); }
     std::error_code error() const noexcept {
       return owner_->valid() ? owner_->state_->receive_code() : std::error_code();
