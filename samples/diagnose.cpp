@@ -95,8 +95,10 @@ task<> grind(plait::steady_clock::time_point end) {
 
 task<> report(task_group& others, span slow) {
   const auto end = after(slow);
-  for (const char* name : {"compressor", "encoder", "hasher", "packer", "signer"})
+  for (const char* name : {"compressor", "encoder", "hasher", "packer", "signer"}) {
+    plait::lowlevel::end_submission();  // like other requests, and not a queue of jobs that would wait for this one
     others.spawn(named(name, grind(end)));
+  }
   co_await grind(end);
 }
 
