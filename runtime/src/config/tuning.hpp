@@ -42,7 +42,7 @@ constexpr nanos submission_pause = 100 * microsecond;
 
 // Blocking.
 
-/// The monitor's usual interval, and the one while unmarked calls have been blocking. A look costs about 5 µs.
+/// The monitor's usual interval, and the one while unmarked calls have been blocking. A look costs about 16 µs.
 constexpr nanos monitor_interval = millisecond;
 constexpr nanos quick_monitor_interval = 100 * microsecond;
 /// How long it stays alert after a sign of trouble.
@@ -73,7 +73,7 @@ constexpr std::uint32_t ring_capacity = 2048;
 /// The most tasks that move between queues at once.
 constexpr std::uint32_t transfer_size = 128;
 /// A task that has spawned this many which have not started lets them run first. Theirs then fit a core's cache, and
-/// `spawn` costs half as much.
+/// `spawn` costs a fifth less.
 constexpr std::size_t most_unstarted = 8192;
 /// The capacity of the deque of offers, which is the depth of fork-join that costs no global queue.
 constexpr std::int64_t offer_capacity = 256;
