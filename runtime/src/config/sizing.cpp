@@ -1,6 +1,5 @@
 #include "config/sizing.hpp"
 
-#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +14,7 @@
 #include <utility>
 
 #include "config/settings.hpp"
+#include "os/affinity.hpp"
 #include "os/kernel_file.hpp"
 
 namespace plait::detail {
@@ -78,10 +78,8 @@ std::optional<std::string_view> cgroup_below(std::string_view subtree, std::stri
 }
 
 int count_usable_cpus() noexcept {
-  // The process's mask, not this thread's, which its maker may have pinned. The kernel leaves offline CPUs out of it.
-  std::array<cpu_set_t, 16> mask{};
-  if (::sched_getaffinity(::getpid(), sizeof mask, mask.data()) == 0) return CPU_COUNT_S(sizeof mask, mask.data());
-  return static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
+  const int in_mask = count_process_cpus();
+  return in_mask != 0 ? in_mask : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 }  // namespace

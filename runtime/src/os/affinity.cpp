@@ -4,6 +4,7 @@
 
 #include "os/threads.hpp"
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <utility>
@@ -30,13 +31,16 @@ void restore_affinity(const cpu_set_t& usual) noexcept {
 
 }  // namespace
 
+int count_process_cpus() noexcept {
+  std::array<cpu_set_t, 16> mask{};
+  return sched_getaffinity(getpid(), sizeof mask, mask.data()) == 0 ? CPU_COUNT_S(sizeof mask, mask.data()) : 0;
+}
+
 bool process_has_one_cpu() noexcept {
-  static constinit std::atomic<int> count{0};
-  if (count.load(std::memory_order_relaxed) == 0) {
+  static constinit std::atomic<int> count{-1};
+  if (count.load(std::memory_order_relaxed) < 0) {
     const int saved = errno;
-    cpu_set_t cpus;
-    count.store(sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : -1,
-                std::memory_order_relaxed);
+    count.store(count_process_cpus(), std::memory_order_relaxed);
     errno = saved;
   }
   return count.load(std::memory_order_relaxed) == 1;

@@ -1,5 +1,3 @@
-#include <sched.h>
-
 #include <plait/runtime/lowlevel/backoff.hpp>
 
 #include "os/affinity.hpp"
@@ -19,7 +17,7 @@ void backoff::pause() noexcept {
   if (round_ < spin_rounds) {
     for (int pauses = 4 << std::min(round_, 5); pauses > 0; --pauses) detail::cpu_relax();
   } else if (round_ < spin_rounds + yield_rounds) {
-    sched_yield();
+    detail::yield_cpu();
   } else {
     const int saved = errno;
     detail::sleep_for(20 * detail::microsecond);
