@@ -177,12 +177,16 @@ TEST_CASE("serve is quiet about a client that goes away or lets a time-out run o
   on_each_poller([]() -> task<> {
     expect_eq(co_await errors_of(read_one, [](tcp_stream& client) { client.abort(); }), "");
     expect_eq(co_await errors_of(read_one, [](tcp_stream& client) { client.close(); }), "");
-    const auto direct = [](tcp_stream& peer) -> task<> {
-      buffered_reader in(peer);
-      co_await timeout(5ms, in.read_line());
-    };
-    expect_eq(co_await errors_of(direct), "");
-    expect_eq(co_await errors_of([](tcp_stream& peer) -> task<> { co_await timeout(5ms, read_one(peer)); }), "");
+    // With no time at all, it runs out before the wait for the client begins.
+    for (const auto span : {5ms, 0ms}) {
+      const auto direct = [span](tcp_stream& peer) -> task<> {
+        buffered_reader in(peer);
+        co_await timeout(span, in.read_line());
+      };
+      const auto in_task = [span](tcp_stream& peer) -> task<> { co_await timeout(span, read_one(peer)); };
+      expect_eq(co_await errors_of(direct), "");
+      expect_eq(co_await errors_of(in_task), "");
+    }
   });
 }
 

@@ -157,9 +157,13 @@ bool descriptor_waiter::watch() noexcept {
   }
 }
 
-void descriptor_waiter::delist() noexcept {
+void descriptor_waiter::report_abandoned() const noexcept {
   if (lowlevel::failure_observer* observer = lowlevel::failure_observer::current())
     observer->on_wait_abandoned(source_id(target_));
+}
+
+void descriptor_waiter::delist() noexcept {
+  report_abandoned();
   const lowlevel::spin_guard guard(target_.record->lock);
   target_.record->side(way_).waiters.withdraw(*this);
 }

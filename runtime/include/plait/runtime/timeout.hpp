@@ -17,7 +17,12 @@ class [[nodiscard]] timed_operation
 
   timed_operation(Op&& op, Timer&& timer) : op_(std::move(op)), timer_(std::move(timer)) {}
 
-  bool try_complete() { return (happened_ = op_.try_complete()) || timer_.try_complete(); }
+  bool try_complete() {
+    happened_ = op_.try_complete();
+    if (happened_ || !timer_.try_complete()) return happened_;
+    report_timeout();
+    return true;
+  }
   bool defer()
     requires requires(Op& op) { op.defer(); }
   {
@@ -27,12 +32,13 @@ class [[nodiscard]] timed_operation
   bool end_wait() {
     const bool expired = timer_.end_wait();
     happened_ = op_.end_wait();
+    if (expired && !happened_) report_timeout();
     if (expired) forfeit();
-    if (expired && !happened_) lowlevel::report_timeout(timer_.deadline);
     return happened_ || expired;
   }
 
   void forfeit() noexcept { lowlevel::forfeit(op_); }
+  void report_abandoned() noexcept { lowlevel::report_abandoned(op_); }
 
   decltype(auto) take() {
     if (!happened_) throw_error(error(), "timeout");
@@ -47,6 +53,11 @@ class [[nodiscard]] timed_operation
   auto own() { return lowlevel::own(op_); }
 
  private:
+  void report_timeout() noexcept {
+    report_abandoned();
+    lowlevel::report_timeout(timer_.deadline);
+  }
+
   Op op_;
   Timer timer_;
   bool happened_ = false;

@@ -80,6 +80,7 @@ class descriptor_waiter : public lowlevel::waiter {
 
   bool enlist() noexcept;
   void delist() noexcept;
+  void report_abandoned() const noexcept;
   std::error_code error() const noexcept { return status_.code(); }
   io_status status() const noexcept { return status_; }
   bool is_queued() const noexcept { return access_ == access::queued; }

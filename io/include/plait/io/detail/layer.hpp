@@ -26,6 +26,7 @@ class stream_wait : public lowlevel::frame_allocated {
   /// False if the task should not park. `end` follows either way, and returns the failure to wait, if any.
   virtual bool begin(lowlevel::ticket wait) noexcept = 0;
   virtual std::error_code end() noexcept = 0;
+  virtual void report_abandoned() noexcept {}
 };
 
 template <class Op>
@@ -37,6 +38,7 @@ class operation_wait final : public stream_wait {
     op_.end_wait();
     return lowlevel::error_of(op_);
   }
+  void report_abandoned() noexcept override { lowlevel::report_abandoned(op_); }
 
  private:
   Op op_;
@@ -231,6 +233,12 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
   }
 
   void forfeit() noexcept { steps_.finish(); }
+  void report_abandoned() noexcept {
+    try {
+      steps_.watch()->report_abandoned();
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the failure is then logged as an error
+    }
+  }
 
   std::error_code error() const noexcept { return error_; }
   bool consumed() const noexcept

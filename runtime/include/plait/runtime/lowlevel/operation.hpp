@@ -9,8 +9,9 @@
 //   T take();                        the result, or throws the failure
 //   std::error_code error() const;   optional: the failure that `take` would throw, which spares `as_result` the throw
 //   void forfeit();                  optional: gives up what it holds between attempts, since another case has won
-//   bool consumed() const;           optional: false if it only observes its source, and takes nothing
-//   void restart();                  optional: clears what one use has left, so that it can be used again; without
+//   void report_abandoned();         optional: tells the `failure_observer` that a time-out or cancellation has ended
+//   it bool consumed() const;           optional: false if it only observes its source, and takes nothing void
+//   restart();                  optional: clears what one use has left, so that it can be used again; without
 //                                    this a second use throws
 //
 // A source ends the wait by marking the waiter. `completed` says that it did the operation on the task's behalf.
@@ -69,12 +70,20 @@ void forfeit([[maybe_unused]] Op& op) noexcept {
   if constexpr (requires { op.forfeit(); }) op.forfeit();
 }
 
+/// For an operation that a time-out or cancellation has ended, perhaps before it began to wait.
+template <class Op>
+void report_abandoned([[maybe_unused]] Op& op) noexcept {
+  if constexpr (requires { op.report_abandoned(); }) op.report_abandoned();
+}
+
 /// The `await_resume` of an operation: ends the wait, and returns the result or throws `cancelled`. A class that hides
 /// the `take` of the operation that it derives from must call this from an `await_resume` of its own.
 template <class Op>
 [[gnu::always_inline]] inline decltype(auto) take_result(Op& op) {
-  if (!op.end_wait()) [[unlikely]]
+  if (!op.end_wait()) [[unlikely]] {
+    lowlevel::report_abandoned(op);
     throw_cancelled();
+  }
   if constexpr (Op::reason == wait_reason::network) end_submission();
   return op.take();
 }
