@@ -49,6 +49,11 @@ class enqueuer {
   /// For a task that a socket, a timer or another thread has woken.
   void push_woken(runnable task) const noexcept {
     push(source::woken, task);
+    allow_inherited_wakes();
+  }
+
+  /// For each event: lets woken work spawn or wake a few more tasks as woken work.
+  void allow_inherited_wakes() const noexcept {
     home_.state().inherited_wakes =
         std::min<int>(home_.state().inherited_wakes + tuning::inherited_wakes, tuning::transfer_size);
   }

@@ -12,8 +12,10 @@ std::pair<std::uint64_t, std::uint64_t> root_count::totals() const noexcept {
 }
 
 bool root_count::all_finished() const noexcept {
-  const auto [spawned, finished] = totals();
-  return spawned == finished;
+  // In this order: a resident that is counted is then among the spawned, and not among the finished.
+  const std::uint64_t finished = totals().second;
+  const int residents = std::max(residents_.load(std::memory_order_acquire), 0);
+  return totals().first == finished + static_cast<std::uint64_t>(residents);
 }
 
 void root_count::wait_until_all_finished() noexcept {

@@ -18,6 +18,10 @@ class root_count {
     finished_elsewhere_.fetch_add(count, std::memory_order_release);  // see processor::roots_finished()
   }
 
+  /// A `lowlevel::resident_task` passes for finished, until `evict_residents`.
+  void add_residents(int count) noexcept { residents_.fetch_add(count, std::memory_order_acq_rel); }
+  void evict_residents() noexcept { residents_.store(INT32_MIN / 2, std::memory_order_seq_cst); }
+
   /// How many have been spawned, and how many of those have finished.
   std::pair<std::uint64_t, std::uint64_t> totals() const noexcept;
   bool all_finished() const noexcept;
@@ -29,6 +33,7 @@ class root_count {
   const processor_pool& pool_;
   alignas(cache_line) std::atomic<std::uint64_t> injected_{0};
   alignas(cache_line) std::atomic<std::uint64_t> finished_elsewhere_{0};
+  std::atomic<int> residents_{0};  // negative once they have been evicted
   std::atomic<int> waiters_{0};
   event_count finished_;
 };

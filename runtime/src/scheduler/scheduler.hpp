@@ -34,7 +34,10 @@ class scheduler {
 
   /// Once the runtime is stopping, new root tasks begin cancelled.
   bool stopping() const noexcept { return stopping_.load(std::memory_order_relaxed); }
-  void begin_stopping() noexcept { stopping_.store(true, std::memory_order_relaxed); }
+  void begin_stopping() noexcept {
+    stopping_.store(true, std::memory_order_relaxed);
+    roots_.evict_residents();
+  }
 
   /// For one thread at a time. Throws `std::bad_alloc`.
   void resize(int procs);
