@@ -53,7 +53,8 @@ auto async_spawn(runtime& on, W&& what, Token&& token, spawn_site site = PLAIT_H
 /// The same on the runtime of a context.
 template <lowlevel::work W, class Token>
 auto async_spawn(asio_context& on, W&& what, Token&& token, spawn_site site = PLAIT_HERE) {
-  return asio_detail::async_spawn_on(on.spawner(), std::forward<W>(what), std::forward<Token>(token), site);
+  return asio_detail::async_spawn_on(asio_detail::pool_of(on).spawner(), std::forward<W>(what),
+                                     std::forward<Token>(token), site);
 }
 
 }  // namespace plait::inline PLAIT_ASIO_FLAVOUR

@@ -46,6 +46,11 @@
 #define PLAIT_ASIO_FLAVOUR with_standalone_asio
 #endif
 
+#if defined(PLAIT_BOOST_ASIO) ? defined(BOOST_ASIO_EXECUTION_INLINE_EXCEPTION_HANDLING_HPP) \
+                              : defined(ASIO_EXECUTION_INLINE_EXCEPTION_HANDLING_HPP)
+#define PLAIT_ASIO_HAS_INLINE_EXCEPTION_HANDLING
+#endif
+
 namespace plait::inline PLAIT_ASIO_FLAVOUR::asio_detail {
 
 namespace net = ::PLAIT_ASIO;

@@ -25,7 +25,7 @@ class completion {
   /// From the operation's own task. An exception is logged at once, since a slot may keep the task's record for long.
   template <class... Args>
   void dispatch(Args... args) noexcept try {
-    if constexpr (std::same_as<executor_type, asio_executor> || std::same_as<executor_type, net::system_executor>) {
+    if constexpr (std::same_as<executor_type, net::system_executor>) {
       std::move(handler_)(std::move(args)...);
     } else {
       const executor_type executor = work_.get_executor();

@@ -36,9 +36,9 @@ struct transfer {
 };
 
 template <class Operation>
-task<transfer> await_transfer(Operation operation, io_detail::activity& context) {
+task<transfer> await_transfer(Operation operation, io_detail::handler_pool& context) {
   try {
-    const auto first = co_await select(as_result(std::move(operation)), context.stopping());
+    const auto first = co_await select(as_result(std::move(operation)), context.closing());
     if (first.index() == 0) co_return transfer(std::get<0>(first), net::error::operation_aborted);
   } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): the same as the context's end
   }
@@ -46,7 +46,7 @@ task<transfer> await_transfer(Operation operation, io_detail::activity& context)
 }
 
 template <class Completion>
-task<> complete_transfer([[maybe_unused]] io_detail::activity::share share,
+task<> complete_transfer([[maybe_unused]] io_detail::handler_pool::share share,
                          [[maybe_unused]] std::vector<std::byte> kept, task<transfer> waiting, Completion given) {
   Completion done = std::move(given);  // a local goes before the share
   const transfer ended = co_await waiting;
@@ -56,11 +56,11 @@ task<> complete_transfer([[maybe_unused]] io_detail::activity::share share,
 template <class Operation, class Handler, class Executor>
 void transfer_in_new_task(Operation operation, std::vector<std::byte> kept, Handler& handler,
                           const Executor& executor) {
-  asio_context& context = net::query(executor, net::execution::context);
-  io_detail::activity::share share = context.enter();
+  io_detail::handler_pool& context = pool_of(net::query(executor, net::execution::context));
+  io_detail::handler_pool::share share = context.enter();
   if (share.owner() == nullptr) return;
   const auto slot = net::get_associated_cancellation_slot(handler);
-  task<transfer> waiting = await_transfer(std::move(operation), *share.owner());
+  task<transfer> waiting = await_transfer(std::move(operation), context);
   spawn_cancellable(context.spawner(), slot, net::cancellation_type::all,
                     complete_transfer(std::move(share), std::move(kept), std::move(waiting),
                                       completion(std::move(handler), executor)),
