@@ -13,7 +13,7 @@ from pathlib import Path
 
 FOLDERS = {
     "runtime/src": ["os", "config", "memory", "probes", "task", "policy", "queue", "reactor", "processor", "simulation",
-                    "scheduler", "structured", "threads", "monitor", "diagnostics", "core"],
+                    "scheduler", "structured", "jobs", "threads", "monitor", "diagnostics", "core"],
     "io/src": ["syscall", "address", "descriptor", "closing", "streams", "sockets", "files", "processes", "server"],
 }
 

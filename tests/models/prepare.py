@@ -11,7 +11,7 @@ from edits import ROOT, SOURCES, edited
 
 COMPILED = ["runtime/src/*/*.cpp", "sync/src/*.cpp", "io/src/descriptor/*.cpp"]
 # What the models need of these is in stubs.cpp, or comes from plait::io.
-LEFT_OUT = ["config/*", "diagnostics/*", "memory/*", "core/runtime.cpp", "core/simulated_runtime.cpp",
+LEFT_OUT = ["config/*", "diagnostics/*", "jobs/*", "memory/*", "core/runtime.cpp", "core/simulated_runtime.cpp",
             "os/kernel_file.cpp", "os/threads.cpp", "task/log.cpp", "task/task_walk.cpp",
             "descriptor/ring.cpp"]
 

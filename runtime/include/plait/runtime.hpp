@@ -23,6 +23,7 @@
 #include <plait/runtime/task.hpp>
 #include <plait/runtime/task_local.hpp>
 #include <plait/runtime/this_task.hpp>
+#include <plait/runtime/thread_pool.hpp>
 #include <plait/runtime/timeout.hpp>
 #include <plait/runtime/trace.hpp>
 #include <plait/runtime/when_all.hpp>

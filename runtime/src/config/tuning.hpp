@@ -90,6 +90,13 @@ constexpr nanos longest_steal_backoff = 400 * microsecond;
 /// Tasks as short as this on average are worth the owner-only mode, which saves each an atomic instruction.
 constexpr nanos owner_only_switch = 250;
 
+// Thread pools.
+
+/// How long a runner waits for another job before it leaves, if the last gap between jobs was about as short.
+constexpr nanos pool_linger = 100 * microsecond;
+/// It first looks after this, so that a stream of tiny jobs reaches it in batches.
+constexpr nanos pool_poll_interval = microsecond;
+
 // Locks.
 
 /// A thread that takes a `biased_lock` so often in a row is given the bias.

@@ -3,6 +3,7 @@
 #include <plait/runtime/runtime.hpp>
 
 #include "core/runtime_core.hpp"
+#include "jobs/shutdown.hpp"
 
 namespace plait {
 namespace {
@@ -25,6 +26,7 @@ runtime::~runtime() {
     return;
   }
   const blocking_region region;  // the caller may be a task of another runtime
+  advance_pools(*scheduler_, detail::pool_stage::closed);
   delete core_;
 }
 

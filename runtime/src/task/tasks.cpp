@@ -2,6 +2,8 @@
 
 #include <plait/runtime/spawn.hpp>
 
+#include "task/timed_wait.hpp"
+
 namespace plait::detail {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local thread_state current;
@@ -54,7 +56,15 @@ void dispose(task_record& task, std::uint32_t last_status) noexcept {
   free_record(&task, kind.size);
 }
 
-/// Marks a root task as done and wakes its joiner. With `drop`, also gives up the task's own reference.
+/// Leaves the outcome in the record.
+class end_operation : public lowlevel::operation<end_operation, join_waiter> {
+ public:
+  explicit end_operation(task_record& task) noexcept { begin_join(task); }
+  void take() const { refuse_second_joiner(); }
+};
+
+}  // namespace
+
 void announce_end(task_record& task, bool drop) noexcept {
   const std::uint32_t dropped = drop ? status::reference : 0;
   std::uint32_t seen = task.status().load(std::memory_order_relaxed);
@@ -74,12 +84,6 @@ void announce_end(task_record& task, bool drop) noexcept {
   if (drop) release(task);
 }
 
-bool claim_job(task_record& job) noexcept {
-  return (job.status().fetch_or(status::taken, std::memory_order_acquire) & status::taken) == 0;
-}
-
-}  // namespace
-
 void release(task_record& task) noexcept {
   const std::uint32_t seen = task.status().fetch_sub(status::reference, std::memory_order_acq_rel);
   if (seen < 2 * status::reference) dispose(task, seen);
@@ -92,7 +96,11 @@ bool finish_task(task_record& task) noexcept {
     return false;
   }
   current.task = nullptr;  // the record may go before the last destructor has run
-  announce_end(task, true);
+  if (task.kind->pool != nullptr) [[unlikely]] {
+    task.kind->pool->finish(task);
+  } else {
+    announce_end(task, true);
+  }
   return true;
 }
 
@@ -133,22 +141,23 @@ bool run_specially(task_record& task) noexcept {
   thread_state& thread = current;
   if ((job.status().load(std::memory_order_relaxed) & (status::plain | status::done)) != status::plain) return;
   if (thread.task == nullptr || thread.runtime_id != job.runtime_id().load(std::memory_order_relaxed)) return;
-  // A chain of jobs that each wait for the next would overflow the stack. It goes on on another thread instead.
-  if (reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) < thread.inline_limit) return;
+  if (!has_stack_for_job()) return;
   thread.awaits_job = !claim_job(job);
   if (thread.awaits_job) return;
 
   // The job stays in its queue, and whoever takes it from there counts it as finished and drops its reference.
-  task_record* outer = std::exchange(thread.task, &job);
-  const bool outer_ended = thread.ended;
-  job.kind->start(job);
-  retire_task(job);
-  thread.task = outer;
-  thread.ended = outer_ended;
+  run_in_place(job);
   announce_end(job, false);
 }
 
+bool wait_for_end(task_record& task, steady_clock::duration duration) {
+  const steady_clock::time_point deadline = lowlevel::deadline_after(duration);
+  if (duration.count() == 0) return (task.status().load(std::memory_order_acquire) & status::done) != 0;
+  return wait_blocking_until(end_operation(task), deadline);
+}
+
 void cancel(task_record& task) noexcept {
+  if (task.kind->pool != nullptr && task.kind->pool->withdraw(task)) return;
   std::uint32_t seen = task.status().load(std::memory_order_relaxed);
   bool claims = false;
   std::uint32_t mark = 0;
@@ -185,9 +194,14 @@ std::error_code join_waiter::error() const noexcept {
   return std::make_error_code(std::errc::operation_canceled);
 }
 
-void join_waiter::throw_outcome() const {
+void join_waiter::refuse_second_joiner() const {
   if (has_other_joiner_) throw_misuse("somebody else is already waiting on this join_handle");
-  if (const std::error_code code = error()) throw_error(code, "join");
+}
+
+void join_waiter::throw_outcome() const {
+  refuse_second_joiner();
+  if (const std::error_code code = error())
+    throw_error(code, was_dropped(*task_) ? "the job was dropped from its thread_pool before it started" : "join");
   task_->status().fetch_or(status::received, std::memory_order_relaxed);
   std::rethrow_exception(error_of(*task_));
 }

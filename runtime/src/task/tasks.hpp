@@ -80,6 +80,30 @@ inline void retire_task(task_record& task) noexcept {
   if ((task.traits & traits::child) != 0 && task.kind->destroy != nullptr) task.kind->destroy(task);
 }
 
+/// Marks a root task as done and wakes its joiner. With `drop`, also gives up the task's own reference.
+void announce_end(task_record& task, bool drop) noexcept;
+
+/// True for the one caller who may run or drop a job that has not started.
+inline bool claim_job(task_record& job) noexcept {
+  return (job.status().fetch_or(status::taken, std::memory_order_acquire) & status::taken) == 0;
+}
+
+/// A chain of jobs that each run the next in place would overflow the stack. It goes on on another thread instead.
+inline bool has_stack_for_job() noexcept {
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) >= current.inline_limit;
+}
+
+/// Runs a plain job that has been claimed, inside the running task, and retires it.
+inline void run_in_place(task_record& job) noexcept {
+  thread_context& thread = current;
+  task_record* outer = std::exchange(thread.task, &job);
+  const bool outer_ended = thread.ended;
+  job.kind->start(job);
+  retire_task(job);
+  thread.task = outer;
+  thread.ended = outer_ended;
+}
+
 /// Tells a retired child's group.
 void finish_child(task_record& task) noexcept;
 

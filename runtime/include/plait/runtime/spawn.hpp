@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/runtime/clock.hpp>
 #include <plait/runtime/detail/record.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
 #include <plait/runtime/shield.hpp>
@@ -23,6 +24,14 @@ void release(task_record& task) noexcept;
 /// Runs a plain job that has not started, if the caller is a task of the same runtime.
 void run_if_unstarted(task_record& job) noexcept;
 
+/// Blocks until the task has ended, or for `duration`. True if it has ended.
+bool wait_for_end(task_record& task, steady_clock::duration duration);
+
+/// For a task that has ended: whether it is a job that its pool never started.
+inline bool was_dropped(const task_record& task) noexcept {
+  return task.kind->pool != nullptr && (task.traits & traits::started) == 0;
+}
+
 /// The part of a join that does not depend on the result's type.
 class join_waiter : public lowlevel::waiter {
  public:
@@ -34,6 +43,15 @@ class join_waiter : public lowlevel::waiter {
   std::error_code error() const noexcept;
 
  protected:
+  /// Says which task to wait for. If that is an unstarted job of the caller's own pool, it starts now.
+  void begin_join(task_record& task) noexcept {
+    task_ = &task;
+    if (task.kind->pool != nullptr) [[unlikely]]
+      task.kind->pool->await(task);
+  }
+
+  void refuse_second_joiner() const;
+
   /// Throws what the task ended by, if that was not a return.
   void check_outcome() const {
     if (has_other_joiner_ || (task_->traits & (traits::failed | traits::interrupted)) != 0) [[unlikely]]
@@ -59,7 +77,7 @@ class join_handle {
   class [[nodiscard]] join_operation : public lowlevel::operation<join_operation, detail::join_waiter> {
    public:
     static constexpr wait_reason reason = wait_reason::join;
-    explicit join_operation(join_handle& owner) : owner_(&owner) { this->task_ = &owner.require_result(); }
+    explicit join_operation(join_handle& owner) : owner_(&owner) { this->begin_join(owner.require_result()); }
 
     static bool consumed() noexcept { return !std::is_void_v<T>; }
     T take() {
@@ -94,7 +112,11 @@ class join_handle {
     return task_ != nullptr && (task_->status().load(std::memory_order_acquire) & detail::status::done) != 0;
   }
 
-  /// Cancels the task, and does not wait for it. Threads: any, also while another joins.
+  /// Whether it is a job that its `thread_pool` dropped unstarted, because it was purged or cancelled.
+  bool dropped() const noexcept { return done() && detail::was_dropped(*task_); }
+
+  /// Cancels the task, and does not wait for it. A job that is still in the queue of a `thread_pool` is dropped.
+  /// Threads: any, also while another joins.
   void cancel() const noexcept {
     if (task_ != nullptr) detail::cancel(*task_);
   }
@@ -108,6 +130,13 @@ class join_handle {
   T get() {
     detail::run_if_unstarted(require_result());
     return lowlevel::wait_blocking(join_operation(*this));
+  }
+
+  /// Blocks until the task has ended, or for `duration`, and returns `done()`. The result stays for `get`.
+  /// Threads: as for `get`. A task awaits `timeout(duration, handle)` instead.
+  template <class Rep, class Period>
+  bool wait_for(std::chrono::duration<Rep, Period> duration) const {
+    return detail::wait_for_end(require_task(), lowlevel::clamp_span(duration));
   }
 
   /// What a combinator does with a handle that it is given as an rvalue. The returned task awaits this one. Cancelled:
@@ -139,10 +168,15 @@ class join_handle {
     co_return second.take();
   }
 
-  record& require_result() const {
+  record& require_task() const {
     if (task_ == nullptr) lowlevel::throw_misuse("this join_handle is empty: it was moved from, or never had a task");
-    if (taken_) lowlevel::throw_misuse("the result of this join_handle has already been taken");
     return *task_;
+  }
+
+  record& require_result() const {
+    record& task = require_task();
+    if (taken_) lowlevel::throw_misuse("the result of this join_handle has already been taken");
+    return task;
   }
 
   record* task_ = nullptr;

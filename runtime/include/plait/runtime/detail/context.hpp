@@ -103,12 +103,20 @@ constexpr std::uint8_t failed = 1U << 5;       // ended by another exception, wh
 constexpr std::uint8_t unwinding = 1U << 7;    // a coroutine has failed, and its caller has not yet resumed
 }  // namespace traits
 
+/// How a job of a `thread_pool` calls on its pool.
+struct job_hooks {
+  bool (*withdraw)(task_record&) noexcept;  // drops it from the queue; false if it has left that already
+  void (*await)(task_record&) noexcept;     // the running task is about to wait for it
+  void (*finish)(task_record&) noexcept;    // in place of `announce_end`
+};
+
 /// What depends on the type of a task's body.
 struct task_kind {
   void (*start)(task_record&) noexcept;    // calls the callable; unused if the task came as a coroutine
   void (*retire)(task_record&) noexcept;   // destroys the callable; null if there is nothing to destroy
   void (*destroy)(task_record&) noexcept;  // destroys the result; null if there is nothing to destroy
   std::uint32_t size;
+  const job_hooks* pool = nullptr;  // null unless it is a job of a `thread_pool`
 };
 
 /// One task: Go's G. Records come from a pool that shutdown can walk, so there is no list of tasks to maintain.

@@ -42,6 +42,20 @@ class intrusive_list {
     first_ = &added;
   }
 
+  /// Moves every element of `other` to the back.
+  void splice_back(intrusive_list& other) noexcept {
+    list_links* const added = other.first_;
+    other.first_ = nullptr;
+    if (first_ == nullptr) {
+      first_ = added;
+    } else if (added != nullptr) {
+      list_links* const last = added->previous;
+      added->previous = first_->previous;
+      added->previous->next = added;
+      first_->previous = last;
+    }
+  }
+
   /// At the back if `later` is null.
   void insert_before(T* later, T& element) noexcept {
     if (later == nullptr) return push_back(element);
