@@ -20,6 +20,7 @@ function(plait_add_benchmark name pattern)
   file(GLOB sources CONFIGURE_DEPENDS ${pattern})
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE benchmarks_support ${ARGN})
+  plait_precompile_headers(${name})
 endfunction()
 
 plait_add_benchmark(plait-workloads workloads/*.cpp plait::plait plait::tls)

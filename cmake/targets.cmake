@@ -1,5 +1,17 @@
 # How plait's libraries and programs are declared. Sources are found by folder, so a new file needs no edit here.
 
+# plait_precompile_headers(TARGET)
+# Most sources take less time than the standard headers that they include. This hides a missing #include, and compiler
+# caches share little of it between checkouts, so it is an option.
+function(plait_precompile_headers target)
+  get_target_property(sources ${target} SOURCES)
+  list(LENGTH sources count)
+  if(PLAIT_PRECOMPILE_HEADERS AND count GREATER 3)
+    target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <coroutine> <functional> <memory>
+      <mutex> <optional> <ranges> <span> <stop_token> <string> <system_error> <thread> <variant> <vector>)
+  endif()
+endfunction()
+
 # plait_add_library(NAME [PUBLIC library...] [PRIVATE library...])
 # Makes plait::NAME from include/ and src/ of the current folder. With no sources it is header-only.
 function(plait_add_library name)
@@ -13,6 +25,7 @@ function(plait_add_library name)
     add_library(${target} ${sources})
     target_include_directories(${target} PRIVATE src)
     target_link_libraries(${target} PRIVATE ${links_PRIVATE})
+    plait_precompile_headers(${target})
     # Position-independent, so that a static plait can go into a plug-in, but without the usual price: calls stay
     # direct, and a thread-local is one load.
     target_compile_options(${target} PRIVATE -fno-semantic-interposition -ftls-model=initial-exec)

@@ -10,7 +10,7 @@ file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 file(CONFIGURE OUTPUT precompiled.cpp CONTENT "") # CMake precompiles a header only for a source that uses it.
 add_library(test_support STATIC ${support_sources} "${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp")
 target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-target_link_libraries(test_support PUBLIC plait::plait Catch2::Catch2 spdlog::spdlog)
+target_link_libraries(test_support PUBLIC plait::plait Catch2::Catch2 ${plait_spdlog})
 target_precompile_headers(test_support PRIVATE support/precompiled.hpp)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -45,15 +45,18 @@ if(TARGET test_streams)
 endif()
 
 add_subdirectory(docs)
-add_subdirectory(models)
+if(NOT PLAIT_USES_LIBCXX) # The checker stands in for parts of libstdc++.
+  add_subdirectory(models)
+endif()
 add_subdirectory(refusals)
 add_subdirectory(samples)
 add_subdirectory(sanitizers)
 add_subdirectory(tools)
 
 # These have the linker stand between the libraries and the system, so the libraries must be static. The sweep knows the
-# imports of one compiler, and replaces operator new, which ThreadSanitizer does not allow.
-if(NOT BUILD_SHARED_LIBS AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND NOT PLAIT_SANITIZE MATCHES "thread")
+# imports of one compiler and standard library, and replaces operator new, which ThreadSanitizer does not allow.
+if(NOT BUILD_SHARED_LIBS AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND NOT PLAIT_USES_LIBCXX
+   AND NOT PLAIT_SANITIZE MATCHES "thread")
   add_subdirectory(faults)
   add_subdirectory(fuzz)
 endif()

@@ -24,7 +24,7 @@ constexpr std::string_view page_js = R"page(@page_js@)page";
 file(GLOB sources CONFIGURE_DEPENDS trace/*.cpp)
 add_executable(plait-trace ${sources})
 target_include_directories(plait-trace PRIVATE "${PROJECT_SOURCE_DIR}/runtime/src" "${CMAKE_CURRENT_BINARY_DIR}")
-target_link_libraries(plait-trace PRIVATE plait::runtime nlohmann_json::nlohmann_json spdlog::spdlog)
+target_link_libraries(plait-trace PRIVATE plait::runtime nlohmann_json::nlohmann_json ${plait_spdlog})
 # It parses its arguments as the samples do. CLI11 is slow to compile, so their build of that is shared if there is one.
 if(TARGET samples_support)
   target_link_libraries(plait-trace PRIVATE samples_support)

@@ -12,7 +12,7 @@ add_custom_command(OUTPUT blocks.cpp DEPENDS extract.py ${pages} ${givens}
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/extract.py" blocks.cpp ${pages} VERBATIM)
 
 add_library(docs_blocks OBJECT EXCLUDE_FROM_ALL blocks.cpp)
-target_link_libraries(docs_blocks PRIVATE plait::plait plait::tls spdlog::spdlog
+target_link_libraries(docs_blocks PRIVATE plait::plait plait::tls ${plait_spdlog}
   $<TARGET_NAME_IF_EXISTS:plait::asio> $<TARGET_NAME_IF_EXISTS:Asio::Asio>)
 # An example names a result to show what it is, and may never use it.
 target_compile_options(docs_blocks PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable -Wno-unused-function

@@ -9,7 +9,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz_common INTERFACE)
 target_include_directories(fuzz_common INTERFACE .. "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/src"
   "${PROJECT_SOURCE_DIR}/io/src" "${PROJECT_SOURCE_DIR}/samples" "${PROJECT_BINARY_DIR}/tools")
-target_link_libraries(fuzz_common INTERFACE plait::plait nlohmann_json::nlohmann_json spdlog::spdlog)
+target_link_libraries(fuzz_common INTERFACE plait::plait nlohmann_json::nlohmann_json ${plait_spdlog})
 target_link_options(fuzz_common INTERFACE LINKER:--wrap=fopen,--wrap=if_nametoindex,--wrap=if_indextoname)
 
 add_executable(test_fuzz ${sources}

@@ -12,5 +12,5 @@ add_test(NAME layers COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR
 file(GLOB samples CONFIGURE_DEPENDS *.inc)
 add_test(NAME refusals COMMAND_EXPAND_LISTS
   COMMAND Python3::Interpreter -B "${CMAKE_CURRENT_SOURCE_DIR}/check.py" ${samples}
-    --compiler "${CMAKE_CXX_COMPILER}" --id "${CMAKE_CXX_COMPILER_ID}"
+    --compiler "${CMAKE_CXX_COMPILER}" --id "${CMAKE_CXX_COMPILER_ID}" "--flags=${CMAKE_CXX_FLAGS}"
     --include "$<TARGET_PROPERTY:plait::plait,INTERFACE_INCLUDE_DIRECTORIES>")

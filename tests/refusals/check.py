@@ -5,6 +5,7 @@ that ends in `// clang warning: TEXT` such a warning from Clang. No other line m
 """
 import argparse
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -47,10 +48,12 @@ def main() -> int:
     parser.add_argument("samples", nargs="+", type=Path)
     parser.add_argument("--compiler", required=True)
     parser.add_argument("--id", required=True, help="CMake's name for the compiler")
+    parser.add_argument("--flags", type=shlex.split, default=[], help="those that choose the standard library")
     parser.add_argument("--include", nargs="+", required=True)
     arguments = parser.parse_args()
     is_clang = arguments.id == "Clang"
-    command = [arguments.compiler, "-std=c++20", "-fsyntax-only", *(["-ferror-limit=0"] if is_clang else []),
+    command = [arguments.compiler, *arguments.flags, "-std=c++20", "-fsyntax-only",
+               *(["-ferror-limit=0"] if is_clang else []),
                *(f"-I{folder}" for folder in arguments.include if folder), "-x", "c++"]
     faults = [fault for sample in arguments.samples for fault in check(sample, command, is_clang)]
     print("\n".join(faults))

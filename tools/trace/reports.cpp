@@ -1,9 +1,10 @@
 #include "reports.hpp"
 
-#include <spdlog/fmt/fmt.h>
 #include <nlohmann/json.hpp>
 
 #include <algorithm>
+
+#include "task/format.hpp"
 
 namespace plait_trace {
 namespace {

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <charconv>
+#include <clocale>
 #include <csignal>
 #include <cstdlib>
 #include <string>
@@ -103,16 +105,20 @@ nanos duration_from_environment(const char* name) {
   const setting_variable variable(name);
   const std::string word = variable.word();
   if (word.empty() || word == "off") return 0;
-  const char* const end = word.data() + word.size();
-  double count = 0;
-  const auto [stop, error] = std::from_chars(word.data() + (word.front() == '+' ? 1 : 0), end, count);
-  const std::string_view unit(std::find_if(stop, end, [](char each) { return each != ' '; }), end);
+  // libc++ 19 has no from_chars for a double, and strtod would follow the program's locale.
+  static const locale_t plain = ::newlocale(LC_ALL_MASK, "C", nullptr);
+  char* stop = nullptr;
+  errno = 0;
+  double count = ::strtod_l(word.c_str(), &stop, plain);
+  const bool is_number = stop != word.c_str() && errno == 0 && word.find('x') == std::string::npos;
+  while (*stop == ' ') ++stop;
+  const std::string_view unit(stop);
   const bool in_microseconds = unit == "us" || unit == "µs";
   if (unit == "s") count *= 1000;
   if (in_microseconds) count /= 1000;
   const bool in_range = count == 0 || (count >= 0.1 && count <= 1e9);
   const bool known_unit = unit.empty() || unit == "ms" || unit == "s" || in_microseconds;
-  if (error != std::errc() || !in_range || !known_unit) {
+  if (!is_number || !in_range || !known_unit) {
     variable.refuse("milliseconds from 0.1 to 1000000000, such as 500, 400us, 500ms or 2s, or 0 for the default");
   }
   return static_cast<nanos>(count * millisecond);

@@ -1,10 +1,9 @@
 // The text of a task dump. tools/plait-gdb.py makes the same from outside the process.
 #include <plait/runtime/runtime.hpp>
 
-#include <spdlog/fmt/fmt.h>
-
 #include "diagnostics/snapshot.hpp"
 #include "diagnostics/stats.hpp"
+#include "task/format.hpp"
 #include "task/tasks.hpp"
 
 #include <map>

@@ -1,6 +1,6 @@
 #include <plait/runtime/stats.hpp>
 
-#include <spdlog/fmt/fmt.h>
+#include "task/format.hpp"
 
 namespace plait {
 
@@ -43,8 +43,9 @@ std::string to_prometheus(const runtime_stats& stats) {
   std::uint64_t count = 0;
   for (std::size_t i = 0; i < stats.scheduler_wait.counts.size(); ++i) {
     count += stats.scheduler_wait.counts[i];
-    text += fmt::format("plait_scheduler_wait_seconds_bucket{{le=\"{}\"}} {}\n",
-                        i < wait_histogram::bounds.size() ? fmt::to_string(wait_histogram::bounds[i]) : "+Inf", count);
+    text +=
+        fmt::format("plait_scheduler_wait_seconds_bucket{{le=\"{}\"}} {}\n",
+                    i < wait_histogram::bounds.size() ? fmt::format("{}", wait_histogram::bounds[i]) : "+Inf", count);
   }
   return text + fmt::format("plait_scheduler_wait_seconds_sum {}\nplait_scheduler_wait_seconds_count {}\n",
                             stats.scheduler_wait.total_seconds, count);

@@ -2,13 +2,12 @@
 
 #include <plait/runtime/lowlevel/signal_handler.hpp>
 
-#include <spdlog/fmt/fmt.h>
-
 #include "diagnostics/observers.hpp"
 #include "diagnostics/snapshot.hpp"
 #include "diagnostics/stats.hpp"
 #include "diagnostics/trace/tracing.hpp"
 #include "os/threads.hpp"
+#include "task/format.hpp"
 
 #include <cerrno>
 #include <csignal>

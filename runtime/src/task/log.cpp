@@ -5,6 +5,7 @@
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include "task/format.hpp"
 #include "task/tasks.hpp"
 
 #include <cstdio>

@@ -1,4 +1,4 @@
-// Refuses unsupported compilers, and hides the differences between the supported ones.
+// Refuses unsupported compilers and standard libraries, and hides the differences between the supported ones.
 #pragma once
 
 // Older compilers destroy temporaries twice in co_await expressions, and no library can guard against that.
@@ -9,6 +9,15 @@
 
 #if __cplusplus < 202002L
 #error "plait needs C++20: compile with -std=c++20 or later."
+#endif
+
+#include <version>
+
+// A file that is missing stops the compiler. After an #error it would go on, to an error for each use of what it lacks.
+#ifndef __cpp_exceptions
+#include <plait needs exceptions, which carry its errors and its cancellation: compile without -fno-exceptions>
+#elif !defined(__cpp_lib_jthread) || !defined(__cpp_lib_atomic_ref)
+#include <plait needs stop_token and atomic_ref: use libstdc++, libc++ 20+, or libc++ 19 with -fexperimental-library>
 #endif
 
 /// Marks a parameter, or `*this`, that the function's result borrows. Clang then warns if the result outlives it.
