@@ -32,8 +32,9 @@ foreach(suite IN LISTS suites)
   # A test can name a private header from the root: "runtime/src/queue/run_queue.hpp". Those name each other from src.
   target_include_directories(test_${suite} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/src")
   target_precompile_headers(test_${suite} REUSE_FROM test_support)
-  add_test(NAME ${suite} COMMAND test_${suite})
-  set_tests_properties(${suite} PROPERTIES TIMEOUT 240)
+  # Catch2 3 would shuffle the cases, and so what each inherits of the process's threads and signal handlers.
+  add_test(NAME ${suite} COMMAND test_${suite} --order decl)
+  set_tests_properties(${suite} PROPERTIES TIMEOUT 600) # A case that hangs is ended much sooner, by the runner.
 endforeach()
 
 # A short soak in each preset; scripts/soak makes long ones.

@@ -4,8 +4,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "fixtures.hpp"
@@ -19,14 +17,6 @@ std::string fill(descriptor_stream& stream) {
   std::size_t count = 0;
   while (const std::size_t more = stream.try_write(std::string_view(bytes).substr(count)).value_or(0)) count += more;
   return bytes.substr(0, count);
-}
-
-bool linger_thread_has_ended() {
-  return std::ranges::none_of(std::filesystem::directory_iterator("/proc/self/task"), [](const auto& thread) {
-    std::string name;
-    std::ifstream(thread.path() / "comm") >> name;
-    return name == "plait-linger";
-  });
 }
 
 /// Leaves a byte from `peer` unread in `stream`.
@@ -86,9 +76,7 @@ TEST_CASE("a process that ends right after a close still delivers what it wrote"
   checked([=] {
     connection ends = run(connected());
     pipe_ends closed = make_pipe();
-    expect(eventually(linger_thread_has_ended));  // or ThreadSanitizer lets the child create no thread
-    std::fflush(nullptr);
-    const pid_t child = fork();
+    const pid_t child = fork_when_alone();
     if (child == 0) {
       const auto write_and_close = [&] {
         const std::size_t count = fill(ends.server).size();

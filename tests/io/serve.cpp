@@ -6,6 +6,7 @@
 
 #include <plait/runtime/log_pattern.hpp>
 #include <sstream>
+#include <thread>
 
 #include "fixtures.hpp"
 
@@ -105,6 +106,12 @@ TEST_CASE("serve refuses a negative limit and a listener that was never bound") 
   });
 }
 
+bool process_is_at_rest() {
+  const auto before = process_cpu_time();
+  std::this_thread::sleep_for(40ms);
+  return process_cpu_time() - before < 10ms;
+}
+
 TEST_CASE("with no descriptors left, serve pauses, warns once, and resumes") {
   // The sanitizer's own type checks need descriptors.
   if (address_sanitizer) return;
@@ -117,9 +124,8 @@ TEST_CASE("with no descriptors left, serve pauses, warns once, and resumes") {
       const scoped_limit limit(RLIMIT_NOFILE, 3);
       serving = spawn(serve(listener, echo_back));
       while (logs.count() == 0) co_await sleep(1ms);
-      const auto cpu = process_cpu_time();
-      co_await sleep(40ms);
-      expect_at_most(process_cpu_time() - cpu, 20ms);
+      // The process comes to rest once the runtime has started its threads, unless serve spins.
+      expect(co_await blocking([] { return eventually(process_is_at_rest); }));
     }
     for (tcp_stream& client : clients) co_await expect_echo(client, "at last");
     clients.clear();

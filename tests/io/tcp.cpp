@@ -308,7 +308,7 @@ bool enter_network_with_one_port(int port) {
 TEST_CASE("a connection to itself is refused, also at an address that is not loopback's") {
   constexpr int no_network = 2;
   const std::string host = GENERATE("127.0.0.1", "0.0.0.0");
-  const pid_t child = ::fork();
+  const pid_t child = fork_when_alone();
   if (child == 0) {
     if (!enter_network_with_one_port(40000)) ::_exit(no_network);
     const result<tcp_stream> outcome = run(as_result(tcp_stream::connect(host + ":40000")));

@@ -97,6 +97,10 @@ inline void compute_for(std::chrono::nanoseconds span) noexcept {
     spin_for(std::min<std::chrono::nanoseconds>(span, 50us));
 }
 
+/// Even a task that only computes may sleep in the kernel, as in a page fault while another thread maps memory. It can
+/// then lose its processor as a blocked one does, and not by preemption.
+inline bool was_found_blocked(const runtime& rt) { return rt.stats().handoffs > 0; }
+
 /// Expects `f` to refuse a setting, with `cause` in its message.
 template <class F>
 void expect_refusal(F f, const std::string& cause, call_site site = call_site::current()) {

@@ -111,7 +111,7 @@ TEST_CASE("spare threads exist beforehand, so a long task stalls nothing while n
       spawn(finally(give_later(1), [&] { woke = true; }));
       spin_until(woke);
     });
-    CHECK(rt.stats().preemptions > 0);
+    CHECK((rt.stats().preemptions > 0 || was_found_blocked(rt)));
   });
 }
 

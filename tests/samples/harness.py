@@ -9,6 +9,7 @@ import time
 import unittest
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 SAMPLES = Path(os.environ["SAMPLES"])
@@ -85,7 +86,8 @@ class SampleTest(unittest.TestCase):
                 try:
                     return connection.recv(1 << 16)
                 except TimeoutError:
-                    connection.sendall(then)
+                    with suppress(ConnectionError):  # It has given up just now, as the next round will find.
+                        connection.sendall(then)
                 except ConnectionError:
                     return b""
         self.fail("the server never gave up")

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "streams/kinds.hpp"
+#include "support/process.hpp"
 
 namespace plait::test {
 namespace {
@@ -164,8 +165,7 @@ bool checks_openssl_at_exit = false;
 
 TEST_CASE("OpenSSL still works while the program exits") {
   REQUIRE(usual_client().native_handle() != nullptr);
-  std::fflush(nullptr);
-  const pid_t child = fork();
+  const pid_t child = fork_when_alone();
   if (child == 0) {
     checks_openssl_at_exit = true;
     std::exit(2);

@@ -3,12 +3,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <thread>
 #include <utility>
+
+#include "support/expect.hpp"
 
 // NOLINTNEXTLINE(*-reserved-identifier, cert-dcl*, readability-identifier-naming)
 extern "C" std::size_t __sanitizer_get_current_allocated_bytes();
@@ -102,6 +105,12 @@ bool eventually(const std::function<bool()>& holds) {
     left -= std::min<std::chrono::nanoseconds>(now - std::exchange(last, now), 1s);
   }
   return true;
+}
+
+pid_t fork_when_alone() {
+  expect(eventually([] { return thread_count() == (thread_sanitizer ? 2 : 1); }));
+  std::fflush(nullptr);
+  return ::fork();
 }
 
 scoped_variable::scoped_variable(const char* name, const char* value) : name_(name), before_(value_of_variable(name)) {

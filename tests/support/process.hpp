@@ -1,6 +1,8 @@
 // What the whole process holds and has done, as the kernel and the allocator see it.
 #pragma once
 
+#include <sys/types.h>
+
 #include <chrono>
 #include <functional>
 #include <optional>
@@ -53,6 +55,10 @@ std::chrono::nanoseconds thread_cpu_time() noexcept;
 
 /// Blocks until `holds()`, for a state that no event announces. False if it never did in a long while.
 bool eventually(const std::function<bool()>& holds);
+
+/// Forks once the threads that earlier tests left to finish, such as the one that closes sockets, have ended. In the
+/// child of a process with several, a lock may be held for ever, and ThreadSanitizer allows no new thread.
+pid_t fork_when_alone();
 
 /// Sets an environment variable while it lives; null unsets it. No other thread may be reading the environment.
 class scoped_variable {

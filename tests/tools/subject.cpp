@@ -150,8 +150,26 @@ task<> pass_on(plait::channel<int> from, plait::channel<int> to) {
   to.close();
 }
 
+/// Keeps its thread until another task has run.
+void outlast_another_task() {
+  const auto other = plait::spawn(named("other", plait::yield()));
+  while (!other.done()) {
+  }
+}
+
+/// On one processor, each of these ends only by losing it.
+task<> displaced() {
+  co_await plait::spawn(named("caller", plait::blocking(outlast_another_task)));
+  co_await plait::spawn([] {
+    plait::this_task::set_name("spinner");
+    while (plait::this_runtime::stats().preemptions == 0) outlast_another_task();
+  });
+}
+
 /// A token goes round a ring of tasks, which sometimes move to another thread.
 task<> ring() {
+  // However slowly other threads wake, a second processor takes part.
+  while (plait::this_runtime::stats().procs > 1 && plait::this_runtime::stats().steals == 0) outlast_another_task();
   std::vector<plait::channel<int>> links;
   std::generate_n(std::back_inserter(links), 8, [] { return plait::channel<int>(1); });
   co_await links[0].send(std::stoi(argument));
@@ -161,17 +179,24 @@ task<> ring() {
   });
 }
 
+std::size_t waiting_for(plait::wait_reason reason) {
+  return plait::this_runtime::stats().waiting_tasks[static_cast<std::size_t>(reason)];
+}
+
 /// Tasks are in the middle of things as the trace starts, or as the flight recorder's window does.
 task<> midway(bool in_flight) {
   plait::spawn(named("early sleeper", plait::sleep(1h)));
   plait::spawn(named("early waiter", plait::shield(plait::timeout(1h, gate.wait()))));
+  while (waiting_for(plait::wait_reason::timer) == 0 || waiting_for(plait::wait_reason::event) == 0)
+    co_await plait::sleep(1ms);
   if (in_flight) plait::start_flight_recorder(100ms);
   co_await plait::spawn(named("forgotten", plait::sleep(5ms)));
-  auto late = plait::spawn(named("late riser", plait::sleep(in_flight ? 500ms : 100ms)));
-  co_await plait::sleep(5ms);
   if (!in_flight) plait::start_trace(argument);
-  co_await late;
-  if (in_flight) plait::save_flight_recording(argument);
+  co_await plait::spawn([in_flight]() -> task<> {
+    plait::this_task::set_name("late riser");
+    co_await plait::sleep(in_flight ? 500ms : 20ms);
+    if (in_flight) plait::save_flight_recording(argument);
+  });
   plait::stop_trace();
   gate.set();
 }
@@ -181,8 +206,7 @@ task<> until_input() {
   auto stuck = plait::spawn(crossed_locks());
   plait::spawn([] {
     // Its own dump, once every other task waits.
-    while (plait::this_runtime::stats().active_tasks > 1 ||
-           plait::this_runtime::stats().waiting_tasks[static_cast<std::size_t>(plait::wait_reason::select)] < 3)
+    while (plait::this_runtime::stats().active_tasks > 1 || waiting_for(plait::wait_reason::select) < 3)
       std::this_thread::sleep_for(1ms);
     std::cout << plait::this_runtime::dump() << '\n' << std::flush;
     await_input();
@@ -209,6 +233,7 @@ int main(int argc, char** argv) try {
                                                         {"woken-by-input", woken_by_input},
                                                         {"endless-sleep", endless_sleep},
                                                         {"odd-names", odd_names},
+                                                        {"displaced", displaced},
                                                         {"ring", ring},
                                                         {"started-midway", [] { return midway(false); }},
                                                         {"flight", [] { return midway(true); }},

@@ -1,7 +1,6 @@
 """The execution trace, through plait-trace."""
 import json
 import random
-import resource
 import struct
 import unittest
 from collections import defaultdict
@@ -12,11 +11,6 @@ from programs import DIAGNOSE, ODD_NAMES, RECORDED, SUBJECT, TOOL, ProgramTest, 
 CAUSES = {"GET /thumbnail": "execution", "GET /status": "scheduler wait", "GET /quote": "network wait",
           "GET /cart": "sync wait", "GET /retry": "timer wait", "GET /scan": "syscall execution",
           "GET /query": "syscall blocking", "GET /report": "preempted"}
-
-
-def cpu_of_children() -> float:
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return used.ru_utime + used.ru_stime
 
 
 def chief_cause(row: dict[str, float]) -> str:
@@ -31,7 +25,8 @@ class TraceTest(ProgramTest):
     def events(self) -> list[dict[str, Any]]:
         return list(json.loads(self.output(TOOL, "json", self.trace))["traceEvents"])
 
-    def check_chief_causes(self) -> None:
+    def test_a_recorded_trace_puts_each_slow_request_under_its_cause(self) -> None:
+        self.trace = RECORDED
         tasks, regions = self.tables()
         self.assertEqual({name: chief_cause(tasks[name]) for name in CAUSES}, CAUSES, tasks)
         self.assertEqual({name: chief_cause(row) for name, row in regions.items()},
@@ -39,21 +34,22 @@ class TraceTest(ProgramTest):
         self.assertGreater(tasks["hasher"]["scheduler wait"], 0)  # It is a child, and waited for its first run.
         self.assertLessEqual({"hand-off", "preemption"}, {each["name"] for each in self.events() if each["ph"] == "i"})
 
-    def test_a_recorded_trace_puts_each_slow_request_under_its_cause(self) -> None:
-        self.trace = RECORDED
-        self.check_chief_causes()
+    def test_a_task_that_loses_its_processor_is_shown_to_have(self) -> None:
+        self.record(SUBJECT, "displaced", PLAIT_PROCS=1)
+        tasks = self.tables()[0]
+        self.assertGreater(tasks["caller"]["syscall blocking"], 0)
+        self.assertGreater(tasks["spinner"]["preempted"], 0)
+        self.assertLessEqual({"hand-off", "preemption"}, {each["name"] for each in self.events() if each["ph"] == "i"})
 
-    def test_each_slow_request_is_put_under_its_cause(self) -> None:
-        before = cpu_of_children()
+    def test_each_slow_request_has_time_under_its_cause(self) -> None:
+        # Which cause comes first depends on the machine's load, and so does whether a processor is taken in time.
         self.record(DIAGNOSE)
-        # Three requests compute for 0.1 s each. If they were kept from a CPU, that is truly what made them slow.
-        if cpu_of_children() - before > 0.29:
-            self.check_chief_causes()
         tasks = self.tables()[0]
         for name, cause in CAUSES.items():
             self.assertEqual(tasks[name]["count"], 1)
             self.assertGreaterEqual(total(tasks[name]), 99.5)
-            self.assertGreater(tasks[name][cause], 0, name)
+            if cause not in ("syscall blocking", "preempted"):
+                self.assertGreater(tasks[name][cause], 0, name)
         for cause in ("network wait", "timer wait"):
             self.assertEqual([CAUSES[name] for name in CAUSES if tasks[name][cause] > 0], [cause])
 

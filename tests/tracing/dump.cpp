@@ -170,9 +170,10 @@ TEST_CASE("a task that computes or blocks past the threshold is named once") {
   const bool computes = GENERATE(true, false);
   const log_capture log;
   on_runtime({.procs = 2, .stall_threshold = 10ms}, [&](runtime& rt) {
-    const auto stall = [&] {
+    const auto stall = [&]() -> task<> {
       this_task::set_name("parser");
-      while (log.count("stall") == 0) {
+      co_await yield();  // On a busy machine, the run so far may have been reported, while it had no name.
+      while (log.count("parser") == 0) {
         if (!computes) std::this_thread::sleep_for(1ms);
       }
       std::this_thread::sleep_for(30ms);
@@ -181,7 +182,7 @@ TEST_CASE("a task that computes or blocks past the threshold is named once") {
     rt.block_on([&] { return timeout(1h, stall); });
     expect_contains(log.text(), "[warning] stall: task \"parser\" spawned at " + here(site) + " has held thread");
   });
-  CHECK(log.count() == 1);
+  CHECK(log.count("parser") == 1);
 }
 
 TEST_CASE("stall reports come at most once a second") {
