@@ -21,6 +21,10 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wnon-virtual-dtor -Wimplicit-fallt
   -Wno-missing-field-initializers) # Designated initialisers leave fields at their defaults on purpose.
 if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
   add_compile_options(-Wshadow)
+elseif(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 15)
+  # Until GCC 15 these often blame right code, such as the joining of two strings.
+  add_compile_options(-Wno-array-bounds -Wno-dangling-reference -Wno-restrict -Wno-stringop-overflow
+    -Wno-stringop-overread)
 endif()
 
 set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers for everything in this build, as given to -fsanitize=")

@@ -97,10 +97,17 @@ class Process:
         return Task(field("runtime", 2), self.name(field("extras")) + site,
                     state + (", cancelled" if status & self.at["cancelled"] else ""), awaits, parent)
 
+    def string(self, address: int) -> bytes:
+        """The contents of a std::string."""
+        if not self.at.get("libcxx"):
+            return read(number(address), number(address + WORD))
+        size, is_long = divmod(read(address, 1)[0], 2)
+        return read(number(address + 2 * WORD), number(address + WORD)) if is_long else read(address + 1, size)
+
     def name(self, extras: int) -> str:
         if not extras or not (string := number(extras + self.at["extras_name"])):
             return ""
-        text = read(number(string), number(string + WORD)).decode("utf-8", "replace")
+        text = self.string(string).decode("utf-8", "replace")
         return '"' + re.sub(r"[\x00-\x1f\x7f]", lambda control: f"\\x{ord(control[0]):02x}", text) + '" '
 
     def location(self, address: int) -> tuple[str, str]:

@@ -91,8 +91,8 @@ task<> check_transfer(Stream near, Stream far) {
   expect(got == head + body);
   expect_eq(co_await reader.async_read_some(net::buffer(got, 0), use_task), 0);
   writer.stream().shutdown_write();
-  expect((co_await as_result(reader.async_read_some(net::buffer(got), use_task))).error() ==
-         std::error_code(asio_error(net::error::eof)));
+  const auto at_end = co_await as_result(reader.async_read_some(net::buffer(got), use_task));
+  expect(at_end.error() == std::error_code(asio_error(net::error::eof)));
 }
 
 }  // namespace

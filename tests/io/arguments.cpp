@@ -112,7 +112,8 @@ TEST_CASE("a transfer that is awaited twice throws, and a wait that holds nothin
   on_each_poller([]() -> task<> {
     const auto once_only = [](auto operation) -> task<> {
       static_cast<void>(co_await operation);
-      expect((co_await ending_of(operation)).misuse);
+      const ending again = co_await ending_of(operation);
+      expect(again.misuse);
     };
     std::array<char, 1> room{};
     auto [near, far] = unix_stream::pair();

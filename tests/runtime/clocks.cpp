@@ -32,7 +32,10 @@ struct manual_clock {
 
 using timed_wait = std::function<task<>(manual_clock::time_point)>;
 
-task<> expect_timeout(auto timed) { expect((co_await as_result(std::move(timed))).error() == std::errc::timed_out); }
+task<> expect_timeout(auto timed) {
+  const auto outcome = co_await as_result(std::move(timed));
+  expect(outcome.error() == std::errc::timed_out);
+}
 
 /// Every way for a task to wait until a time.
 std::vector<timed_wait> timed_waits() {

@@ -26,7 +26,8 @@ void try_extremes(task_group& group) {
     co_await sleep_until(point::min());
     co_await sleep_until(date::min());
     expect_eq(co_await timeout(Span::max(), give_later(1)), 1);
-    expect((co_await as_result(timeout(Span::min(), sleep(1h)))).error() == std::errc::timed_out);
+    const auto at_once = co_await as_result(timeout(Span::min(), sleep(1h)));
+    expect(at_once.error() == std::errc::timed_out);
     expect(!co_await as_result(timeout(2ms, sleep(Span::max()))));
     expect(!co_await as_result(timeout(2ms, sleep_until(point::max()))));
     expect(!co_await as_result(timeout(2ms, sleep_until(date::max()))));

@@ -86,7 +86,8 @@ TEST_CASE("a reader's operation that times out leaves every byte for the next") 
     co_await near.write_all("half");
     co_await in.fill();
     expect_eq(co_await failure_of(timeout(50us, in.read_line())), std::errc::timed_out);
-    expect_eq((co_await select(in.read_exact(room), otherwise)).index(), 1);
+    const auto chosen = co_await select(in.read_exact(room), otherwise);
+    expect_eq(chosen.index(), 1);
     co_await write_and_end(near, " a line\n");
     expect_eq(co_await lines_of(in), "[half a line]");
   });

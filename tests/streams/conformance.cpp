@@ -102,7 +102,10 @@ TEST_CASE("a cancelled read takes nothing, even when bytes are ready") {
     co_await write_and_end(near, "kept");
     co_await scope([&](task_group& group) {
       group.cancel();
-      group.spawn([&]() -> task<> { expect((co_await ending_of(far.read(room))).cancelled); });
+      group.spawn([&]() -> task<> {
+        const ending end = co_await ending_of(far.read(room));
+        expect(end.cancelled);
+      });
     });
     expect_eq(co_await read_to_end(far), "kept");
   });
@@ -147,9 +150,11 @@ TEST_CASE("a read that has lost to a time-out or another case leaves the stream 
   on_each_stream([](auto& near, auto& far) -> task<> {
     std::string letter(1, ' ');
     auto timed = as_result(timeout(1us, far.read(letter)));
-    expect((co_await timed).error() == std::errc::timed_out);
+    const auto late = co_await timed;
+    expect(late.error() == std::errc::timed_out);
     auto chosen = select(timeout(1h, far.read(letter)), otherwise);
-    expect_eq((co_await chosen).index(), 1);
+    const auto other = co_await chosen;
+    expect_eq(other.index(), 1);
     co_await near.write_all("x");
     co_await far.read_exact(letter);
     expect_eq(letter, "x");
@@ -199,10 +204,12 @@ TEST_CASE("readable waits for bytes and takes none") {
 
 TEST_CASE("readiness loses a race to a task that finishes") {
   on_each_stream([](auto& near, auto& far) -> task<> {
-    const auto finish_late = []() -> task<bool> { co_return (co_await ending_of(sleep(1h))).cancelled; };
-    expect_eq((co_await race(finish_late, near.writable())).index(), 0);
+    const auto finish_late = [] { return ending_of(sleep(1h)); };
+    const auto against_writable = co_await race(finish_late, near.writable());
+    expect_eq(against_writable.index(), 0);
     co_await near.write_all("x");
-    expect_eq((co_await race(finish_late, far.readable())).index(), 0);
+    const auto against_readable = co_await race(finish_late, far.readable());
+    expect_eq(against_readable.index(), 0);
   });
 }
 

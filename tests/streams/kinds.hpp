@@ -65,7 +65,8 @@ task<> write_and_end(Stream& stream, std::string_view bytes) {
 /// The error that `what` fails with; empty if none.
 template <class Work>
 task<std::error_code> failure_of(Work what) {
-  co_return (co_await as_result(std::move(what))).error();
+  const auto outcome = co_await as_result(std::move(what));
+  co_return outcome.error();
 }
 
 /// Checks that `op` has to wait, and awaits it beside `meanwhile`. One that has been attempted must not be moved.

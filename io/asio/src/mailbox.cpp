@@ -28,7 +28,7 @@ void mailbox::run_all(message* first) noexcept {
 void mailbox::keep_exception() noexcept {
   std::exception_ptr error = std::current_exception();
   bell_.ring([&] {
-    if (!error_) error_.swap(error);
+    if (!error_) std::swap(error_, error);
   });
   if (error) lowlevel::log_current_exception("another handler of the same Asio operation had thrown first");
 }

@@ -14,6 +14,12 @@ extern "C" {
 namespace plait::detail {
 namespace {
 
+#ifdef _LIBCPP_VERSION
+constexpr bool has_libcxx_strings = true;
+#else
+constexpr bool has_libcxx_strings = false;
+#endif
+
 // Each returns members of the object, with a comma in front.
 
 std::string layout_fact(const char* name, std::uintptr_t value) {
@@ -48,7 +54,7 @@ std::string describe_task_layout() {
          layout_fact("cancelled", status::cancelled | status::cancel_pending) + layout_fact("parked", status::parked) +
          layout_fact("done", status::done) + layout_fact("reference", status::reference) +
          layout_fact("reason_shift", status::reason_shift) + layout_fact("reason_mask", status::reason_mask) +
-         layout_fact("body", traits::body);
+         layout_fact("body", traits::body) + layout_fact("libcxx", has_libcxx_strings);
 }
 
 std::string describe_thread_layout() {

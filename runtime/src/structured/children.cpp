@@ -199,7 +199,7 @@ void children::note_failure(child_record& child) noexcept {
   child.traits &= static_cast<std::uint8_t>(~traits::failed);
   {
     const spin_guard guard(lock_);
-    if (!error_) error_.swap(error);
+    if (!error_) std::swap(error_, error);
   }
   if (error) detail::log_lost_exception(&child, error, "a sibling had failed first");
   cancel();
