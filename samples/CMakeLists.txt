@@ -17,3 +17,6 @@ plait_program_needs(database SQLite::SQLite3)
 plait_program_needs(http plait::tls Beast::Beast)
 plait_program_needs(websocket plait::asio Beast::Beast)
 plait_add_programs(samples PREFIX sample_ LINK samples_support)
+if(PLAIT_SANITIZE AND TARGET sample_websocket) # Instrumented, Beast takes longer to optimise than the whole runtime.
+  target_compile_options(sample_websocket PRIVATE -O0)
+endif()

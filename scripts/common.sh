@@ -15,6 +15,9 @@ usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
 
 is_debian_12() { grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release; }
 
+# .ci/run runs scripts side by side, and apt-get fails if another is at work. This waits its turn.
+apt_get=(flock "$root/scripts/common.sh" apt-get -qq)
+
 # require PACKAGE...: on Debian 12, installs those that are missing. Elsewhere names them, and lets the build try.
 require() {
   local package missing=() as_root=()
@@ -33,9 +36,20 @@ require() {
   fi
   echo "Installing ${missing[*]}" >&2
   # One unreachable source fails the update, though Debian's own lists may have arrived.
-  "${as_root[@]}" apt-get update -qq >&2 || echo "Going on with the package lists at hand." >&2
+  "${as_root[@]}" "${apt_get[@]}" update >&2 || echo "Going on with the package lists at hand." >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-    apt-get install -qq --no-install-recommends --no-remove "${missing[@]}" >&2 </dev/null
+    "${apt_get[@]}" install --no-install-recommends --no-remove "${missing[@]}" >&2 </dev/null
+}
+
+# unpack FOLDER PACKAGE...: puts the files of these Debian packages in FOLDER, unless they are there, and installs nothing.
+unpack() {
+  local folder=$1 package
+  shift
+  [[ -e $folder/requested && $(<"$folder/requested") == "$*" ]] && return
+  rm -rf "$folder" && mkdir -p "$folder"
+  env -C "$folder" "${apt_get[@]}" download "$@" >&2 || fail "could not fetch $*; try apt-get update"
+  for package in "$folder"/*.deb; do dpkg-deb --extract "$package" "$folder" && rm "$package"; done
+  echo "$*" >"$folder/requested"
 }
 
 # require_build_tools [PACKAGE...]: what every preset needs, and these.
@@ -54,14 +68,11 @@ require_test_tools() {
 
 require_for_preset() { [[ $1 != *san ]] || require libclang-rt-19-dev llvm-19; }
 
-# Installing Debian's prometheus would also start its server, so promtool alone is unpacked, under build/.
+# Installing Debian's prometheus would also start its server.
 require_promtool() {
-  local folder=$root/build/promtool
-  have promtool || [[ -x $folder/promtool ]] || ! is_debian_12 && return
-  mkdir -p "$folder"
-  env -C "$folder" apt-get download -qq prometheus >&2 || fail "could not fetch promtool; try apt-get update"
-  dpkg-deb --fsys-tarfile "$folder"/prometheus_*.deb | tar -x -C "$folder" --strip-components=3 ./usr/bin/promtool
-  rm "$folder"/prometheus_*.deb
+  have promtool || ! is_debian_12 && return
+  unpack "$root/build/promtool" prometheus
+  ln -sf usr/bin/promtool "$root/build/promtool/promtool"
 }
 
 # conda_environment FOLDER PACKAGE...: makes it from conda-forge, unless it was already made from the same list.
@@ -69,8 +80,10 @@ conda_environment() {
   local folder=$1
   shift
   [[ -e $folder/requested && $(<"$folder/requested") == "$*" ]] && return
+  have micromamba || fail "this needs micromamba, to fetch $1 from conda-forge"
   rm -rf "$folder"
-  micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$@" >&2 && echo "$*" >"$folder/requested"
+  micromamba create --yes --quiet --prefix "$folder" --channel conda-forge "$@" >&2 || fail "could not fetch $*"
+  echo "$*" >"$folder/requested"
 }
 
 # configure PRESET [CMAKE_ARGUMENT...]. Like build, it leaves standard output to whatever runs next.
