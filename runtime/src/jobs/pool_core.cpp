@@ -5,6 +5,8 @@
 #include "os/affinity.hpp"
 #include "task/tasks.hpp"
 
+#include <algorithm>
+
 namespace plait::detail {
 namespace {
 
@@ -17,7 +19,7 @@ std::size_t most_lingering_runners(const scheduler& target) noexcept {
 }  // namespace
 
 pool_core::pool_core(scheduler& target, std::size_t concurrency, std::size_t queue_limit)
-    : scheduler_(target), queue_limit_(queue_limit), most_lingering_(most_lingering_runners(target)) {
+    : scheduler_(target), queue_limit_(queue_limit), cpus_(most_lingering_runners(target)) {
   resize(concurrency);
 }
 
@@ -82,19 +84,27 @@ void pool_core::wake_waiters(lowlevel::wake_list& wakes) noexcept {
   }
 }
 
+void pool_core::choose_runner(change& locked) noexcept {
+  runner& chosen = *idle_runners_.pop_front();
+  ++runners_out_;
+  ++spares_;
+  launching_.fetch_add(1, std::memory_order_relaxed);
+  if (const nanos since = std::exchange(idle_since_, 0); since != 0)
+    lingering_pays_ = monotonic_now() - since < 2 * tuning::pool_linger;
+
+  const auto procs = static_cast<std::size_t>(scheduler_.pool().procs());
+  chosen.wants_threads = concurrency_ > procs;
+  locked.later.to_launch = &chosen;
+  // Once jobs could fill the CPUs, one more is not worth preempting them at once, as woken work would.
+  if (slots_.taken() >= std::clamp<std::size_t>(cpus_, 1, procs)) locked.later.launch_as = task_class::ordinary;
+}
+
 void pool_core::settle(change& locked) noexcept {
   if (!submitters_.empty() || !watchers_.empty()) wake_waiters(locked.later.wakes);
   if (spares_ == 0 && may_start()) {
     if (queue_.empty()) close_inbox();
     // If every runner is out, one of them has no slot, and is on its way to take_next().
-    if (!queue_.empty() && !idle_runners_.empty()) {
-      locked.later.to_launch = idle_runners_.pop_front();
-      ++runners_out_;
-      ++spares_;
-      launching_.fetch_add(1, std::memory_order_relaxed);
-      if (const nanos since = std::exchange(idle_since_, 0); since != 0)
-        lingering_pays_ = monotonic_now() - since < 2 * tuning::pool_linger;
-    }
+    if (!queue_.empty() && !idle_runners_.empty()) choose_runner(locked);
   }
   const bool has_news = !queue_.empty() || stage_ != pool_stage::open;
   if (has_news != has_news_.load(std::memory_order_relaxed)) has_news_.store(has_news, std::memory_order_relaxed);
@@ -161,7 +171,7 @@ void pool_core::retire(runner& self) noexcept {
 inline job_entry* pool_core::start_first(runner& self, change& locked) noexcept {
   job_entry* job = may_start() ? queue_.claim_first(locked.later.emptied) : nullptr;
   if (job == nullptr) {
-    self.may_linger = lingering_pays_ && may_start() && stage_ == pool_stage::open && spares_ <= most_lingering_;
+    self.may_linger = lingering_pays_ && may_start() && stage_ == pool_stage::open && spares_ <= cpus_;
     return nullptr;
   }
   --spares_;

@@ -117,6 +117,7 @@ class pool_core {
   void close_inbox() noexcept;
   void open_inbox_if_safe() noexcept;
   void accept(job_submitter& who) noexcept;
+  void choose_runner(change& locked) noexcept;
   job_entry* start_first(runner& self, change& locked) noexcept;
   void retire(runner& self) noexcept;
   void settle(change& locked) noexcept;
@@ -130,7 +131,7 @@ class pool_core {
 
   scheduler& scheduler_;
   const std::size_t queue_limit_;
-  const std::size_t most_lingering_;
+  const std::size_t cpus_;  // as many runners may linger; zero in a simulation, or with one CPU
   std::atomic<int> launching_{0};  // runners that have been chosen under the lock, and are not queued yet
 
   struct alignas(cache_line) {
@@ -172,12 +173,13 @@ class [[nodiscard]] pool_core::change {
     follow_up& operator=(const follow_up&) = delete;
     ~follow_up() {
       if (to_launch == nullptr) return;
-      to_launch->launch(pool.scheduler_);
+      to_launch->launch(pool.scheduler_, launch_as);
       pool.launching_.fetch_sub(1, std::memory_order_release);  // see advance_to()
     }
 
     pool_core& pool;
     runner* to_launch = nullptr;
+    task_class launch_as = task_class::woken;
     lowlevel::wake_list wakes;
     job_queue::level emptied;
   };

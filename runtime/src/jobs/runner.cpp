@@ -1,6 +1,7 @@
 #include "jobs/runner.hpp"
 
 #include "jobs/pool_core.hpp"
+#include "scheduler/timer_signal.hpp"
 #include "scheduler/worker.hpp"
 #include "task/tasks.hpp"
 
@@ -20,14 +21,28 @@ runner::runner(pool_core& pool) noexcept
   extras = nullptr;
 }
 
-void runner::launch(scheduler& target) noexcept {
+void runner::launch(scheduler& target, task_class as) noexcept {
   traits = 0;
   resume = static_cast<step&>(*this);
   idle_since = 0;
   runtime_id().store(target.id(), std::memory_order_relaxed);
   note_ready(*this);
-  // As woken work and in no submission: the pool has admitted it already, and its job may be one that others wait for.
-  target.inject(runnable(*this), task_class::woken, true);
+  // In no submission, which could hold it back: its job may be one that the running ones wait for.
+  target.inject(runnable(*this), as, true);
+}
+
+runner::usage runner::read_usage() noexcept { return {current.self->hold().cpu_time(), count_own_sleeps()}; }
+
+/// The monitor notices only calls that outlast two of its looks. With shorter ones, a runner would keep its processor,
+/// and no more jobs would be in flight than there are processors.
+bool runner::leave_processor_if_blocking(nanos elapsed) noexcept {
+  if (!usage_at_start_) return false;
+  const usage now = read_usage();
+  if (now.sleeps == usage_at_start_->sleeps || 2 * (now.cpu_time - usage_at_start_->cpu_time) > elapsed) return false;
+  worker& self = *current.self;
+  self.release_processor();
+  start_coarse_timer(self.hold());
+  return true;
 }
 
 inline bool runner::should_yield() noexcept {
@@ -45,7 +60,7 @@ inline bool runner::should_yield() noexcept {
   const nanos in_quarter_turn = jobs_in_turn_ * (tuning::maintenance_period / 4) / elapsed;
   until_reading_ = jobs_per_reading_ =
       static_cast<int>(std::clamp<nanos>(in_quarter_turn, 1, tuning::most_switches_per_round));
-  return elapsed >= tuning::maintenance_period;
+  return elapsed >= tuning::maintenance_period && !leave_processor_if_blocking(elapsed);
 }
 
 runner::lingering runner::linger() noexcept {
@@ -72,6 +87,8 @@ void runner::serve() noexcept {
   turn_began_ = monotonic_now();
   jobs_in_turn_ = 0;
   until_reading_ = jobs_per_reading_;
+  usage_at_start_.reset();
+  if (jobs_per_reading_ == 1 && wants_threads && shared.config().preemption) usage_at_start_ = read_usage();
   for (lingering outcome = lingering::found_work; outcome != lingering::must_yield;) {
     const bool leaves = outcome == lingering::gave_up;
     job_entry* job = pool.take(*this, leaves);
