@@ -27,7 +27,8 @@ plait::task<bool> service::await_request(plait::buffered_reader& in, seconds idl
 }
 
 plait::task<bool> has_more(plait::buffered_reader& in) {
-  if (in.buffered().empty()) static_cast<void>(co_await plait::select(plait::as_result(in.fill()), plait::otherwise));
+  if (in.buffered().empty())
+    static_cast<void>(co_await plait::select_biased(plait::as_result(in.fill()), plait::otherwise));
   co_return !in.buffered().empty();
 }
 

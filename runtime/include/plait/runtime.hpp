@@ -13,6 +13,7 @@
 #include <plait/runtime/parallel.hpp>
 #include <plait/runtime/placement.hpp>
 #include <plait/runtime/race.hpp>
+#include <plait/runtime/retry.hpp>
 #include <plait/runtime/runtime.hpp>
 #include <plait/runtime/scope.hpp>
 #include <plait/runtime/select.hpp>
@@ -25,6 +26,7 @@
 #include <plait/runtime/this_task.hpp>
 #include <plait/runtime/thread_pool.hpp>
 #include <plait/runtime/timeout.hpp>
+#include <plait/runtime/timer.hpp>
 #include <plait/runtime/trace.hpp>
 #include <plait/runtime/when_all.hpp>
 #include <plait/runtime/yield.hpp>

@@ -23,8 +23,9 @@ detail::simulation* simulated_world() noexcept {
 sleep_operation::sleep_operation(steady_clock::time_point until, steady_clock::time_point now) noexcept
     : due_(until <= now) {
   deadline = until;
-  if (!due_)
-    duration_bits = static_cast<std::uint8_t>(std::bit_width(static_cast<std::uint64_t>((until - now).count())));
+  if (due_) return;
+  span_ = until - now;
+  duration_bits = static_cast<std::uint8_t>(std::bit_width(static_cast<std::uint64_t>((until - now).count())));
 }
 
 bool sleep_operation::attempt() noexcept {
@@ -59,6 +60,10 @@ bool sleep_operation::attempt() noexcept {
   if (detail::current.self == nullptr) [[unlikely]]
     return mark(state::idle);
   detail::current.self->shared().pool().processors()[processor]->timers().remove(*this);
+}
+
+steady_clock::time_point clock_sleep_operation::estimate() const noexcept {
+  return simulated_world() != nullptr ? deadline : lowlevel::deadline_after(when_ - now_());
 }
 
 bool clock_sleep_operation::read_clock() noexcept {

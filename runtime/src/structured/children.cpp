@@ -1,4 +1,5 @@
 #include <plait/runtime/lowlevel/children.hpp>
+#include <plait/runtime/lowlevel/failure.hpp>
 #include <plait/runtime/spawn.hpp>
 
 #include "scheduler/entries.hpp"
@@ -13,6 +14,16 @@ using detail::current;
 namespace status = detail::status;
 namespace traits = detail::traits;
 
+namespace {
+
+/// Call it before the child is marked as cancelled. Of two causes that come at once, either may stay.
+void note_cause(child_record& child, cancel_cause cause) noexcept {
+  if ((child.status().load(std::memory_order_relaxed) & (status::cancelled | status::cancel_pending)) == 0)
+    child.cause.store(cause, std::memory_order_relaxed);
+}
+
+}  // namespace
+
 void children::initialise(child_record& child) noexcept {
   detail::inherit_locals(child);
   child.link = this;
@@ -26,8 +37,11 @@ void children::initialise(child_record& child) noexcept {
 
 /// Needs the lock. Nobody else knows the child yet.
 void children::link(child_record& child) noexcept {
-  child.cancel_sent = cancelled_;
-  if (cancelled_) child.status().fetch_or(status::cancelled, std::memory_order_relaxed);
+  child.cancel_sent = cause_ != cancel_cause::none;
+  if (child.cancel_sent) {
+    note_cause(child, cause_);
+    child.status().fetch_or(status::cancelled, std::memory_order_relaxed);
+  }
   running_.push_back(child);
   ++active_;
 }
@@ -39,11 +53,10 @@ void children::start_body(child_record& child) noexcept {
 
 /// Needs the lock.
 inline bool children::needs_shard() const noexcept {
-  return active_ >= child_shard::size && limit_ == SIZE_MAX && binding_ == nullptr && !cancelled_;
+  return active_ >= child_shard::size && limit_ == SIZE_MAX && binding_ == nullptr && cause_ == cancel_cause::none;
 }
 
-[[gnu::noinline]] void children::adopt(child_record& child) noexcept {
-  initialise(child);
+[[gnu::always_inline]] inline void children::admit(child_record& child) noexcept {
   bool is_large = false;
   {
     const spin_guard guard(lock_);
@@ -55,6 +68,18 @@ inline bool children::needs_shard() const noexcept {
     form_shard();
   detail::note_ready(child);
   detail::queue_spawned(child, child.runtime_id().load(std::memory_order_relaxed), false);
+}
+
+[[gnu::noinline]] void children::adopt(child_record& child) noexcept {
+  initialise(child);
+  admit(child);
+}
+
+[[gnu::noinline]] child_record& children::adopt_retained(child_record& child) noexcept {
+  initialise(child);
+  child.status().fetch_add(status::reference, std::memory_order_relaxed);
+  admit(child);
+  return child;
 }
 
 void children::form_shard() noexcept {
@@ -168,7 +193,7 @@ std::size_t children::retain_uncancelled(std::span<child_record*> batch) noexcep
   return count;
 }
 
-void children::cancel(bool body_too) noexcept {
+void children::cancel(bool body_too, cancel_cause cause) noexcept {
   // Cancelling runs users' stop callbacks, so it happens outside the lock, on children that a reference keeps. The
   // group may end as soon as the lock is left, so between two batches the caller counts as an offer: as a child, it
   // would fill a place below the limit.
@@ -179,7 +204,7 @@ void children::cancel(bool body_too) noexcept {
     wake_list wakes;
     {
       const spin_guard guard(lock_);
-      cancelled_ = true;
+      if (cause_ == cancel_cause::none) cause_ = cause;
       if (body_too && body_ != nullptr && !std::exchange(body_->cancel_sent, true)) batch[count++] = retain(*body_);
       count += retain_uncancelled(std::span(batch).subspan(count));
       const bool counted = std::exchange(more, has_uncancelled(shards_) || has_uncancelled(running_));
@@ -187,22 +212,20 @@ void children::cancel(bool body_too) noexcept {
       if (!more && counted && --offers_ == 0 && all_ended()) joiner_.wake_one(wakes);
     }
     for (child_record* child : std::span(batch).first(count)) {
-      detail::cancel(*child);
+      detail::cancel_child(*child, cause);
       detail::release(*child);
     }
   } while (more);
 }
 
 void children::note_failure(child_record& child) noexcept {
-  std::exception_ptr error = std::move(detail::error_of(child));
-  std::destroy_at(&detail::error_of(child));
-  child.traits &= static_cast<std::uint8_t>(~traits::failed);
+  std::exception_ptr error = detail::take_error(child);
   {
     const spin_guard guard(lock_);
     if (!error_) std::swap(error_, error);
   }
   if (error) detail::log_lost_exception(&child, error, "a sibling had failed first");
-  cancel();
+  cancel(true, cancel_cause::failed_sibling);
 }
 
 /// Needs the lock. Returns a held child that takes this one's place, or null.
@@ -261,7 +284,7 @@ inline child_record* children::unlink(child_record& child, wake_list& wakes) noe
   const ticket wait(group_.parent_);
   waiter_.bind(wait);
   group_.joiner_.push_back(waiter_);
-  if (with_timer(deadline_, [](auto& timer) { return timer.try_complete(); })) return advance(false);
+  if (with_timer(group_.deadline_, [](auto& timer) { return timer.try_complete(); })) return advance(false);
   if (!park(wait)) advance(false);
 }
 
@@ -269,20 +292,20 @@ void children::join_awaiter::wake(detail::step& woken) noexcept { static_cast<jo
 
 bool children::join_awaiter::park(ticket wait) noexcept {
   const auto is_due = [wait](auto& timer) { return !timer.begin_wait(wait); };
-  if (!group_.stopping_ && with_timer(deadline_, is_due)) return false;
+  if (!group_.stopping_ && with_timer(group_.deadline_, is_due)) return false;
   return wait.park(wait_reason::children, !group_.stopping_);
 }
 
 [[gnu::noinline]] void children::join_awaiter::advance(bool woken) noexcept {
   children& group = group_;
   for (;; woken = false) {
-    const bool expired = with_timer(deadline_, has_expired);
+    const bool expired = with_timer(group.deadline_, has_expired);
     // Only if the last child woke us has it surely left the lock, which goes with the group.
     if (woken && waiter_.current() == waiter::state::completed) break;
     if (!group.stopping_ && (expired || group.parent_.is_cancelled())) {
       group.stopping_ = true;
       group.timed_out_ = expired;
-      group.cancel();
+      group.cancel(true, expired ? cancel_cause::deadline : detail::cause_of_cancellation(group.parent_));
     }
     const ticket wait(group.parent_);
     {
@@ -295,6 +318,13 @@ bool children::join_awaiter::park(ticket wait) noexcept {
     if (park(wait)) return;
   }
   current.next = coroutine_;
+}
+
+steady_clock::time_point children::deadline() const noexcept {
+  if (clock_sleep_operation* const* other = std::get_if<1>(&deadline_); other != nullptr && *other != nullptr)
+    return (*other)->estimate();
+  sleep_operation* const* steady = std::get_if<0>(&deadline_);
+  return steady != nullptr && *steady != nullptr ? (*steady)->deadline : steady_clock::time_point::max();
 }
 
 std::exception_ptr children::interruption() const {
@@ -321,3 +351,8 @@ void children::vacancy_operation::delist() noexcept {
 }
 
 }  // namespace plait::lowlevel
+
+void plait::detail::cancel_child(child_record& child, cancel_cause cause) noexcept {
+  lowlevel::note_cause(child, cause);
+  cancel(child);
+}

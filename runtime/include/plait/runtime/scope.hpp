@@ -4,17 +4,49 @@
 #include <plait/runtime/lowlevel/children.hpp>
 #include <plait/runtime/options.hpp>
 #include <plait/runtime/shield.hpp>
+#include <plait/runtime/spawn.hpp>
 
 // After the other includes, which would remove its macros.
 #include <plait/runtime/detail/overloads_begin.hpp>
 
 namespace plait {
 
+/// The means to cancel one child of a `task_group`. Dropping it does nothing to the child, and it may outlive the
+/// scope.
+class [[nodiscard]] child_handle {
+ public:
+  child_handle() noexcept = default;
+  child_handle(child_handle&& other) noexcept : child_(std::exchange(other.child_, nullptr)) {}
+  child_handle& operator=(child_handle other) noexcept {
+    std::swap(child_, other.child_);
+    return *this;
+  }
+  ~child_handle() {
+    if (child_ != nullptr) detail::release(*child_);
+  }
+
+  /// Cancels the child, and does not wait for it. That is no error, and spares its siblings. It does nothing if the
+  /// child has ended, or the handle is empty. Threads: any.
+  void cancel() const noexcept {
+    if (child_ != nullptr) detail::cancel_child(*child_, cancel_cause::request);
+  }
+
+ private:
+  friend class task_group;
+  explicit child_handle(detail::child_record& retained) noexcept : child_(&retained) {}
+
+  detail::child_record* child_ = nullptr;
+};
+
 /// The children of a `scope`. Its body, its children and any thread may use it until the scope ends.
 class task_group {
   template <class... Parts>
   void start(spawn_site site, Parts&&... parts) {
     children_.spawn(site, std::forward<Parts>(parts)...);
+  }
+  template <class... Parts>
+  child_handle start_cancellable(spawn_site site, Parts&&... parts) {
+    return child_handle(children_.spawn_retained(site, std::forward<Parts>(parts)...));
   }
 
  public:
@@ -25,6 +57,8 @@ class task_group {
 
   /// Starts a child, from what `plait::spawn` takes, and drops its result. Past the scope's limit it waits its turn.
   PLAIT_WITH_ARGUMENTS(spawn, start)
+  /// The same, and returns a `child_handle`.
+  PLAIT_WITH_ARGUMENTS(spawn_cancellable, start_cancellable)
 
   /// Waits until the scope is below its limit, so that a producer need not run ahead. Cancelled: ends at once.
   auto vacancy() noexcept { return lowlevel::children::vacancy_operation(children_); }

@@ -49,11 +49,20 @@ concept may_be_case = !range<C> && !std::integral<std::remove_cvref_t<C>>;
 template <class... Cases>
   requires(sizeof...(Cases) > 0 && (detail::may_be_case<Cases> && ...))
 [[gnu::always_inline]] inline auto select(Cases&&... cases) {
-  return detail::select_operation<decltype(detail::as_case(std::declval<Cases>()))...>(
+  return detail::select_operation<false, decltype(detail::as_case(std::declval<Cases>()))...>(
       detail::as_case(std::forward<Cases>(cases))...);
 }
 
-/// The same for the operations that `make` returns for the elements of a range, as in
+/// A `select` in which the first ready case wins, so one that is always ready starves those behind it. A case that
+/// takes nothing, such as a sleep or `listener.closed()`, never wins over an earlier read whose bytes have arrived.
+template <class... Cases>
+  requires(sizeof...(Cases) > 0)
+auto select_biased(Cases&&... cases) {
+  return detail::select_operation<true, decltype(detail::as_case(std::declval<Cases>()))...>(
+      detail::as_case(std::forward<Cases>(cases))...);
+}
+
+/// A `select` of the operations that `make` returns for the elements of a range, as in
 /// `select(channels, &channel<int>::recv)`. Returns a `selected`. With an empty range it is never ready. It keeps
 /// `make`, and a range that is an rvalue.
 template <detail::range Range, std::invocable<detail::element_of<Range>&> Make>

@@ -8,6 +8,9 @@
 namespace plait {
 namespace detail {
 
+/// For messages. It fits in the padding of a timer.
+using rough_duration = std::chrono::duration<float, std::nano>;
+
 struct timer_waiter : lowlevel::waiter {
   steady_clock::time_point deadline;
   std::uint32_t later = 0;      // for prefetching: the low half of the address of one further on in its list
@@ -28,7 +31,8 @@ class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation
   /// Never ends.
   sleep_operation() noexcept { deadline = steady_clock::time_point::max(); }
   /// Leaves `other` with its deadline, so that a named sleep can bound a whole loop of selects.
-  sleep_operation(sleep_operation&& other) noexcept : due_(other.due_), fresh_(std::exchange(other.fresh_, false)) {
+  sleep_operation(sleep_operation&& other) noexcept
+      : due_(other.due_), fresh_(std::exchange(other.fresh_, false)), span_(other.span_) {
     deadline = other.deadline;
     duration_bits = other.duration_bits;
   }
@@ -39,9 +43,13 @@ class [[nodiscard]] sleep_operation : public lowlevel::operation<sleep_operation
   static void take() noexcept {}
   static void restart() noexcept {}
 
+  /// What it was set for.
+  detail::rough_duration span() const noexcept { return span_; }
+
  private:
   bool due_ = false;
   bool fresh_ = true;  // the first attempt goes by the time that its creator read
+  detail::rough_duration span_{};
 };
 
 /// The operation of `sleep_until` on any clock but the steady one. It sets a steady timer for the time that is left,
@@ -56,16 +64,21 @@ class [[nodiscard]] clock_sleep_operation : public lowlevel::driver<clock_sleep_
   explicit clock_sleep_operation(std::chrono::time_point<Clock, Duration> when) noexcept
       : deadline(lowlevel::deadline_at(when)),
         now_([]() noexcept { return exact_time(Clock::now().time_since_epoch()); }),
-        when_(when.time_since_epoch()) {}
+        when_(when.time_since_epoch()),
+        span_(lowlevel::clamp_span(when_ - now_())) {}
   /// Leaves `other` with its time, as a `sleep_operation` does.
   clock_sleep_operation(clock_sleep_operation&& other) noexcept
-      : deadline(other.deadline), now_(other.now_), when_(other.when_) {}
+      : deadline(other.deadline), now_(other.now_), when_(other.when_), span_(other.span_) {}
 
   bool try_complete() noexcept { return due_ = read_clock(); }
   bool begin_wait(lowlevel::ticket wait) noexcept;
   bool end_wait() noexcept;
   static void take() noexcept {}
   void restart();
+
+  detail::rough_duration span() const noexcept { return span_; }
+  /// Its time on the steady clock, by a new reading of its own. Threads: any, also while it waits.
+  steady_clock::time_point estimate() const noexcept;
 
   /// Its time on the steady clock, by the latest reading of its own.
   steady_clock::time_point deadline;
@@ -79,6 +92,7 @@ class [[nodiscard]] clock_sleep_operation : public lowlevel::driver<clock_sleep_
   steady_clock::duration least_wait_{};
   std::optional<sleep_operation> timer_;
   lowlevel::waiter change_;
+  detail::rough_duration span_;
   bool due_ = false;
 };
 
@@ -125,6 +139,14 @@ class ticker {
       : period_(lowlevel::clamp_span(period)), next_(lowlevel::deadline_after(period_)) {
     if (period_.count() == 0)
       detail::throw_error(std::make_error_code(std::errc::invalid_argument), "a ticker's period must be positive");
+  }
+
+  /// Drops a tick that is due, and counts from now. A `tick` that was created earlier keeps its time.
+  void reset() noexcept { next_ = lowlevel::deadline_after(period_); }
+  /// The same with another period. Throws as the constructor does, and then changes nothing.
+  template <class Rep, class Period>
+  void reset(std::chrono::duration<Rep, Period> period) {
+    *this = ticker(period);
   }
 
   /// Waits for the next tick. Cancelled: the tick is not used up.

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <plait/runtime/cancel_cause.hpp>
+#include <plait/runtime/clock.hpp>
 #include <plait/runtime/yield.hpp>
 
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -17,6 +20,13 @@ std::string name();
 
 /// False outside a task.
 bool is_cancelled() noexcept;
+
+/// Why the task was first cancelled, or `none` unless `is_cancelled()`. A child has the cause of its parent.
+plait::cancel_cause cancel_cause() noexcept;
+
+/// When the first of the enclosing time-outs runs out, if any does. As with cancellation, those beyond a `shield` or a
+/// `spawn` do not count.
+std::optional<steady_clock::time_point> deadline() noexcept;
 
 /// A token that is stopped when the task is cancelled or timed out. Outside a task, or inside a `shield`, one that
 /// never is.

@@ -7,6 +7,9 @@
 namespace plait {
 namespace detail {
 
+/// Reads "timeout of 50 ms set at FILE:LINE".
+std::system_error timeout_error(rough_duration span, spawn_site site);
+
 /// An operation and a timer on one wait: no child task, no frame, and no timer at all if the operation is ready.
 template <class Op, class Timer>
 class [[nodiscard]] timed_operation
@@ -15,7 +18,8 @@ class [[nodiscard]] timed_operation
   static constexpr wait_reason reason = Op::reason;
   static constexpr int cost = Op::cost;
 
-  timed_operation(Op&& op, Timer&& timer) : op_(std::move(op)), timer_(std::move(timer)) {}
+  timed_operation(Op&& op, Timer&& timer, spawn_site site)
+      : op_(std::move(op)), timer_(std::move(timer)), site_(site) {}
 
   bool try_complete() {
     happened_ = op_.try_complete();
@@ -41,7 +45,7 @@ class [[nodiscard]] timed_operation
   void report_abandoned() noexcept { lowlevel::report_abandoned(op_); }
 
   decltype(auto) take() {
-    if (!happened_) throw_error(error(), "timeout");
+    if (!happened_) throw timeout_error(timer_.span(), site_);
     return op_.take();
   }
   std::error_code error() const noexcept {
@@ -58,9 +62,10 @@ class [[nodiscard]] timed_operation
     lowlevel::report_timeout(timer_.deadline);
   }
 
+  bool happened_ = false;  // first, where it fits in the base's padding
   Op op_;
   Timer timer_;
-  bool happened_ = false;
+  spawn_site site_;
 };
 
 template <class T, class Timer>
@@ -73,7 +78,7 @@ lowlevel::fallible<T> run_timed(task<T> body, Timer timer, spawn_site site) {
     if (children.has_error() || !children.timed_out() || children.parent().is_cancelled())
       co_await fail_with(children.take_failure());
     lowlevel::report_timeout(timer.deadline);
-    co_return std::system_error(std::make_error_code(std::errc::timed_out), "timeout");
+    co_return timeout_error(timer.span(), site);
   }
   if constexpr (std::is_void_v<T>) {
     co_return {};
@@ -86,7 +91,7 @@ template <class Timer, class W>
 auto timed(Timer timer, W&& what, spawn_site site) {
   if constexpr (lowlevel::operation_like<W>) {
     return timed_operation<lowlevel::operation_of<W>, Timer>(lowlevel::as_operation(std::forward<W>(what)),
-                                                             std::move(timer));
+                                                             std::move(timer), site);
   } else {
     return run_timed(as_task(std::forward<W>(what)), std::move(timer), site);
   }
@@ -95,8 +100,9 @@ auto timed(Timer timer, W&& what, spawn_site site) {
 }  // namespace detail
 
 /// Awaits `what`. If `duration`, counted from this call, passes first, cancels it, waits for it to unwind, and throws
-/// `std::system_error(timed_out)`. Work that completes all the same returns its result, so nothing is lost. A join
-/// handle that is an rvalue has its task cancelled and joined; a named one is only waited for.
+/// `std::system_error(timed_out)`, which names `duration` and this call's line. Work that completes all the same
+/// returns its result, so nothing is lost. A join handle that is an rvalue has its task cancelled and joined; a named
+/// one is only waited for.
 template <class Rep, class Period, lowlevel::work W>
 auto timeout(std::chrono::duration<Rep, Period> duration, W&& what, spawn_site site = PLAIT_HERE) {
   return detail::timed(sleep(duration), std::forward<W>(what), site);

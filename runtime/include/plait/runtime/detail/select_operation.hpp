@@ -1,9 +1,12 @@
 // A select lists all of its cases on one wait, so the claim that ends the wait also chooses the case. Cases are tried,
-// and listed, in a random order, which gives each the same chance wherever it stands.
+// and listed, in a random order, which gives each the same chance wherever it stands. A biased select keeps
+// to the order in which they are written.
 #pragma once
 
 #include <plait/runtime/detail/ranges.hpp>
+#include <plait/runtime/lowlevel/frame_allocator.hpp>
 #include <plait/runtime/lowlevel/operation.hpp>
+#include <plait/runtime/lowlevel/recheck.hpp>
 
 #include <algorithm>
 #include <array>
@@ -106,7 +109,7 @@ inline constexpr wait_reason select_reason =
     (network_operation<Ops> || ...) ? wait_reason::network : wait_reason::select;
 
 /// `Derived` supplies `any_case(f)`, which calls `f(case, index)` for each case until that returns true, and
-/// `any_case_at_random(f)`, which calls `f(case)` in the same way but in a random order.
+/// `any_case_in_turn(f)`, which calls `f(case)` in the same way, in the order of trying.
 template <class Derived, bool Retries>
 class select_base : public lowlevel::driver<Derived, Retries> {
  public:
@@ -121,6 +124,7 @@ class select_base : public lowlevel::driver<Derived, Retries> {
         return false;
       });
       if (chosen_ == no_case) return false;
+      cases().reconsider();
     }
     forfeit();
     return true;
@@ -133,12 +137,15 @@ class select_base : public lowlevel::driver<Derived, Retries> {
     });
   }
 
+  /// A last chance to change `chosen_`, while nothing is listed.
+  static void reconsider() noexcept {}
+
  protected:
   /// Calls `list(case)` for each case, until one returns false. True if none did.
   template <class List>
   bool list_cases(List list) {
     try {
-      return !cases().any_case_at_random([&](auto& op) { return !list(op); });
+      return !cases().any_case_in_turn([&](auto& op) { return !list(op); });
     } catch (...) {
       if (!end_wait()) throw;
       return false;
@@ -151,8 +158,8 @@ class select_base : public lowlevel::driver<Derived, Retries> {
   Derived& cases() noexcept { return static_cast<Derived&>(*this); }
 };
 
-template <class... Ops>
-class [[nodiscard]] select_operation : public select_base<select_operation<Ops...>, (Ops::retries || ...)> {
+template <bool Biased, class... Ops>
+class [[nodiscard]] select_operation : public select_base<select_operation<Biased, Ops...>, (Ops::retries || ...)> {
   template <class Op>
   static constexpr bool is_otherwise = std::is_same_v<Op, idle_case<otherwise_t>>;
   static constexpr std::array<bool, sizeof...(Ops)> otherwise_at{is_otherwise<Ops>...};
@@ -174,17 +181,27 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   [[gnu::always_inline]] explicit select_operation(Ops&&... ops) : cases_{std::move(ops)...} {}
 
   bool try_complete() {
-    if (attempt_cases()) return true;
-    if constexpr (has_otherwise) {
-      // The attempts were made one after another, so a case may have been ready at every instant all the same.
-      for (bool none_ready = has_one_source; !none_ready;) {
-        none_ready = probe();
-        // Timers and sockets are late to tell their waiters, so they are asked again. They stay ready once they are.
-        if (this->chosen_ != no_case || attempt_cases()) return true;
+    if (!choose()) return false;
+    reconsider();
+    return true;
+  }
+
+  /// A case that took nothing gives way to an earlier one, which may have become ready since its attempt, or be a
+  /// socket whose event is still on its way.
+  void reconsider() noexcept {
+    if constexpr (Biased) {
+      if (this->chosen_ == 0 || consumed()) return;
+      const std::size_t end = otherwise_at[this->chosen_] ? sizeof...(Ops) : this->chosen_;
+      const lowlevel::recheck last_look;
+      try {
+        any_case([&](auto& op, std::size_t index) {
+          if (index >= end || !op.try_complete()) return false;
+          this->chosen_ = index;
+          return true;
+        });
+      } catch (...) {  // NOLINT(bugprone-empty-catch): that case has not happened, and the chosen one has
       }
-      this->chosen_ = static_cast<std::size_t>(std::ranges::find(otherwise_at, true) - otherwise_at.begin());
     }
-    return has_otherwise;
   }
 
   value_type take() {
@@ -216,14 +233,28 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   }
 
   template <class F>
-  bool any_case_at_random(F f) {
-    return first_at_random([](auto& /*op*/) { return true; }, f) != no_case;
+  bool any_case_in_turn(F f) {
+    return first_case_that([](auto& /*op*/) { return true; }, f) != no_case;
   }
 
  private:
+  [[gnu::always_inline]] bool choose() {
+    if (attempt_cases()) return true;
+    if constexpr (has_otherwise) {
+      // The attempts were made one after another, so a case may have been ready at every instant all the same.
+      for (bool none_ready = has_one_source; !none_ready;) {
+        none_ready = probe();
+        // Timers and sockets are late to tell their waiters, so they are asked again. They stay ready once they are.
+        if (this->chosen_ != no_case || attempt_cases()) return true;
+      }
+      this->chosen_ = static_cast<std::size_t>(std::ranges::find(otherwise_at, true) - otherwise_at.begin());
+    }
+    return has_otherwise;
+  }
+
   bool attempt_cases() {
     this->chosen_ =
-        first_at_random([](auto& op) { return may_be_ready(op); }, [](auto& op) { return op.try_complete(); });
+        first_case_that([](auto& op) { return may_be_ready(op); }, [](auto& op) { return op.try_complete(); });
     return this->chosen_ != no_case;
   }
 
@@ -238,9 +269,22 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
     return none_ready;
   }
 
-  /// Calls `f` with the cases that are `eligible`, in a random order, until it returns true. Returns that one's index.
+  /// Calls `f` with the cases that are `eligible`, in their order, until it returns true. Returns that one's index.
   template <class Eligible, class F>
-  [[gnu::always_inline]] std::size_t first_at_random(Eligible eligible, F f) {
+    requires Biased
+  std::size_t first_case_that(Eligible eligible, F f) {
+    std::size_t found = no_case;
+    any_case([&](auto& op, std::size_t index) {
+      if (eligible(op) && f(op)) found = index;
+      return found != no_case;
+    });
+    return found;
+  }
+
+  /// The same in a random order.
+  template <class Eligible, class F>
+    requires(!Biased)
+  [[gnu::always_inline]] std::size_t first_case_that(Eligible eligible, F f) {
     // Leaving a case out takes no branch, whereas drawing it in vain would take a mispredicted one.
     std::array<std::uint8_t, sizeof...(Ops)> order{};
     std::size_t count = 0;
@@ -278,18 +322,6 @@ class [[nodiscard]] select_operation : public select_base<select_operation<Ops..
   }
 
   std::conditional_t<alike, std::array<first_case, sizeof...(Ops)>, std::tuple<Ops...>> cases_;
-};
-
-/// Takes memory from where coroutine frames do, which is recycled.
-template <class T>
-struct frame_allocator {
-  using value_type = T;
-  frame_allocator() = default;
-  template <class U>
-  explicit frame_allocator(const frame_allocator<U>& /*other*/) noexcept {}
-  static T* allocate(std::size_t count) { return static_cast<T*>(allocate_frame(count * sizeof(T))); }
-  static void deallocate(T* memory, std::size_t count) noexcept { free_frame(memory, count * sizeof(T)); }
-  bool operator==(const frame_allocator&) const = default;
 };
 
 template <class Op>
@@ -332,7 +364,7 @@ class [[nodiscard]] range_select_operation : public select_base<range_select_ope
   }
 
   template <class F>
-  bool any_case_at_random(F f) {
+  bool any_case_in_turn(F f) {
     return first_at_random(f) != no_case;
   }
 
@@ -349,7 +381,7 @@ class [[nodiscard]] range_select_operation : public select_base<range_select_ope
     std::size_t order;  // one place of the shuffle, which has nothing to do with `op`
   };
   std::shared_ptr<void> kept_;
-  std::vector<entry, frame_allocator<entry>> cases_;
+  std::vector<entry, lowlevel::frame_allocator<entry>> cases_;
 };
 
 }  // namespace detail

@@ -4,6 +4,7 @@
 // children itself, so they flow down a tree of any depth with no recursion and no lock held across levels.
 #pragma once
 
+#include <plait/runtime/cancel_cause.hpp>
 #include <plait/runtime/detail/binding.hpp>
 #include <plait/runtime/detail/record.hpp>
 #include <plait/runtime/lowlevel/spin_lock.hpp>
@@ -24,7 +25,8 @@ struct child_record : task_record, lowlevel::list_links {
   bool has_strand = false;   // its strand was handed to it while it waited
   bool joining = false;      // it is bound, and waits for its own children
   std::atomic<bool> in_shard{false};
-  union {  // bound children form no shards
+  std::atomic<cancel_cause> cause{cancel_cause::none};  // none if it is not cancelled, or started so like its parent
+  union {                                               // bound children form no shards
     child_record* next_bound = nullptr;
     child_shard* shard;
   };
@@ -32,6 +34,12 @@ struct child_record : task_record, lowlevel::list_links {
 
 /// Null if the task has none.
 inline const binding* binding_of(const task_record& task) noexcept;
+
+/// For a task that is cancelled, and has not ended.
+cancel_cause cause_of_cancellation(task_record& task) noexcept;
+
+/// Cancels the child, which keeps the cause of its first cancellation. Threads: any that holds a reference.
+void cancel_child(child_record& child, cancel_cause cause) noexcept;
 
 }  // namespace detail
 
@@ -45,8 +53,9 @@ class children {
 
   class [[nodiscard]] join_awaiter : public native_awaiter, detail::awaiting_step {
    public:
-    explicit join_awaiter(children& group, join_deadline deadline) noexcept
-        : awaiting_step{}, group_(group), deadline_(deadline) {}
+    explicit join_awaiter(children& group, join_deadline deadline) noexcept : awaiting_step{}, group_(group) {
+      group.deadline_ = deadline;
+    }
     bool await_ready() const noexcept { return false; }
     void await_suspend(std::coroutine_handle<> coroutine) noexcept;
     void await_resume() const {
@@ -62,7 +71,6 @@ class children {
     void advance(bool woken) noexcept;
 
     children& group_;
-    join_deadline deadline_;
     waiter waiter_;
   };
 
@@ -86,11 +94,17 @@ class children {
     adopt(detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...));
   }
 
+  /// The same, and returns the child with a reference, which the caller must release.
+  template <class... Parts>
+  detail::child_record& spawn_retained(spawn_site site, Parts&&... parts) {
+    return adopt_retained(detail::make_record<detail::child_record>(site, std::forward<Parts>(parts)...));
+  }
+
   /// Holds spawned children back while `most` of them are running. Call it before the first.
   void limit(std::size_t most) noexcept { limit_ = most; }
 
   /// Cancels every child, and those to come; the body only if `body_too`. Threads: any.
-  void cancel(bool body_too = true) noexcept;
+  void cancel(bool body_too = true, cancel_cause cause = cancel_cause::request) noexcept;
 
   /// Waits until every child has ended, and rethrows the first exception, which cancelled the rest. If `deadline` ends
   /// first, or the parent is cancelled, it cancels them and still waits.
@@ -143,12 +157,16 @@ class children {
   /// Drops this processor's newest offer unstarted, if it is one of these children. It must need no destruction.
   void retract(detail::child_record& owner) noexcept;
   void child_ended(detail::child_record& child) noexcept;
+  /// Of the join, for a running child; `time_point::max()` if it has none.
+  steady_clock::time_point deadline() const noexcept;
   detail::task_record& parent() const noexcept { return parent_; }
 
  private:
   friend detail::group_inspector;
 
   void adopt(detail::child_record& child) noexcept;
+  detail::child_record& adopt_retained(detail::child_record& child) noexcept;
+  void admit(detail::child_record& child) noexcept;
   void initialise(detail::child_record& child) noexcept;
   void link(detail::child_record& child) noexcept;
   bool needs_shard() const noexcept;
@@ -169,20 +187,28 @@ class children {
   wait_list<> joiner_;
   wait_list<> vacancies_;
   std::exception_ptr error_;
+  join_deadline deadline_;
   std::size_t active_ = 0;  // in `running_`
   // Keeps the group open while an offer is queued. A child that ends with `offering` set adds one, and `link_offer`
   // takes one away, in either order. `cancel` adds one while it is between two batches.
   std::ptrdiff_t offers_ = 0;
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;
-  bool cancelled_ = false;
-  bool stopping_ = false;  // the parent has passed on its cancellation or deadline
+  cancel_cause cause_ = cancel_cause::none;  // of the first `cancel`
+  bool stopping_ = false;                    // the parent has passed on its cancellation or deadline
   bool timed_out_ = false;
   bool interrupted_ = false;
   bool body_interrupted_ = false;
 };
 
 }  // namespace lowlevel
+
+namespace detail {
+/// Null for a root task.
+inline const lowlevel::children* group_of(const task_record& task) noexcept {
+  return (task.traits & traits::child) != 0 ? static_cast<const lowlevel::children*>(task.link) : nullptr;
+}
+}  // namespace detail
 
 inline const detail::binding* detail::binding_of(const task_record& task) noexcept {
   return (task.traits & traits::child) != 0 ? static_cast<const lowlevel::children*>(task.link)->bound() : nullptr;

@@ -5,11 +5,14 @@
 #include <plait/runtime/log.hpp>
 #include <plait/runtime/task_local.hpp>
 
+#include <atomic>
 #include <exception>
-#include <mutex>
-#include <span>
 #include <system_error>
-#include <vector>
+
+namespace plait::detail {
+/// The exception that ended `task`, or null. The task then counts as having returned.
+std::exception_ptr take_error(task_record& task) noexcept;
+}  // namespace plait::detail
 
 namespace plait::lowlevel {
 
@@ -20,6 +23,10 @@ inline bool is_unwinding() noexcept {
   const detail::task_record* task = detail::this_thread().task;
   return std::uncaught_exceptions() != 0 || (task != nullptr && (task->traits & failing) != 0);
 }
+
+/// For the destructor of the callable that a group's child was spawned with, once that has been called: takes the
+/// exception that ended the child, if any, which then reaches nobody else. It needs no coroutine to catch it.
+inline std::exception_ptr take_child_failure() noexcept { return detail::take_error(*detail::this_thread().task); }
 
 /// Hears where the failures of a task, and of the tasks that it starts, come from. A `source` is any number that its
 /// library uses for one stream or the like. Threads: those of all these tasks, at once.
@@ -38,7 +45,7 @@ class failure_observer : detail::local_observer {
   failure_observer() noexcept = default;
   failure_observer(const failure_observer&) = delete;
   failure_observer& operator=(const failure_observer&) = delete;
-  virtual ~failure_observer() = default;
+  virtual ~failure_observer();
 
   /// The running task's, or null.
   static failure_observer* current() noexcept { return static_cast<failure_observer*>(local_observer::current()); }
@@ -51,45 +58,19 @@ class failure_observer : detail::local_observer {
   virtual void on_timeout(steady_clock::time_point deadline) noexcept = 0;
 
   /// `lowlevel::log_current_exception`, with the `task_local<std::string>` values that the exception was thrown under.
-  void log_current_exception(std::string_view context) noexcept {
-    std::unique_lock guard(mutex_);
-    const std::vector<local_value> values =
-        error_ == std::current_exception() ? std::move(values_) : std::vector<local_value>();
-    guard.unlock();
-    log_with(values, context);
-  }
+  void log_current_exception(std::string_view context) noexcept;
 
  private:
-  using local_value = std::pair<std::uint64_t, std::shared_ptr<const std::string>>;
+  struct unwound_values;
 
   static std::shared_ptr<local_observer> as_local_observer(std::shared_ptr<failure_observer> observer) noexcept {
     local_observer* const base = observer.get();
     return {std::move(observer), base};
   }
 
-  void on_local_unwound(const std::exception_ptr& error, std::uint64_t local, const std::string& value) noexcept final {
-    const std::lock_guard guard(mutex_);
-    if (std::exchange(error_, error) != error) values_.clear();
-    try {
-      values_.emplace_back(local, std::make_shared<const std::string>(value));
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the log then lacks this value
-    }
-  }
+  void on_local_unwound(const std::exception_ptr& error, std::uint64_t local, const std::string& value) noexcept final;
 
-  static void log_with(std::span<const local_value> values,
-                       std::string_view context) noexcept {  // NOLINT(misc-no-recursion)
-    if (values.empty()) return lowlevel::log_current_exception(context);
-    std::optional<detail::local_override> outermost;
-    try {
-      outermost.emplace(values.back().first, values.back().second);
-    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): likewise
-    }
-    log_with(values.first(values.size() - 1), context);
-  }
-
-  std::mutex mutex_;
-  std::exception_ptr error_;         // the latest to leave a `with`
-  std::vector<local_value> values_;  // of those that it has left, innermost first
+  std::atomic<unwound_values*> unwound_{nullptr};  // created on demand, since a server has an observer for each client
 };
 
 /// Tells the running task's observer, if it has one.
