@@ -1,5 +1,7 @@
 #pragma once
 
+#include <plait/runtime/clock.hpp>
+
 #include <cstdint>
 #include <limits>
 #include <string>
@@ -20,6 +22,13 @@ inline std::int64_t require_within(const char* what, std::int64_t value, std::in
                                    std::int64_t most = std::numeric_limits<std::int64_t>::max()) {
   if (value < least || value > most) throw_out_of_range(what, value, least, most);
   return value;
+}
+
+/// The same for a duration, which `lowlevel::clamp_span` has made zero unless it was positive.
+inline steady_clock::duration require_positive(const char* what, steady_clock::duration span) {
+  if (span.count() == 0)
+    throw std::system_error(std::make_error_code(std::errc::invalid_argument), std::string(what) + " must be positive");
+  return span;
 }
 
 }  // namespace plait::sync_detail

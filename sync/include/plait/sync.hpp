@@ -10,6 +10,8 @@
 #include <plait/sync/mutex.hpp>
 #include <plait/sync/once.hpp>
 #include <plait/sync/promise.hpp>
+#include <plait/sync/rate_limiter.hpp>
+#include <plait/sync/resource_pool.hpp>
 #include <plait/sync/semaphore.hpp>
 #include <plait/sync/shared_mutex.hpp>
 #include <plait/sync/wait_group.hpp>

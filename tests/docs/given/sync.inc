@@ -20,4 +20,6 @@ void resynchronise();
 config load();
 void apply(const config&);
 void start(std::optional<job>);
+plait::task<connection> open_connection();
+plait::task<bool> roll_back(connection&);
 plait::task<reply> ask(connection&);
