@@ -54,6 +54,25 @@ task<> tcp() {
   });
 }
 
+task<> watching() {
+  auto [near, far] = unix_stream::pair();
+  std::array<char, 1> room{};
+  const auto send_and_end = [&to = far]() -> task<> {
+    co_await to.write_all("x");
+    to.shutdown_write();
+  };
+  co_await when_all(near.peer_closed(), send_and_end);
+  const std::size_t peeked = co_await near.peek(room);
+  require(peeked == 1 && room[0] == 'x');
+
+  const int foreign = near.release();
+  const on_exit closer([foreign] { ::close(foreign); });
+  const fd_watch watch(foreign);
+  const auto chosen = co_await select_biased(watch.readable(), otherwise);
+  require(chosen.index() == 0);
+  co_await watch.writable();
+}
+
 task<> large_reads() {
   auto listener = tcp_listener::bind("127.0.0.1:0");
   auto [server, client] = co_await when_all(listener.accept(), tcp_stream::connect(listener.local_address()));
@@ -241,6 +260,7 @@ constexpr std::array io_list{
     scenario{.name = "large", .run = armed<large_reads, 1>, .only = "recvmsg,setsockopt,"},
     scenario{"serve", armed<server, 2, poller_kind::epoll>, "accept4,epoll_ctl,"},
     scenario{"unix", armed<unix_sockets, 2, poller_kind::epoll>},
+    scenario{"watching", armed<watching, 1, poller_kind::epoll>},
     scenario{"datagrams", armed<datagrams, 1>},
     scenario{"adopt", armed<adoption, 1>},
     scenario{"pipes", armed<pipes_and_signals, 1>},

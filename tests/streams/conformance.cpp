@@ -55,6 +55,41 @@ TEST_CASE("an empty read is an error, and an empty write is nothing") {
   });
 }
 
+TEST_CASE("peer_closed waits for the other side's end, and leaves its bytes") {
+  on_each_stream([](auto& near, auto& far) -> task<> {
+    co_await near.write_all("unread");
+    co_await far.readable();
+    co_await while_pending(far.peer_closed(), [&] { return write_and_end(near, " too"); });
+    expect_eq(co_await read_to_end(far), "unread too");
+    far.close();
+    expect_eq(co_await failure_of(far.peer_closed()), io_errc::closed);
+  });
+}
+
+template <class Stream>
+task<> expect_peeks(std::pair<Stream, Stream> ends) {
+  Stream& near = ends.first;
+  Stream& far = ends.second;
+  std::string room(1, ' ');
+  co_await while_pending(far.peek(room), [&] { return write_and_end(near, "abcd"); });
+  expect_eq(room, "a");
+  expect_eq(co_await failure_of(far.peek({})), io_errc::empty_buffer);
+  buffered_reader in(far, 8);
+  expect_eq(co_await in.peek(3), "abc");
+  expect_eq(co_await in.peek(8), "abcd");
+  expect_eq(co_await failure_of(in.peek(9)), io_errc::too_long);
+  expect_eq(in.buffered(), "abcd");
+  expect_eq(co_await far.peek(room), 0);
+}
+
+TEST_CASE("peek waits for bytes, and leaves them for the next read") {
+  on_each_poller([]() -> task<> {
+    co_await expect_peeks(co_await tcp_pair());
+    co_await expect_peeks(memory_stream::pair());
+    co_await expect_peeks(co_await tls_pair(unix_stream::pair()));
+  });
+}
+
 TEST_CASE("a stream that has shut down writing can still be answered") {
   on_each_duplex([](auto& near, auto& far) -> task<> {
     co_await write_and_end(near, "question");

@@ -7,6 +7,7 @@
 #include <plait/io/buffered_writer.hpp>
 #include <plait/io/copy.hpp>
 #include <plait/io/errors.hpp>
+#include <plait/io/fd_watch.hpp>
 #include <plait/io/file.hpp>
 #include <plait/io/memory_stream.hpp>
 #include <plait/io/pipe.hpp>

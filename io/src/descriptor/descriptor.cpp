@@ -57,7 +57,8 @@ descriptor* descriptor_for(int fd) noexcept {
 bool any_descriptor_has_waiters() noexcept {
   const auto has_waiters = [](descriptor& record) {
     const lowlevel::spin_guard guard(record.lock);
-    return !record.in.waiters.empty() || !record.out.waiters.empty();
+    return !record.in.waiters.empty() || !record.out.waiters.empty() ||
+           (record.in.awaits_hang_up && !record.close_waiters.empty());
   };
   return std::ranges::any_of(descriptor_table, [&](descriptor_block* block) {
     return block != nullptr && std::ranges::any_of(*block, has_waiters);
@@ -109,10 +110,10 @@ descriptor_handle::descriptor_handle(int fd, descriptor_kind kind, const address
   ref_ = {record, record->generation, is_socket(kind)};
 }
 
-int descriptor_handle::number() const noexcept {
-  if (empty()) return -1;
-  const lowlevel::spin_guard guard(ref_.record->lock);
-  return ref_.record->generation == ref_.generation ? ref_.record->fd : -1;
+int number_of(descriptor_ref target) noexcept {
+  if (target.record == nullptr) return -1;
+  const lowlevel::spin_guard guard(target.record->lock);
+  return target.record->generation == target.generation ? target.record->fd : -1;
 }
 
 io_status descriptor_handle::close() const noexcept { return close_at_once(ref_); }
@@ -200,7 +201,7 @@ std::string name_of(descriptor_ref target) {
   bool owned = false;
   {
     const lowlevel::spin_guard guard(target.record->lock);
-    owned = hold->owned || hold->closing;
+    owned = !is_foreign(*target.record) || hold->closing;
   }
   if (!owned) return "descriptor " + std::to_string(hold->fd);
   return hold->label.empty() ? hold->where.to_string() : hold->label;

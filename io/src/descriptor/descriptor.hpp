@@ -32,10 +32,12 @@ struct descriptor_side {
   std::uint32_t events = 0;                        // how many epoll has reported
   readiness state = readiness::unknown;
   direction_state use = direction_state::free;
-  bool large = false;       // see `descriptor_waiter`
-  bool used : 1 = false;    // a stream has been read or written
-  bool ended : 1 = false;   // a TCP read has returned 0, or writing has been shut down
-  bool failed : 1 = false;  // a call has failed, or epoll has reported an error
+  bool large = false;               // see `descriptor_waiter`
+  bool used : 1 = false;            // a stream has been read or written
+  bool ended : 1 = false;           // a TCP read has returned 0, or writing has been shut down
+  bool failed : 1 = false;          // a call has failed, or epoll has reported an error
+  bool hung_up : 1 = false;         // epoll has reported the peer's end, or an error
+  bool awaits_hang_up : 1 = false;  // `peer_closed` has joined `close_waiters`
 };
 
 struct alignas(64) descriptor {
@@ -43,9 +45,9 @@ struct alignas(64) descriptor {
 
   lowlevel::spin_lock lock;
   descriptor_kind kind = descriptor_kind::pipe;  // constant while held
-  bool owned = false;
-  bool closing = false;                     // the last hold closes the number
-  bool short_read_drains = false;           // TCP, until urgent data or the end has been announced
+  bool owned = false;                            // by a handle, or by an `fd_watch`
+  bool closing = false;                          // the last hold closes the number
+  bool short_read_drains = false;                // TCP, until urgent data or the end has been announced
   bool wants_output = false;                // a writer has had to wait; until then, events for room would only be noise
   interest watched = interest::nothing;     // for this generation, in the set of `runtime`
   epoll_sets listed_in = epoll_sets::none;  // an upper bound; `one` means the set of `runtime`
@@ -57,7 +59,7 @@ struct alignas(64) descriptor {
   descriptor_side out;
 
   // No read or write touches this second cache line. The names are constant while held.
-  lowlevel::wait_list<> close_waiters;  // also woken by an error on a socket
+  lowlevel::wait_list<> close_waiters;  // also woken by an error, and by the peer's end
   address where;
   std::string label;
 };
@@ -71,6 +73,11 @@ bool any_descriptor_has_waiters() noexcept;
 void forget_writes() noexcept;
 
 constexpr bool is_socket(descriptor_kind kind) noexcept { return kind <= descriptor_kind::shared_socket; }
+
+/// Whether the number is somebody else's to close. With the lock held.
+inline bool is_foreign(const descriptor& record) noexcept {
+  return !record.owned || record.kind == descriptor_kind::watched;
+}
 
 /// What a `lowlevel::failure_observer` calls one opening of a descriptor; 0 for none.
 inline std::uint64_t source_id(descriptor_ref target) noexcept {
@@ -128,6 +135,8 @@ std::string name_of(descriptor_ref target);
 
 /// Asks the kernel whether `fd` is ready. Returns `-EAGAIN` if not, and otherwise as `system_call`.
 std::int64_t poll_now(int fd, direction way) noexcept;
+/// The same for any of `poll`'s events.
+std::int64_t poll_now(int fd, short events) noexcept;
 
 template <class Call>
 bool descriptor_waiter::attempt_call(Call call) noexcept {

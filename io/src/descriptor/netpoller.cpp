@@ -71,8 +71,9 @@ class netpoller final : public lowlevel::poller {
     // Urgent data alone is nothing to read, and a borrower hears of it again at every wait.
     if (stopped_short || (events & (EPOLLIN | ends)) != 0) announce(record.in, wakes);
     if ((events & (EPOLLOUT | broken)) != 0) announce(record.out, wakes);
-    if ((events & EPOLLERR) != 0 && is_socket(record.kind)) [[unlikely]] {
-      record.in.failed = true;
+    if ((events & ends) != 0) [[unlikely]] {
+      record.in.hung_up = true;
+      if ((events & EPOLLERR) != 0 && is_socket(record.kind)) record.in.failed = true;
       record.close_waiters.wake_all(wakes, lowlevel::waiter::state::idle);
     }
   }

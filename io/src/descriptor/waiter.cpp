@@ -1,6 +1,7 @@
 // How an operation learns whether to call the kernel or to wait. The invariants are in descriptor.hpp.
 #include <plait/io/readiness.hpp>
 #include <plait/runtime/lowlevel/failure.hpp>
+#include <plait/runtime/lowlevel/recheck.hpp>
 
 #include <poll.h>
 
@@ -57,7 +58,9 @@ bool descriptor_waiter::begin_call(bool regardless) noexcept {
   }
   const bool trusted = access_ != access::borrowed && is_watched(record, way_, runtime);
   // With nobody watching, what an earlier operation found may be long out of date.
-  if (side.state == readiness::exhausted && (trusted || found_exhausted_) && !regardless) return false;
+  if (side.state == readiness::exhausted && (trusted || found_exhausted_) && !regardless &&
+      !lowlevel::recheck::is_active())
+    return false;
   announced_ = side.state == readiness::announced && trusted;
   large_ = side.large;
   events_seen_ = side.events;
@@ -169,7 +172,7 @@ void descriptor_waiter::delist() noexcept {
 }
 
 void descriptor_waiter::unwatch_borrowed() const noexcept {
-  if (access_ != access::borrowed) return;
+  if (target_.record == nullptr || (access_ != access::borrowed && target_.is_watch == 0)) return;
   descriptor& record = *target_.record;
   const lowlevel::spin_guard guard(record.lock);
   // Each operation that still holds it or waits for it calls this function when it ends.
@@ -184,7 +187,11 @@ void descriptor_waiter::fail(const char* operation) const {
 }
 
 std::int64_t poll_now(int fd, direction way) noexcept {
-  pollfd query{.fd = fd, .events = static_cast<short>(way == direction::in ? POLLIN : POLLOUT), .revents = 0};
+  return poll_now(fd, static_cast<short>(way == direction::in ? POLLIN : POLLOUT));
+}
+
+std::int64_t poll_now(int fd, short events) noexcept {
+  pollfd query{.fd = fd, .events = events, .revents = 0};
   const std::int64_t ready = system_call([&] { return ::poll(&query, 1, 0); });
   if (ready == 0) return -EAGAIN;
   return (query.revents & POLLNVAL) != 0 ? -EBADF : ready;
@@ -198,10 +205,23 @@ readiness_operation::readiness_operation(int fd, direction way) noexcept {
   }
   const lowlevel::spin_guard guard(record->lock);
   set_target({record, record->generation}, way, access::borrowed);
+  borrows_foreign_ = is_foreign(*record);
+}
+
+bool readiness_operation::outlasts_watch() noexcept {
+  if (!borrows_foreign_ || !status_.failed() || error() != make_error_code(io_errc::closed)) return false;
+  const lowlevel::spin_guard guard(target_.record->lock);
+  if (!is_foreign(*target_.record) || target_.record->closing) return false;
+  target_ = {target_.record, target_.record->generation};
+  forget_outcome();
+  return true;
 }
 
 bool readiness_operation::attempt() noexcept {
-  const bool over = attempt_call([this](int fd) { return announced_ ? 1 : poll_now(fd, way_); });
+  // The library that owns a watched descriptor may have taken what an event announced.
+  const auto ask = [this](int fd) { return announced_ && target_.is_watch == 0 ? 1 : poll_now(fd, way_); };
+  bool over = attempt_call(ask);
+  while (over && outlasts_watch()) over = attempt_call(ask);
   unwatch_borrowed();
   return over;
 }

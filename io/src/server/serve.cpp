@@ -75,7 +75,7 @@ class server {
 
   void start(task_group& handlers, descriptor_handle connection) const {
     try {
-      handlers.spawn(handler_.start(handler_.handler, std::move(connection)), site_);
+      handler_.start(handler_.handler, std::move(connection), handlers, site_);
     } catch (const std::bad_alloc&) {
       lowlevel::log(lowlevel::log_level::warning, "serve: no memory for a connection, which is closed");
     }

@@ -1,5 +1,6 @@
 #include <plait/io/serve.hpp>
 #include <plait/runtime/log.hpp>
+#include <plait/runtime/lowlevel/frame_allocator.hpp>
 
 #include <array>
 
@@ -20,15 +21,11 @@ unsigned kind_of(std::error_code code) noexcept {
   return 0;
 }
 
-}  // namespace
-
 /// An exception does not say which stream it came from. So this remembers, for each kind of error, whether the latest
 /// one came from the client.
-class client_observer final : public lowlevel::failure_observer {
+class client_observer : public lowlevel::failure_observer {
  public:
-  /// Nobody else has the connection yet, so its names need no lock.
-  explicit client_observer(descriptor_ref connection)
-      : client_(source_id(connection)), where_(connection.record->where), listener_path_(connection.record->label) {}
+  explicit client_observer(descriptor_ref connection) noexcept : client_(source_id(connection)) {}
 
   void on_error(std::uint64_t source, std::error_code error) noexcept override {
     blame(kind_of(error), source == client_);
@@ -48,9 +45,7 @@ class client_observer final : public lowlevel::failure_observer {
     return (clients_kinds_.load(std::memory_order_relaxed) & kind_of(error)) != 0;
   }
 
-  std::string client_name() const {
-    return listener_path_.empty() ? where_.to_string() : "a client of " + listener_path_;
-  }
+  virtual std::string client_name() const = 0;
 
  private:
   // Relaxed: an exception reaches the handler's task only after the task that threw it has ended.
@@ -63,35 +58,68 @@ class client_observer final : public lowlevel::failure_observer {
   }
 
   std::uint64_t client_;
-  address where_;
-  std::string listener_path_;
   std::atomic<steady_clock::time_point> last_abandoned_{
       steady_clock::time_point::min()};  // of the waits for the client
   std::atomic<unsigned> clients_kinds_{0};
 };
 
-void served_client::observe(descriptor_ref connection) {
-  auto observer = std::make_shared<client_observer>(connection);
-  scope_.emplace(observer);
-  observer_ = observer.get();
+std::string describe(const address& peer) { return peer.to_string(); }
+std::string describe(const std::string& listener_path) { return "a client of " + listener_path; }
+
+/// Keeps the one name that its connection has.
+template <class Name>
+class named_observer final : public client_observer {
+ public:
+  named_observer(descriptor_ref connection, Name name) : client_observer(connection), name_(std::move(name)) {}
+  std::string client_name() const override { return describe(name_); }
+
+ private:
+  Name name_;
+};
+
+template <class Name>
+std::shared_ptr<client_observer> create_observer(descriptor_ref connection, const Name& name) {
+  return std::allocate_shared<named_observer<Name>>(lowlevel::frame_allocator<named_observer<Name>>(), connection,
+                                                    name);
 }
 
-void served_client::report_failure() const noexcept {
+/// Logs the exception being handled. `observer` is null if there was no memory for one.
+void report_failure(client_observer* observer) noexcept {
   std::string context;
   try {
-    if (observer_ != nullptr) context = "serving " + observer_->client_name();
+    if (observer != nullptr) context = "serving " + observer->client_name();
   } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is logged without the name
   }
   try {
     throw;
   } catch (const std::system_error& error) {
-    if (observer_ != nullptr && observer_->client_caused(error.code()))
+    if (observer != nullptr && observer->client_caused(error.code()))
       return lowlevel::log(lowlevel::log_level::debug, error.what());
   } catch (...) {  // NOLINT(bugprone-empty-catch): logged below
   }
   const std::string_view shown = context.empty() ? "serving a client" : std::string_view(context);
-  if (observer_ == nullptr) return lowlevel::log_current_exception(shown);
-  observer_->log_current_exception(shown);
+  if (observer == nullptr) return lowlevel::log_current_exception(shown);
+  observer->log_current_exception(shown);
+}
+
+}  // namespace
+
+void served_client::observe(const descriptor_stream& connection) {
+  started_ = true;
+  const descriptor_ref socket = connection.ref();
+  // Nobody else has the connection yet, so its names need no lock.
+  const descriptor& record = *socket.record;
+  scope_.emplace(record.label.empty() ? create_observer(socket, record.where) : create_observer(socket, record.label));
+}
+
+served_client::~served_client() {
+  const std::exception_ptr failure = started_ ? lowlevel::take_child_failure() : nullptr;
+  if (!failure) return;
+  try {
+    std::rethrow_exception(failure);
+  } catch (...) {
+    report_failure(scope_ ? static_cast<client_observer*>(lowlevel::failure_observer::current()) : nullptr);
+  }
 }
 
 }  // namespace plait::io_detail

@@ -53,6 +53,15 @@ result<std::size_t> buffered_reader::fill_steps::attempt() {
   return owner_->read_more(owner_->limit_);
 }
 
+result<std::size_t> buffered_reader::peek_steps::attempt() {
+  if (const io_detail::io_status refusal = use_.take(owner_->state_); refusal.failed()) return refusal.code();
+  if (wanted > owner_->limit_) return make_error_code(io_errc::too_long);
+  while (owner_->bytes_.size() < wanted) {
+    if (const result<std::size_t> count = owner_->read_more(owner_->limit_); !count || *count == 0) return count;
+  }
+  return 0U;
+}
+
 result<std::size_t> buffered_reader::read_steps::attempt() {
   if (const io_detail::io_status refusal = use_.take(owner_->state_); refusal.failed()) return refusal.code();
   if (room.empty()) return make_error_code(io_errc::empty_buffer);

@@ -4,9 +4,14 @@
 
 namespace plait::io_detail {
 
-std::size_t byte_queue::take(mutable_buffer into) noexcept {
+std::size_t byte_queue::copy(mutable_buffer into) const noexcept {
   const std::size_t count = std::min(size(), into.size());
   if (count != 0) std::memcpy(into.data(), view().data(), count);
+  return count;
+}
+
+std::size_t byte_queue::take(mutable_buffer into) noexcept {
+  const std::size_t count = copy(into);
   consume(count);
   return count;
 }

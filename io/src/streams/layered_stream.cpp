@@ -26,7 +26,8 @@ void throw_stream_error(std::error_code cause, direction way, std::string_view n
 result<std::size_t> core_steps::transfer() {
   if (way_ == direction::out) return core_->write_now(bytes_);
   if (bytes_.empty()) return wanted_ == amount::all ? result<std::size_t>(0U) : make_error_code(io_errc::empty_buffer);
-  return core_->read_now({const_cast<std::byte*>(bytes_.data()), bytes_.size()});  // NOLINT(*-const-cast): it was room
+  const mutable_buffer room(const_cast<std::byte*>(bytes_.data()), bytes_.size());  // NOLINT(*-const-cast): it was room
+  return wanted_ == amount::peek ? core_->peek_now(room) : core_->read_now(room);
 }
 
 result<std::size_t> core_steps::attempt() {
@@ -38,8 +39,9 @@ result<std::size_t> core_steps::attempt() {
 
 result<std::size_t> core_steps::advance() {
   if (wanted_ == amount::none) return core_->ready(way_) ? result<std::size_t>(0U) : would_block();
+  if (wanted_ == amount::peer_closed) return core_->peer_has_closed() ? result<std::size_t>(0U) : would_block();
   if (const io_status refusal = use_.take(core_->state_of(way_)); refusal.failed()) return refusal.code();
-  if (wanted_ == amount::some) return transfer();
+  if (wanted_ != amount::all) return transfer();
 
   // The last round, with nothing left, waits for any bytes that the core has held back.
   for (;;) {

@@ -32,13 +32,17 @@ class memory_core final : public stream_core {
   result<std::size_t> read_now(mutable_buffer room) override {
     lowlevel::wake_list wakes;
     const std::lock_guard guard(link_->mutex);
-    if (!is_open()) return make_error_code(io_errc::closed);
-    if (!can(direction::in)) return would_block();
-    if (in_.bytes.empty() && in_.reset) return std::make_error_code(std::errc::connection_reset);
-    const std::size_t count = in_.bytes.take(room);
+    const result<std::size_t> count = copy_input(room);
+    if (!count) return count;
+    in_.bytes.consume(*count);
     if (in_.bytes.empty()) in_.bytes.clear();
     in_.wake_everybody(wakes);
     return count;
+  }
+
+  result<std::size_t> peek_now(mutable_buffer room) override {
+    const std::lock_guard guard(link_->mutex);
+    return copy_input(room);
   }
 
   result<std::size_t> write_now(const_buffer bytes) override {
@@ -60,6 +64,15 @@ class memory_core final : public stream_core {
   }
 
   std::unique_ptr<stream_wait> watch(direction way) override { return std::make_unique<channel_wait>(*this, way); }
+
+  bool peer_has_closed() override {
+    const std::lock_guard guard(link_->mutex);
+    return in_.ended;
+  }
+
+  std::unique_ptr<stream_wait> watch_peer() override {
+    return std::make_unique<channel_wait>(*this, direction::in, true);
+  }
 
   void shutdown_write() override {
     lowlevel::wake_list wakes;
@@ -84,12 +97,13 @@ class memory_core final : public stream_core {
  private:
   class channel_wait final : public stream_wait {
    public:
-    channel_wait(memory_core& core, direction way) noexcept : core_(core), way_(way) {}
+    channel_wait(memory_core& core, direction way, bool for_end = false) noexcept
+        : core_(core), way_(way), for_end_(for_end) {}
 
     bool begin(lowlevel::ticket wait) noexcept override {
       waiter_.bind(wait);
       const std::lock_guard guard(core_.link_->mutex);
-      if (core_.can(way_)) return false;
+      if (for_end_ ? core_.in_.ended : core_.can(way_)) return false;
       core_.channel(way_).waiters.push_back(waiter_);
       return true;
     }
@@ -104,7 +118,16 @@ class memory_core final : public stream_core {
     memory_core& core_;
     lowlevel::waiter waiter_;
     direction way_;
+    bool for_end_;
   };
+
+  /// Needs the mutex.
+  result<std::size_t> copy_input(mutable_buffer room) const noexcept {
+    if (!is_open()) return make_error_code(io_errc::closed);
+    if (!can(direction::in)) return would_block();
+    if (in_.bytes.empty() && in_.reset) return std::make_error_code(std::errc::connection_reset);
+    return in_.bytes.copy(room);
+  }
 
   memory_channel& channel(direction way) const noexcept { return way == direction::in ? in_ : out_; }
 

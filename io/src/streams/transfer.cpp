@@ -182,6 +182,16 @@ bool transfer_waiter::defer() noexcept {
   return false;
 }
 
+bool peek_operation::attempt() noexcept {
+  return attempt_call([this](int fd) -> std::int64_t {
+    const std::size_t most = std::min(room_.size(), longest_transfer);
+    const std::int64_t result = system_call([&] { return ::recv(fd, room_.data(), most, MSG_DONTWAIT | MSG_PEEK); });
+    if (result == 0 && target_.record->kind == descriptor_kind::tcp && was_reset(target_)) return -ECONNRESET;
+    count_ = static_cast<std::size_t>(std::max<std::int64_t>(result, 0));
+    return result;
+  });
+}
+
 void gather_waiter::prepare(descriptor_ref target, direction way, std::span<const const_buffer> parts,
                             bool whole) noexcept {
   set_target(target, way, access::exclusive);

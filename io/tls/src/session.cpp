@@ -31,7 +31,9 @@ class tls_session::transport_wait final : public stream_wait {
  public:
   /// `unmet` is the flag of the session that says that the wait is still needed, or null.
   transport_wait(tls_session& session, direction way, const bool* unmet)
-      : session_(session), below_(session.transport_.stream.watch(way)), unmet_(unmet) {}
+      : transport_wait(session, session.transport_.stream.watch(way), unmet) {}
+  transport_wait(tls_session& session, std::unique_ptr<stream_wait> below, const bool* unmet)
+      : session_(session), below_(std::move(below)), unmet_(unmet) {}
 
   bool begin(lowlevel::ticket wait) noexcept override {
     waiter_.bind(wait);
@@ -48,6 +50,8 @@ class tls_session::transport_wait final : public stream_wait {
     session_.waiters_.withdraw(waiter_);
     return failure;
   }
+
+  void report_abandoned() noexcept override { below_->report_abandoned(); }
 
  private:
   tls_session& session_;
@@ -159,6 +163,12 @@ result<std::size_t> tls_session::read_now(mutable_buffer room) {
   return receive(&SSL_read_ex, room, wakes);
 }
 
+result<std::size_t> tls_session::peek_now(mutable_buffer room) {
+  lowlevel::wake_list wakes;
+  const std::lock_guard guard(mutex_);
+  return receive(&SSL_peek_ex, room, wakes);
+}
+
 result<std::size_t> tls_session::write_now(const_buffer bytes) {
   lowlevel::wake_list wakes;
   const std::lock_guard guard(mutex_);
@@ -210,6 +220,15 @@ std::unique_ptr<stream_wait> tls_session::watch(direction way) {
   }();
   if (mid_message) return std::make_unique<transport_wait>(*this, direction::in, &mid_message_);
   return std::make_unique<transport_wait>(*this, way, nullptr);
+}
+
+bool tls_session::peer_has_closed() {
+  const std::lock_guard guard(mutex_);
+  return failure_ || (SSL_get_shutdown(ssl_.get()) & SSL_RECEIVED_SHUTDOWN) != 0 || transport_.stream.peer_has_closed();
+}
+
+std::unique_ptr<stream_wait> tls_session::watch_peer() {
+  return std::make_unique<transport_wait>(*this, transport_.stream.watch_peer(), nullptr);
 }
 
 void tls_session::end_output(lowlevel::wake_list& wakes) noexcept {

@@ -25,8 +25,11 @@ class tls_session final : public stream_core, public std::enable_shared_from_thi
 
   result<std::size_t> read_now(mutable_buffer room) override;
   result<std::size_t> write_now(const_buffer bytes) override;
+  result<std::size_t> peek_now(mutable_buffer room) override;
   bool ready(direction way) override;
   std::unique_ptr<stream_wait> watch(direction way) override;
+  bool peer_has_closed() override;
+  std::unique_ptr<stream_wait> watch_peer() override;
   void shutdown_write() override;
   void close(close_mode mode) noexcept override;
   descriptor_ref descriptor() const noexcept override { return transport_.stream.descriptor(); }

@@ -32,6 +32,13 @@ class buffered_reader {
     static std::size_t value(std::size_t count) noexcept { return count; }
   };
 
+  struct peek_steps : steps {
+    result<std::size_t> attempt();
+    static bool consumed() noexcept { return false; }
+    std::string_view value(std::size_t /*count*/) const noexcept { return owner_->buffered().substr(0, wanted); }
+    std::size_t wanted = 0;
+  };
+
   struct read_steps : steps {
     result<std::size_t> attempt();
     static std::size_t value(std::size_t count) noexcept { return count; }
@@ -104,6 +111,12 @@ class buffered_reader {
   /// For a parser that works in place: adds at least one byte to `buffered()`, and returns how many; 0 only at the end
   /// of the stream. Fails with `io_errc::too_long` if the limit is buffered already. Cancelled: nothing was added.
   operation<fill_steps> fill() noexcept PLAIT_LIFETIMEBOUND { return operation<fill_steps>({steps(*this)}); }
+
+  /// The next `count` bytes, or fewer if the stream ends first, which stay in `buffered()`. The view lasts until the
+  /// next operation. Fails with `io_errc::too_long` past the limit. Cancelled: nothing was taken.
+  operation<peek_steps> peek(std::size_t count) noexcept PLAIT_LIFETIMEBOUND {
+    return operation<peek_steps>({steps(*this), count});
+  }
 
   /// What has been read from the stream and not yet taken. The view lasts until the next operation.
   std::string_view buffered() const noexcept { return bytes_.view(); }

@@ -8,8 +8,9 @@ namespace plait {
 
 class file;
 namespace io_detail {
+class served_client;
 class stream_ref;
-}
+}  // namespace io_detail
 
 /// A stream of bytes on a descriptor: the base of `tcp_stream`, `unix_stream` and `pipe_end`.
 /// A read or write owns a container that it is given as an rvalue, and borrows any other buffer.
@@ -67,6 +68,10 @@ class descriptor_stream : public io_object {
   /// The same for room to write.
   io_detail::readiness_operation writable() noexcept { return {ref(), direction::out}; }
 
+  /// Waits until the other side has closed, shut down its writing or failed, even if bytes from it are still unread. It
+  /// takes nothing, and may overlap a read. Cancelled: ends at once. Threads: any number.
+  io_detail::peer_closed_operation peer_closed() noexcept { return io_detail::peer_closed_operation(ref()); }
+
   /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting.
   result<std::size_t> try_read(mutable_buffer buffer) noexcept;
   result<std::size_t> try_write(const_buffer bytes) noexcept;
@@ -88,7 +93,11 @@ class descriptor_stream : public io_object {
   descriptor_stream() noexcept = default;
   explicit descriptor_stream(io_detail::descriptor_handle owned) noexcept : io_object(std::move(owned)) {}
 
+  /// For sockets: a `read` that leaves the bytes for the next.
+  io_detail::peek_operation peek(io_detail::read_argument buffer PLAIT_LIFETIMEBOUND) { return {ref(), buffer}; }
+
  private:
+  friend class io_detail::served_client;
   friend class io_detail::stream_ref;
 };
 

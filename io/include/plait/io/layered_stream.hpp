@@ -17,9 +17,14 @@ class stream_core {
   /// As `try_read` and `try_write`. A write of nothing would block for as long as earlier bytes are held back.
   virtual result<std::size_t> read_now(mutable_buffer room) = 0;
   virtual result<std::size_t> write_now(const_buffer bytes) = 0;
+  /// A `read_now` that leaves the bytes.
+  virtual result<std::size_t> peek_now(mutable_buffer room) = 0;
   /// Whether either would do something, failing included.
   virtual bool ready(direction way) = 0;
   virtual std::unique_ptr<stream_wait> watch(direction way) = 0;
+  /// The same two for `peer_closed`.
+  virtual bool peer_has_closed() = 0;
+  virtual std::unique_ptr<stream_wait> watch_peer() = 0;
 
   virtual void shutdown_write() = 0;
   virtual void close(close_mode mode) noexcept = 0;
@@ -42,15 +47,17 @@ class stream_core {
 
 class core_steps {
  public:
-  enum class amount : std::uint8_t { none, some, all };
+  enum class amount : std::uint8_t { none, peer_closed, peek, some, all };
 
   template <class Buffer>
   core_steps(std::shared_ptr<stream_core> core, direction way, amount wanted, argument<Buffer> bytes)
       : core_(std::move(core)), bytes_(bytes.take(owned_)), way_(way), wanted_(wanted) {}
 
   result<std::size_t> attempt();
-  std::unique_ptr<stream_wait> watch() const { return core_->watch(way_); }
-  bool consumed() const noexcept { return wanted_ != amount::none; }
+  std::unique_ptr<stream_wait> watch() const {
+    return wanted_ == amount::peer_closed ? core_->watch_peer() : core_->watch(way_);
+  }
+  bool consumed() const noexcept { return wanted_ == amount::some || wanted_ == amount::all; }
   void finish() noexcept { use_.release(); }
   [[noreturn]] void fail(std::error_code cause) const;
 
@@ -90,6 +97,11 @@ class layered_stream {
     return some_operation({core_, direction::in, amount::some, room});
   }
 
+  /// A `read` that leaves the bytes for the next.
+  some_operation peek(io_detail::read_argument room PLAIT_LIFETIMEBOUND) {
+    return some_operation({core_, direction::in, amount::peek, room});
+  }
+
   /// Fills the buffer, or fails with `io_errc::unexpected_end`.
   /// Cancelled: if some bytes had come, later reads fail with `io_errc::partial_transfer`.
   all_operation read_exact(io_detail::read_argument room PLAIT_LIFETIMEBOUND) {
@@ -112,6 +124,11 @@ class layered_stream {
   }
   all_operation writable() noexcept {
     return all_operation({core_, direction::out, amount::none, io_detail::write_argument()});
+  }
+
+  /// Waits until the other side has closed, shut down its writing or failed, and takes nothing.
+  all_operation peer_closed() noexcept {
+    return all_operation({core_, direction::in, amount::peer_closed, io_detail::write_argument()});
   }
 
   /// `read` and `write` that fail with `std::errc::operation_would_block` instead of waiting.

@@ -17,6 +17,36 @@ class [[nodiscard]] readiness_operation : public descriptor_operation<readiness_
     if (target_.record != nullptr) forget_outcome();
   }
   void take() const { check("wait for"); }
+
+ private:
+  /// True if only the start or the end of an `fd_watch` has failed this wait, which can then go on.
+  bool outlasts_watch() noexcept;
+
+  bool borrows_foreign_ = false;
+};
+
+class [[nodiscard]] peer_closed_operation : public descriptor_operation<peer_closed_operation> {
+ public:
+  explicit peer_closed_operation(descriptor_ref target) noexcept { set_target(target, direction::in, access::shared); }
+
+  static bool consumed() noexcept { return false; }
+  bool attempt() noexcept;
+  bool enlist() noexcept;
+  void delist() noexcept;
+  bool end_wait() noexcept;
+  /// A peer that stays has not made a time-out run out.
+  static void report_abandoned() noexcept {}
+  void restart() noexcept {
+    forget_outcome();
+    peer_ended_ = false;
+  }
+  void take() const { check("wait for the end of"); }
+
+ private:
+  /// Needs the descriptor's lock.
+  bool is_over() noexcept;
+
+  bool peer_ended_ = false;
 };
 
 }  // namespace io_detail

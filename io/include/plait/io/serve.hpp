@@ -1,9 +1,10 @@
 #pragma once
 
+#include <plait/io/descriptor_stream.hpp>
 #include <plait/io/listener.hpp>
 #include <plait/io/time_limit.hpp>
 #include <plait/runtime/lowlevel/failure.hpp>
-#include <plait/runtime/lowlevel/work.hpp>
+#include <plait/runtime/scope.hpp>
 
 namespace plait {
 
@@ -18,45 +19,47 @@ namespace io_detail {
 
 /// A handler with its type erased.
 struct connection_handler {
-  task<> (*start)(void* handler, descriptor_handle connection);
+  void (*start)(void* handler, descriptor_handle connection, task_group& handlers, spawn_site site);
   void* handler;
 };
 
 task<> serve_connections(listener_base& listener, connection_handler handler, serve_options settings, spawn_site site);
 
-class client_observer;
-
 /// Tells the failures that a client caused from the others, in a handler's task and the tasks that it starts.
 class served_client {
  public:
-  void observe(descriptor_ref connection);
+  served_client() noexcept = default;
+  /// Only before `observe`.
+  served_client(served_client&& /*unused*/) noexcept {}
+  served_client& operator=(served_client&&) = delete;
+  /// Takes the task's exception, and logs it: at the debug level if the client caused it, and else as an error.
+  ~served_client();
 
-  /// Logs the exception being handled: at the debug level if the client caused it, and else as an error.
-  void report_failure() const noexcept;
+  /// Call it in the handler's task.
+  void observe(const descriptor_stream& connection);
 
  private:
-  client_observer* observer_ = nullptr;  // `scope_` owns it
   std::optional<lowlevel::failure_observer::scope> scope_;
+  bool started_ = false;
 };
 
+/// The callable of a handler's task. It lives in the task's record, so that a connection needs no frame but the
+/// handler's own.
 template <class Stream, class Handler>
-task<> handle_connection(void* handler, descriptor_handle connection) {
-  served_client client;
-  try {
-    const descriptor_ref socket = connection.ref();
-    Stream stream(std::move(connection));
-    client.observe(socket);
-    if constexpr (lowlevel::awaitable<std::invoke_result_t<Handler&, Stream>>) {
-      static_cast<void>(co_await (*static_cast<Handler*>(handler))(std::move(stream)));
-    } else {
-      (*static_cast<Handler*>(handler))(std::move(stream));
-    }
-  } catch (const cancelled&) {
-    throw;
-  } catch (...) {
-    client.report_failure();
+struct connection_job {
+  static void start(void* erased, descriptor_handle connection, task_group& handlers, spawn_site site) {
+    handlers.spawn(connection_job{{}, Stream(std::move(connection)), static_cast<Handler*>(erased)}, site);
   }
-}
+
+  decltype(auto) operator()() {
+    client.observe(stream);
+    return (*handler)(std::move(stream));
+  }
+
+  served_client client;
+  Stream stream;  // after `client`, so that it is closed while the task still counts as failed
+  Handler* handler;
+};
 
 }  // namespace io_detail
 
@@ -68,7 +71,7 @@ task<> handle_connection(void* handler, descriptor_handle connection) {
 template <std::derived_from<listener_base> Listener, std::invocable<typename Listener::stream_type> Handler>
 task<> serve(Listener& listener PLAIT_LIFETIMEBOUND, Handler handler, serve_options settings = {},
              spawn_site site = PLAIT_HERE) {
-  const io_detail::connection_handler erased{&io_detail::handle_connection<typename Listener::stream_type, Handler>,
+  const io_detail::connection_handler erased{&io_detail::connection_job<typename Listener::stream_type, Handler>::start,
                                              static_cast<void*>(std::addressof(handler))};
   co_await io_detail::serve_connections(listener, erased, settings, site);
 }

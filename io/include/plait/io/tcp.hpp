@@ -27,6 +27,8 @@ class tcp_stream : public io_detail::with_socket_options<descriptor_stream> {
   /// failure, throws and leaves it the caller's.
   static tcp_stream adopt(int fd);
 
+  using descriptor_stream::peek;
+
   address local_address() const;
   /// Known even after a reset, until this side closes.
   address peer_address() const;

@@ -29,6 +29,8 @@ class unix_stream : public io_detail::with_socket_options<descriptor_stream> {
   /// As `tcp_stream::adopt`.
   static unix_stream adopt(int fd);
 
+  using descriptor_stream::peek;
+
   credentials peer_credentials() const;
 };
 

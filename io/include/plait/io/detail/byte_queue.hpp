@@ -36,7 +36,9 @@ class byte_queue {
     if (empty()) begin_ = end_ = 0;
   }
 
-  /// Moves out as many bytes as there are and fit, and returns how many.
+  /// Copies as many bytes as there are and fit, and returns how many.
+  std::size_t copy(mutable_buffer into) const noexcept;
+  /// The same, and consumes them.
   std::size_t take(mutable_buffer into) noexcept;
 
   /// Drops the bytes, and frees the memory.

@@ -18,6 +18,7 @@ enum class descriptor_kind : std::uint8_t {
   pipe,                  // anything else that is in non-blocking mode
   terminal,              // has readiness, but shares its blocking mode with other processes
   disk,                  // is always ready, and may block
+  watched,               // an `fd_watch`'s: another library makes the calls on it, and closes it
 };
 
 enum class direction : std::uint8_t { in, out };
@@ -25,9 +26,13 @@ enum class direction : std::uint8_t { in, out };
 /// Names one opening of a descriptor. It is safe to use for ever: after the close, operations on it only fail.
 struct descriptor_ref {
   descriptor* record = nullptr;
-  std::uint64_t generation : 63 = 0;
+  std::uint64_t generation : 62 = 0;
   std::uint64_t is_socket : 1 = 0;
+  std::uint64_t is_watch : 1 = 0;  // of `descriptor_kind::watched`
 };
+
+/// -1 once it is closed.
+int number_of(descriptor_ref target) noexcept;
 
 /// Tells the running task's `lowlevel::failure_observer` of an error on `source`, which may be empty.
 void report_error(descriptor_ref source, std::error_code error) noexcept;
@@ -51,7 +56,7 @@ class descriptor_handle {
   bool empty() const noexcept { return ref_.record == nullptr; }
   descriptor_ref ref() const noexcept { return ref_; }
   /// -1 once closed.
-  int number() const noexcept;
+  int number() const noexcept { return number_of(ref_); }
 
   /// Fails the pending operations. If one of them is in a system call, the descriptor is closed when that returns.
   io_status close() const noexcept;
@@ -111,8 +116,8 @@ class descriptor_waiter : public lowlevel::waiter {
   template <class Call>
   bool attempt_call(Call call) noexcept;
 
-  /// Takes a borrowed descriptor out of the epoll sets, unless another wait needs it there: its owner may close it
-  /// next.
+  /// Takes a borrowed or forgotten descriptor out of the epoll sets, unless another wait needs it there: its owner may
+  /// close it next.
   void unwatch_borrowed() const noexcept;
 
   /// Puts the descriptor in the running task's epoll set. False if it is closed, or if that fails `status_`.

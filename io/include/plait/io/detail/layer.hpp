@@ -44,6 +44,12 @@ class operation_wait final : public stream_wait {
   Op op_;
 };
 
+/// For a stream of the user's own that has no `peer_closed`.
+struct endless_wait final : stream_wait {
+  bool begin(lowlevel::ticket /*wait*/) noexcept override { return true; }
+  std::error_code end() noexcept override { return {}; }
+};
+
 /// Borrows a stream of any type.
 class stream_ref {
  public:
@@ -53,6 +59,9 @@ class stream_ref {
   result<std::size_t> try_read(mutable_buffer room) const noexcept { return table_->try_read(stream_, room); }
   result<std::size_t> try_write(const_buffer bytes) const noexcept { return table_->try_write(stream_, bytes); }
   std::unique_ptr<stream_wait> watch(direction way) const { return table_->watch(stream_, way); }
+  /// One attempt of `peer_closed`, and the wait for another.
+  bool peer_has_closed() const { return table_->peer_has_closed(stream_); }
+  std::unique_ptr<stream_wait> watch_peer() const { return table_->watch_peer(stream_); }
   std::string name() const { return table_->name(stream_); }
   void shutdown_write() const { table_->shutdown_write(stream_); }
   void close() const noexcept { table_->close(stream_); }
@@ -72,6 +81,8 @@ class stream_ref {
     result<std::size_t> (*try_read)(void*, mutable_buffer) noexcept;
     result<std::size_t> (*try_write)(void*, const_buffer) noexcept;
     std::unique_ptr<stream_wait> (*watch)(void*, direction);
+    bool (*peer_has_closed)(void*);
+    std::unique_ptr<stream_wait> (*watch_peer)(void*);
     std::string (*name)(void*);
     void (*shutdown_write)(void*);
     void (*close)(void*) noexcept;
@@ -87,6 +98,25 @@ class stream_ref {
     auto& stream = *static_cast<Stream*>(erased);
     if (way == direction::in) return std::make_unique<operation_wait<decltype(stream.readable())>>(stream.readable());
     return std::make_unique<operation_wait<decltype(stream.writable())>>(stream.writable());
+  }
+
+  template <class Stream>
+  static bool peer_has_closed_of([[maybe_unused]] void* erased) {
+    if constexpr (requires(Stream& stream) { stream.peer_closed(); }) {
+      return static_cast<Stream*>(erased)->peer_closed().try_complete();
+    } else {
+      return false;
+    }
+  }
+
+  template <class Stream>
+  static std::unique_ptr<stream_wait> watch_peer_of([[maybe_unused]] void* erased) {
+    if constexpr (requires(Stream& stream) { stream.peer_closed(); }) {
+      auto& stream = *static_cast<Stream*>(erased);
+      return std::make_unique<operation_wait<decltype(stream.peer_closed())>>(stream.peer_closed());
+    } else {
+      return std::make_unique<endless_wait>();
+    }
   }
 
   template <class Stream>
@@ -118,6 +148,8 @@ class stream_ref {
       [](void* stream, mutable_buffer room) noexcept { return static_cast<Stream*>(stream)->try_read(room); },
       [](void* stream, const_buffer bytes) noexcept { return static_cast<Stream*>(stream)->try_write(bytes); },
       &watch_of<Stream>,
+      &peer_has_closed_of<Stream>,
+      &watch_peer_of<Stream>,
       [](void* stream) { return static_cast<Stream*>(stream)->name(); },
       [](void* stream) { static_cast<Stream*>(stream)->shutdown_write(); },
       [](void* stream) noexcept { static_cast<Stream*>(stream)->close(); },

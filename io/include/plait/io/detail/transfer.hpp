@@ -88,6 +88,26 @@ class [[nodiscard]] transfer_operation : public descriptor_operation<transfer_op
   storage_ptr owned_;
 };
 
+class [[nodiscard]] peek_operation : public descriptor_operation<peek_operation> {
+ public:
+  peek_operation(descriptor_ref target, read_argument room) : room_(room.take(owned_)) {
+    set_target(target, direction::in, access::exclusive);
+    if (room_.empty()) status_ = io_errc::empty_buffer;
+  }
+
+  static bool consumed() noexcept { return false; }
+  bool attempt() noexcept;
+  std::size_t take() const {
+    check("read from");
+    return count_;
+  }
+
+ private:
+  storage_ptr owned_;
+  mutable_buffer room_;
+  std::size_t count_ = 0;
+};
+
 class [[nodiscard]] send_file_operation : public descriptor_operation<send_file_operation, counting_waiter> {
  public:
   send_file_operation(descriptor_ref target, descriptor_ref source, std::uint64_t offset, std::uint64_t most,
