@@ -1,4 +1,4 @@
-// Hashes files and directory trees in parallel, and prints what sha256sum prints for the same files.
+// Hashes files and directory trees on a thread pool, and prints what sha256sum prints for the same files.
 #include <openssl/evp.h>
 #include <unistd.h>
 
@@ -99,27 +99,23 @@ plait::task<> hash_entry(entry& item, progress& done) {
     } else if (item.error.empty()) {
       item.digest = co_await digest_of(co_await plait::file::open(item.path), done);
     }
-  } catch (const std::system_error& error) {
+  } catch (const std::exception& error) {
     item.error = error.what();
   }
   ++done.files;
 }
 
-plait::task<> hash_all(std::vector<entry>& entries, progress& done, int jobs) {
-  return plait::scope(jobs, [&](plait::task_group& group) -> plait::task<> {
-    for (entry& item : entries) {
-      co_await group.vacancy();
-      group.spawn(hash_entry(item, done));
-    }
-  });
-}
+void hash_all(std::vector<entry>& entries, int jobs, bool quiet) {
+  progress done{.total = entries.size()};
+  plait::runtime runtime;
+  // Each job has one file open, so the pool's concurrency bounds those, however many processors there are.
+  plait::thread_pool pool(runtime, {.concurrency = jobs});
+  for (entry& item : entries) pool.submit(hash_entry, std::ref(item), std::ref(done));
+  if (quiet) return pool.wait();
 
-plait::task<> show_progress(const progress& done) {
   const bool terminal = isatty(STDERR_FILENO) != 0;
-  for (plait::ticker every(terminal ? 100ms : 1000ms);;) {
-    co_await every.tick();
-    done.show(terminal ? '\r' : '\n');
-  }
+  while (!pool.wait_for(terminal ? 100ms : 1000ms)) done.show(terminal ? '\r' : '\n');
+  done.show('\n');
 }
 
 /// A name with a backslash or a line break is escaped, which a backslash before the digest announces.
@@ -132,15 +128,9 @@ std::string line_of(const entry& item) {
   return (name == item.path ? "" : "\\") + item.digest + "  " + name + '\n';
 }
 
-plait::task<int> checksum(std::vector<std::string> paths, int jobs, bool quiet) {
-  std::vector<entry> entries = co_await plait::blocking([&] { return list_all(paths); });
-  progress done{.total = entries.size()};
-  if (quiet) {
-    co_await hash_all(entries, done, jobs);
-  } else {
-    co_await plait::race(hash_all(entries, done, jobs), show_progress(done));
-    done.show('\n');
-  }
+int checksum(const std::vector<std::string>& paths, int jobs, bool quiet) {
+  std::vector<entry> entries = list_all(paths);
+  hash_all(entries, jobs, quiet);
   int status = 0;
   for (const entry& item : entries) {
     if (item.error.empty()) {
@@ -151,7 +141,7 @@ plait::task<int> checksum(std::vector<std::string> paths, int jobs, bool quiet) 
     }
   }
   if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
-  co_return status;
+  return status;
 }
 
 }  // namespace
@@ -164,5 +154,5 @@ int main(int argc, char** argv) {
   flags.option("paths", &paths, "Files and directories; - is standard input");
   flags.option("-j,--jobs", &jobs, "Files that are open at once").within(1, 512);
   flags.flag("-q,--quiet", quiet, "Show no progress on standard error");
-  return flags.run(argc, argv, [&] { return plait::run(checksum(paths, jobs, quiet)); });
+  return flags.run(argc, argv, [&] { return checksum(paths, jobs, quiet); });
 }

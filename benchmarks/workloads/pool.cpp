@@ -1,8 +1,9 @@
-// The runtime as a thread pool: plain jobs, handed in from outside, and what it costs while nearly idle.
+// Plain jobs, handed from outside to a runtime or to a thread pool, and what the runtime costs while nearly idle.
 #include <unistd.h>
 
 #include <atomic>
 #include <thread>
+#include <vector>
 
 #include "support/work.hpp"
 #include "workloads/workload.hpp"
@@ -25,6 +26,44 @@ double jobs(plait::runtime& runtime, long n) {
 
 double round_trips(plait::runtime& runtime, long n) {
   return time_round_trips(n, [&] { check(runtime.spawn([] { return true; }).get()); });
+}
+
+template <int Submitters>
+double pool_submit(plait::runtime& runtime, long n) {
+  plait::thread_pool pool(runtime);
+  std::atomic<long> ran = 0;
+  const long share = n / Submitters;
+  const auto start = steady_clock::now();
+  {
+    std::vector<std::jthread> submitters(Submitters);
+    for (std::jthread& submitter : submitters) {
+      submitter = std::jthread([&] {
+        for (long i = 0; i < share; ++i) pool.submit([&ran] { ++ran; });
+      });
+    }
+  }
+  pool.wait();
+  check(ran == share * Submitters);
+  return nanoseconds_per_item(start, n);
+}
+
+double pool_jobs(plait::runtime& runtime, long n) {
+  plait::thread_pool pool(runtime);
+  return time_jobs(n, job_kind::independent, [&](std::function<void()> job) { pool.submit(std::move(job)); });
+}
+
+double pool_round_trips(plait::runtime& runtime, long n) {
+  plait::thread_pool pool(runtime);
+  return time_round_trips(n, [&] { check(pool.submit([] { return true; }).get()); });
+}
+
+double pool_loops(plait::runtime& runtime, long n) {
+  plait::thread_pool pool(runtime);
+  std::vector<long> visits(10'000);
+  const auto start = steady_clock::now();
+  for (long i = 0; i < n; ++i) pool.parallel_for(0, visits.size(), [&](std::size_t index) { ++visits[index]; });
+  check(visits.front() == n && visits.back() == n);
+  return microseconds_since(start) / static_cast<double>(n);
 }
 
 double start_and_stop(plait::runtime& /*idle*/, long n) {
@@ -55,6 +94,11 @@ const workload blocking_workload("blocking", 200'000, "ns/call", short_blocking_
 const workload submit_workload("submit", 1'000'000, "ns/job", submit);
 const workload jobs_workload("jobs", 1000, "ms", jobs<job_kind::independent>);
 const workload locked_jobs_workload("locked-jobs", 200, "ms", jobs<job_kind::sharing_a_lock>);
+const workload pool_submit_workload("pool-submit", 1'000'000, "ns/job", pool_submit<1>);
+const workload pool_submitters_workload("pool-submitters", 1'000'000, "ns/job", pool_submit<4>);
+const workload pool_jobs_workload("pool-jobs", 1000, "ms", pool_jobs);
+const workload pool_round_trip_workload("pool-round-trip", 200, "us-p50", pool_round_trips);
+const workload pool_loops_workload("pool-loops", 10'000, "us/loop", pool_loops);
 
 }  // namespace
 }  // namespace benchmarks

@@ -95,6 +95,27 @@ void futures() {
   require(pool.block_on([&]() -> task<std::size_t> { co_return (co_await answer).size(); }) == 42);
 }
 
+/// Every job that was accepted runs, whatever fails afterwards.
+void pools() {
+  runtime shared({.procs = 1});
+  std::atomic<int> accepted = 0;
+  std::atomic<int> ran = 0;
+  const auto check_ran = on_exit([&] { require(ran == accepted); });
+  arm();
+  thread_pool pool(shared, {.concurrency = 1, .queue_limit = 2});
+  pool.pause();
+  pool.submit(priority{1}, [&] { ++ran; });
+  ++accepted;
+  require(pool.try_submit(priority{-1}, [&] { ++ran; }).has_value());
+  ++accepted;
+  pool.resize(2);
+  pool.resume();
+  require(shared.block_on(pool.run(doubled, 1)) == 2);
+  std::atomic<int> sum = 0;
+  pool.parallel_for(0, 4, [&](int number) { sum += number; });
+  require(sum == 6);
+}
+
 /// A value whose send fails stays with the sender, so each arrives once, and in order.
 task<> channels() {
   using page = std::array<int, 1024>;  // few fit a block of the buffer
@@ -279,6 +300,7 @@ constexpr std::array runtime_list{
     scenario{"combinators", armed<combinators>},
     scenario{"context", armed<task_context>},
     scenario{"futures", futures},
+    scenario{"pools", pools},
     scenario{"channels", armed<channels, 1>},
     scenario{"locks", armed<locks>},
     scenario{.name = "pinned", .run = pinned_work, .with_background = true},

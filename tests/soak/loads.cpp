@@ -1,6 +1,7 @@
 #include "loads.hpp"
 
 #include <array>
+#include <numeric>
 #include <plait/io.hpp>
 #include <string>
 #include <vector>
@@ -118,6 +119,40 @@ task<> spawning(commons& /*shared*/) {
       expect_eq(co_await job, i++);
     }
   }
+}
+
+/// Jobs of every kind on a small pool, some of which are cancelled or purged.
+task<> pools(commons& /*shared*/) {
+  const int size = 1 + below(4);
+  std::vector<int> by_slot(static_cast<std::size_t>(size));  // plain, so that ThreadSanitizer checks the ordering
+  counter visits = 0;
+  thread_pool pool = thread_pool::on_this_runtime({.concurrency = size, .queue_limit = below(8)});
+  const auto visit = [&] {
+    ++by_slot.at(thread_pool::slot());
+    ++visits;
+  };
+  const auto client = [&](int /*index*/) -> task<> {
+    const priority rank{below(3) - 1};
+    const int kind = below(8);
+    if (kind == 0)
+      co_await pool.run(rank, [] {
+        const blocking_region region;
+        doze();
+      });
+    if (kind == 1) co_await pool.run(rank, leaf, false);
+    if (kind == 2) co_await pool.run([&] { pool.parallel_for(0, 20, [&](int /*i*/) { visit(); }); });
+    if (kind == 3) co_await pool.run([&] { pool.submit(rank, visit).get(); });
+    if (kind == 4) static_cast<void>(co_await as_result(timeout(up_to(200us), pool.run(rank, visit))));
+    if (kind == 5 && below(8) == 0) pool.purge();
+    co_await pool.run(visit);
+  };
+  const auto patient_client = [&](int index) -> task<> {
+    const result<> outcome = co_await as_result(client(index));
+    expect(outcome.has_value() || outcome.error() == std::errc::operation_canceled);
+  };
+  co_await parallel_for(0, below(40), patient_client);
+  co_await pool.idle();
+  expect_eq(std::reduce(by_slot.begin(), by_slot.end()), visits.load());
 }
 
 task<> send_range(channel<int> out, int first, int last) {
@@ -325,6 +360,7 @@ std::span<const load> all_loads() noexcept {
       load{"cancellation", cancellation},
       load{"fork-join", fork_join},
       load{"spawning", spawning},
+      load{"pools", pools},
       load{"channels", channels},
       load{"ping-pong", ping_pong},
       load{"locks", locks},
