@@ -26,9 +26,11 @@ function(plait_add_library name)
     target_include_directories(${target} PRIVATE src)
     target_link_libraries(${target} PRIVATE ${links_PRIVATE})
     plait_precompile_headers(${target})
-    # Position-independent, so that a static plait can go into a plug-in, but without the usual price: calls stay
-    # direct, and a thread-local is one load.
-    target_compile_options(${target} PRIVATE -fno-semantic-interposition -ftls-model=initial-exec)
+    # Position-independent, so that a static plait can go into a plug-in, but calls stay direct. Thread-locals
+    # keep the default model, of which the linker makes a plain load in an executable. With initial-exec, each plug-in
+    # would take all of its thread-locals from a reserve of under 2 KiB.
+    target_compile_options(${target} PRIVATE -fno-semantic-interposition)
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete) # see runtime/src/os/shared_object.hpp
     set_target_properties(${target} PROPERTIES
       POSITION_INDEPENDENT_CODE ON
       VERSION ${PROJECT_VERSION}

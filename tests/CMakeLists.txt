@@ -46,6 +46,7 @@ if(TARGET test_streams)
 endif()
 
 add_subdirectory(docs)
+add_subdirectory(embedding/plugin plugin)
 if(NOT PLAIT_USES_LIBCXX) # The checker stands in for parts of libstdc++.
   add_subdirectory(models)
 endif()

@@ -11,9 +11,9 @@ from edits import ROOT, SOURCES, edited
 
 COMPILED = ["runtime/src/*/*.cpp", "sync/src/*.cpp", "io/src/descriptor/*.cpp"]
 # What the models need of these is in stubs.cpp, or comes from plait::io.
-LEFT_OUT = ["config/*", "diagnostics/*", "jobs/*", "memory/*", "core/runtime.cpp", "core/simulated_runtime.cpp",
-            "os/kernel_file.cpp", "os/threads.cpp", "task/log.cpp", "task/task_walk.cpp",
-            "descriptor/ring.cpp"]
+LEFT_OUT = ["config/*", "diagnostics/*", "jobs/*", "memory/*", "core/runtime.cpp", "core/shared_core.cpp",
+            "core/simulated_runtime.cpp", "os/kernel_file.cpp", "os/shared_object.cpp", "os/threads.cpp",
+            "task/log.cpp", "task/task_walk.cpp", "threads/detached_call.cpp", "descriptor/ring.cpp"]
 
 
 def write_if_changed(path: Path, text: str) -> None:

@@ -6,12 +6,15 @@
 #include "config/sizing.hpp"
 #include "diagnostics/deadlock.hpp"
 #include "diagnostics/gdb_layout.hpp"
+#include "diagnostics/holdup.hpp"
+#include "diagnostics/limitations.hpp"
 #include "diagnostics/snapshot.hpp"
 #include "diagnostics/trace/tracing.hpp"
 #include "diagnostics/watchdog.hpp"
 #include "memory/block_pool.hpp"
 #include "memory/large_frames.hpp"
 #include "memory/slabs.hpp"
+#include "os/shared_object.hpp"
 #include "os/threads.hpp"
 #include "task/task_walk.hpp"
 #include "task/tasks.hpp"
@@ -78,7 +81,11 @@ long count_own_sleeps() noexcept { return model::choose(2); }
 bool has_seccomp_filter() noexcept { return false; }
 void wake_promptly() noexcept {}
 
-int default_procs() noexcept { return 1; }
+void note_thread_locals_exist() noexcept {}
+bool handler_may_use_thread_locals() noexcept { return true; }
+
+int count_usable_cpus() noexcept { return 1; }
+int default_procs(int /*usable_cpus*/) noexcept { return 1; }
 
 void log_lost_exception(task_record* /*task*/, const std::exception_ptr& /*error*/, std::string_view context) noexcept {
   lowlevel::log_current_exception(context);
@@ -90,6 +97,11 @@ void trace_as_configured(const observation_settings& /*chosen*/) {}
 void update_configured_trace() noexcept {}
 void watchdog::start() {}
 void watchdog::stop() noexcept {}
+void log_limitations(scheduler& /*owner*/) noexcept {}
+// With no time-out, a shutdown that misses its wake-up is a deadlock.
+nanos holdup_watch::look() noexcept { return never; }
+nanos holdup_watch::thread_patience() noexcept { return never; }
+void holdup_watch::report_threads(const char* /*opening*/) noexcept {}
 void deadlock_watch::suspect() noexcept {}
 void deadlock_watch::check(int /*service_threads*/) noexcept {}
 

@@ -1,5 +1,6 @@
 // The number of processors: options, the environment, and changes while tasks run.
 #include <sched.h>
+#include <filesystem>
 #include <latch>
 #include <string>
 
@@ -18,13 +19,21 @@ class single_cpu {
     CPU_ZERO(&one);
     CPU_SET(::sched_getcpu(), &one);
     expect_eq(::sched_getaffinity(0, sizeof before_, &before_), 0);
-    expect_eq(::sched_setaffinity(0, sizeof one, &one), 0);
+    confine_threads(one);
   }
   single_cpu(const single_cpu&) = delete;
   single_cpu& operator=(const single_cpu&) = delete;
-  ~single_cpu() { ::sched_setaffinity(0, sizeof before_, &before_); }
+  ~single_cpu() { confine_threads(before_); }
 
  private:
+  /// As `taskset --all-tasks`. A thread may be created meanwhile, by one that has not been reached yet.
+  static void confine_threads(const cpu_set_t& cpus) {
+    for (int pass = 0; pass < 2; ++pass) {
+      for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task"))
+        ::sched_setaffinity(std::stoi(thread.path().filename()), sizeof cpus, &cpus);
+    }
+  }
+
   cpu_set_t before_{};
 };
 

@@ -4,6 +4,7 @@
 
 #include <plait/io/resolve.hpp>
 #include <plait/runtime/blocking.hpp>
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/doorbell.hpp>
 #include <plait/runtime/this_task.hpp>
 
@@ -62,7 +63,12 @@ class resolver_threads {
  public:
   /// It is never destroyed: its threads may outlast `main`.
   static resolver_threads& instance() {
-    static auto* const only = new resolver_threads;  // NOLINT(*-owning-memory, *-non-const-global-variables)
+    static resolver_threads* const only = [] {  // NOLINT(*-non-const-global-variables)
+      auto* const made = new resolver_threads;  // NOLINT(*-owning-memory)
+      // The child of a fork has none of the threads, and the queue is its parent's.
+      lowlevel::after_fork([] { std::construct_at(&instance()); });
+      return made;
+    }();
     return *only;
   }
 

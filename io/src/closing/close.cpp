@@ -1,9 +1,9 @@
 #include <plait/io/detail/closing.hpp>
 #include <plait/runtime/log.hpp>
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/failure.hpp>
 
 #include <fcntl.h>
-#include <pthread.h>
 
 #include "closing/linger.hpp"
 #include "descriptor/descriptor.hpp"
@@ -11,7 +11,9 @@
 namespace plait::io_detail {
 namespace {
 
-[[gnu::constructor]] void protect_parents_connections() { ::pthread_atfork(nullptr, nullptr, &forget_writes); }
+[[gnu::constructor]] void protect_parents_connections() {
+  lowlevel::after_fork([] { forget_parents_use(); });
+}
 
 bool lingers(descriptor_kind kind) noexcept { return kind == descriptor_kind::tcp || kind == descriptor_kind::socket; }
 

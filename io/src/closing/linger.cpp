@@ -111,19 +111,36 @@ class lingering_sockets {
 
   void start(sweeper_id sweeper) noexcept {
     try {
-      if (sweeper == by_thread) {
-        std::thread([this] {
-          pthread_setname_np(pthread_self(), "plait-linger");
-          sweep_blocking(by_thread);
-        }).detach();
-      } else {
-        spawn(shield(sweep_in_task(sweeper)));
-      }
+      if (sweeper != by_thread && (try_spawn(sweeper) || !pass_to_thread(std::exchange(sweeper, by_thread)))) return;
+      std::thread([this] {
+        pthread_setname_np(pthread_self(), "plait-linger");
+        sweep_blocking(by_thread);
+      }).detach();
     } catch (const std::system_error& refusal) {
       do_without(sweeper, refusal.what());
     } catch (const std::bad_alloc&) {
       do_without(sweeper, "memory has run out");
     }
+  }
+
+  /// False if the runtime has been shut down, and the caller is a task that it abandoned.
+  bool try_spawn(sweeper_id runtime) {
+    try {
+      spawn(shield(sweep_in_task(runtime)));
+      return true;
+    } catch (const std::system_error&) {
+      return false;
+    }
+  }
+
+  /// True if the thread must be started.
+  bool pass_to_thread(sweeper_id runtime) noexcept {
+    const std::lock_guard guard(mutex_);
+    const bool is_running = has_entry_of(by_thread);
+    for (entry& each : entries_) {
+      if (each.sweeper == runtime) each.sweeper = by_thread;
+    }
+    return !is_running;
   }
 
   /// Gives up on the sockets of a sweeper that could not start.

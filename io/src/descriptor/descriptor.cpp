@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <new>
 
 namespace plait::io_detail {
@@ -65,13 +66,23 @@ bool any_descriptor_has_waiters() noexcept {
   });
 }
 
-void forget_writes() noexcept {
+void forget_parents_use() noexcept {
   for (descriptor_block* block : descriptor_table) {
     if (block == nullptr) continue;
     for (descriptor& record : *block) {
       // Stores without a test would copy every page of the table.
+      if (std::bit_cast<bool>(record.lock)) {
+        record.lock = {};
+        std::construct_at(&record.label);
+      }
+      if (record.holds != 0) record.holds = 0;
+      if (record.closing) record.closing = false;
       if (record.out.used) record.out.used = false;
-      if (record.out.use != direction_state::free) record.out.use = direction_state::free;
+      if (!record.close_waiters.empty()) record.close_waiters = {};
+      for (descriptor_side* side : {&record.in, &record.out}) {
+        if (side->use != direction_state::free) side->use = direction_state::free;
+        if (!side->waiters.empty()) side->waiters = {};
+      }
     }
   }
 }

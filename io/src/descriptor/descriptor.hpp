@@ -69,8 +69,9 @@ descriptor* descriptor_for(int fd) noexcept;
 
 bool any_descriptor_has_waiters() noexcept;
 
-/// For the child of a `fork`: it has written nothing yet, so closing must not shut down its parent's connections.
-void forget_writes() noexcept;
+/// For the child of a `fork`: it has written nothing yet, so closing must not shut down its parent's connections. The
+/// locks, holds and waiters are those of threads and tasks that it does not have.
+void forget_parents_use() noexcept;
 
 constexpr bool is_socket(descriptor_kind kind) noexcept { return kind <= descriptor_kind::shared_socket; }
 

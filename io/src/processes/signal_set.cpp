@@ -1,6 +1,7 @@
 // A signalfd would need the signal blocked in every thread, the user's included. So a handler marks the signal in each
 // set that holds it, and writes to that set's eventfd.
 #include <plait/io/signal_set.hpp>
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/backoff.hpp>
 #include <plait/runtime/lowlevel/signal_handler.hpp>
 
@@ -26,6 +27,10 @@ class signal_receiver {
   signal_receiver(const signal_receiver&) = delete;
   signal_receiver& operator=(const signal_receiver&) = delete;
   ~signal_receiver() {
+    if (process_ != ::getpid()) {  // a forked child has no such thread
+      std::construct_at(&thread_);
+      return;
+    }
     stop_.release();
     thread_.join();
   }
@@ -45,6 +50,7 @@ class signal_receiver {
     sem_t count{};
   };
 
+  pid_t process_ = ::getpid();
   semaphore stop_;
   std::thread thread_;
 };
@@ -92,6 +98,12 @@ class signal_registry {
     for (lowlevel::backoff wait; handlers_running_ != 0;) wait.pause();
   }
 
+  /// For the child of a `fork`, which lacks the threads that were in here.
+  void mend() noexcept {
+    std::construct_at(&mutex_);
+    handlers_running_ = 0;
+  }
+
  private:
   using signal_handler = lowlevel::signal_handler;
 
@@ -127,6 +139,10 @@ class signal_registry {
   std::atomic<int> handlers_running_{0};
   std::array<signal_handler, highest_signal> handlers_{};
 };
+
+[[gnu::constructor]] void mend_signal_sets_after_fork() {
+  lowlevel::after_fork([] { signal_registry::instance().mend(); });
+}
 
 const char* objection_to_signal(int number) noexcept {
   // The C library keeps those just below SIGRTMIN.

@@ -1,5 +1,7 @@
 #include <plait/io/serve.hpp>
 #include <plait/runtime/as_result.hpp>
+#include <plait/runtime/lowlevel/holdup.hpp>
+#include <plait/runtime/lowlevel/poller.hpp>
 #include <plait/runtime/scope.hpp>
 
 #include "descriptor/descriptor.hpp"
@@ -52,7 +54,13 @@ class server {
 
   task<> limit_drain(task_group& both) const {
     co_await closed_operation(listener_);
-    co_await sleep(settings_.drain_timeout.span());
+    sleep_operation limit = sleep(settings_.drain_timeout.span());
+    if (settings_.drain_timeout.span() > lowlevel::holdup_patience) {
+      co_await sleep(lowlevel::holdup_patience);
+      lowlevel::report_holdup(lowlevel::runtime_serial(),
+                              "serve is still draining, since handlers have not ended (drain_timeout bounds that)");
+    }
+    co_await limit;
     both.cancel();
   }
 

@@ -3,6 +3,7 @@
 
 #include <plait/runtime/as_result.hpp>
 #include <plait/runtime/blocking.hpp>
+#include <plait/runtime/blocking_detached.hpp>
 #include <plait/runtime/cancel_on.hpp>
 #include <plait/runtime/clock.hpp>
 #include <plait/runtime/errors.hpp>

@@ -77,12 +77,12 @@ std::optional<std::string_view> cgroup_below(std::string_view subtree, std::stri
   return path;
 }
 
+}  // namespace
+
 int count_usable_cpus() noexcept {
-  const int in_mask = count_process_cpus();
+  const int in_mask = count_cpus_of(0);
   return in_mask != 0 ? in_mask : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
 }
-
-}  // namespace
 
 cgroup_quota::cgroup_quota(std::string root) : root_(std::move(root)) {
   const std::string text = read_kernel_file(root_ + "/proc/self/mountinfo");
@@ -126,7 +126,7 @@ int procs_for(int usable_cpus, std::optional<int> quota) noexcept {
   return std::clamp(std::min(usable_cpus, std::max(quota.value_or(max_procs), 2)), 1, max_procs);
 }
 
-int default_procs() noexcept {
+int default_procs(int usable_cpus) noexcept {
   static std::atomic<int> known{max_procs};
   try {
     // Never destroyed: a runtime with static storage may still ask while the program exits.
@@ -134,7 +134,7 @@ int default_procs() noexcept {
     known.store(quota->cpus().value_or(max_procs), std::memory_order_relaxed);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): out of descriptors or memory; the last one holds
   }
-  return procs_for(count_usable_cpus(), known.load(std::memory_order_relaxed));
+  return procs_for(usable_cpus, known.load(std::memory_order_relaxed));
 }
 
 }  // namespace plait::detail

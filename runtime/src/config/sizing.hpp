@@ -34,7 +34,10 @@ class cgroup_quota {
 /// The rule itself. A quota alone never gives fewer than 2: it limits the average, and allows bursts on several CPUs.
 int procs_for(int usable_cpus, std::optional<int> quota) noexcept;
 
-/// The rule applied to this process now, from 1 to `max_procs`. It allocates, and reads a few small files.
-int default_procs() noexcept;
+/// By the calling thread's affinity mask, which the threads that it creates inherit.
+int count_usable_cpus() noexcept;
+
+/// The rule applied to this process's quota now, from 1 to `max_procs`. It allocates, and reads a few small files.
+int default_procs(int usable_cpus = count_usable_cpus()) noexcept;
 
 }  // namespace plait::detail

@@ -1,7 +1,9 @@
 // All that one runtime owns. The parts stand side by side, and each is given only those that it needs.
 #pragma once
 
+#include "config/sizing.hpp"
 #include "diagnostics/deadlock.hpp"
+#include "diagnostics/holdup.hpp"
 #include "diagnostics/watchdog.hpp"
 #include "monitor/monitor.hpp"
 
@@ -13,8 +15,7 @@ class runtime_core {
   explicit runtime_core(settings given);
   runtime_core(const runtime_core&) = delete;
   runtime_core& operator=(const runtime_core&) = delete;
-  /// Cancels every task, waits for them, and joins the threads.
-  ~runtime_core();
+  ~runtime_core() { stop(); }
 
   scheduler& shared() noexcept { return scheduler_; }
   deadlock_watch& deadlocks() noexcept { return deadlocks_; }
@@ -22,7 +23,24 @@ class runtime_core {
   /// Zero means the default, which then follows the quota.
   void set_procs(int count);
 
+  /// Whether the caller is one of the workers, in a task or not.
+  bool owns_this_thread() const noexcept { return threads_.includes_this_thread(); }
+
+  // The rest is for one thread at a time, which is not a worker.
+
+  /// Cancels every task, waits for them, and closes the runtime. False if `deadline` comes first.
+  bool end_tasks(life_stage manner, nanos deadline) noexcept;
+  /// Closes the runtime, and logs the tasks that are left. Those that have not started never will.
+  void abandon_tasks() noexcept;
+  void skip_loops_at_stop() noexcept { manner_of_stop_ = life_stage::stopping; }
+  /// Ends the tasks, however long that takes, and joins the threads. A second call does nothing.
+  void stop() noexcept;
+
  private:
+  void advance_to(life_stage next) noexcept;
+  /// Calls `visit` for each root task whose launch has not seen the present stage. False if there is none.
+  bool visit_tasks(void (*visit)(task_record&)) noexcept;
+  bool await_tasks(nanos deadline) noexcept;
   void keep_house() noexcept;
   void follow_quota() noexcept;
   /// For when workers have gone idle or have ended.
@@ -37,8 +55,12 @@ class runtime_core {
   monitor monitor_{scheduler_, threads_, upkeep_, [this] { request_housekeeping(); }};
   watchdog watchdog_{scheduler_};
   deadlock_watch deadlocks_{scheduler_, upkeep_};
+  holdup_watch holdups_{scheduler_};
   bool has_pacer_ = false;  // only the housekeeper uses this
+  life_stage manner_of_stop_ = life_stage::draining;
+  bool stopped_ = false;
 
+  std::atomic<int> usable_cpus_{count_usable_cpus()};  // by the mask that the runtime's threads have from its creator
   std::mutex resize_mutex_;
   bool follows_quota_ = !scheduler_.config().procs_chosen;
 };

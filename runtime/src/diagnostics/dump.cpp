@@ -54,13 +54,16 @@ std::string describe_task(const task_sample& task) { return "task " + identity_o
 std::string dump_tasks(scheduler& owner) {
   std::map<std::string, std::size_t> alike;
   std::size_t total = 0;
-  for_each_task_tree(owner, [&](task_tree tree) {
+  const auto add = [&](task_tree tree) {
     for (std::size_t member = 0; member < tree.size(); ++member) {
       if (tree[member].is_body) continue;
       ++alike[entry_of(tree, member)];
       ++total;
     }
-  });
+  };
+  // A walk can miss a short job that keeps spawning its successor.
+  for (int walks = 0; walks < 100 && total == 0 && !owner.roots().all_finished(); ++walks)
+    for_each_task_tree(owner, add);
   std::multimap<std::size_t, std::string_view, std::greater<>> by_count;
   for (const auto& [entry, count] : alike) by_count.emplace(count, entry);
   std::string text = count_of_tasks(total) + " in all\n";
@@ -79,7 +82,10 @@ void log_dump(scheduler& owner, lowlevel::log_level level, std::string_view head
 
 }  // namespace detail
 
-std::string runtime::dump() const { return detail::dump_tasks(*scheduler_); }
+std::string runtime::dump() const {
+  scheduler_->require_own();
+  return detail::dump_tasks(*scheduler_);
+}
 
 std::string this_runtime::dump() { return detail::dump_tasks(detail::observed_scheduler("dump")); }
 

@@ -86,7 +86,7 @@ void count_run() noexcept {
 }  // namespace
 
 constinit std::atomic<int> observation{0};
-[[gnu::tls_model("initial-exec")]] constinit thread_local int until_sample = 0;
+constinit thread_local int until_sample = 0;
 
 void set_tracing(bool on) noexcept { observation -= on ? tracing_weight : -tracing_weight; }
 void add_stall_watchers(int change) noexcept { observation -= change * stall_watcher_weight; }

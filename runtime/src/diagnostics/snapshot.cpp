@@ -1,5 +1,6 @@
 #include "diagnostics/snapshot.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/spawn.hpp>
 
 #include "scheduler/scheduler.hpp"
@@ -147,12 +148,21 @@ void examine(std::vector<task_sample>& tree, std::size_t member, const running_t
   if (task.group() != nullptr) group_inspector::add_children(*task.group(), tree, member);
 }
 
+/// Never destroyed: a runtime may stop while the program exits.
+std::recursive_mutex& snapshot_turn() noexcept {
+  alignas(std::recursive_mutex) static std::array<std::byte, sizeof(std::recursive_mutex)> place;
+  static auto* const only = ::new (place.data()) std::recursive_mutex;
+  return *only;
+}
+
+[[gnu::constructor]] void mend_snapshots_after_fork() {
+  snapshot_turn();  // now, so that no fork finds another thread creating it
+  lowlevel::after_fork([] { std::construct_at(&snapshot_turn()); });
+}
+
 }  // namespace
 
-std::unique_lock<std::recursive_mutex> exclude_snapshots() {
-  static std::recursive_mutex turn;
-  return std::unique_lock(turn);
-}
+std::unique_lock<std::recursive_mutex> exclude_snapshots() { return std::unique_lock(snapshot_turn()); }
 
 void release_on_worker(scheduler& owner, task_record& task) noexcept {
   // Acquire and release, as in release().

@@ -24,7 +24,7 @@ struct sampling_pace {
 
 constexpr int sample_bits = 11;
 constinit std::array<wait_sample, 1 << sample_bits> samples{};
-[[gnu::tls_model("initial-exec")]] constinit thread_local sampling_pace pace;
+constinit thread_local sampling_pace pace;
 
 wait_sample& sample_of(const task_record& task) noexcept {
   return samples[hash_bits(reinterpret_cast<std::uintptr_t>(&task), sample_bits)];
@@ -126,7 +126,10 @@ std::string_view to_string(preemption_clock clock) noexcept {
   return names[std::min(static_cast<std::size_t>(clock), names.size() - 1)];
 }
 
-runtime_stats runtime::stats() const { return detail::read_stats(*scheduler_, true); }
+runtime_stats runtime::stats() const {
+  scheduler_->require_own();
+  return detail::read_stats(*scheduler_, true);
+}
 
 runtime_stats this_runtime::stats() { return detail::read_stats(detail::observed_scheduler("stats"), true); }
 

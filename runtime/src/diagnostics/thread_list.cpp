@@ -1,5 +1,7 @@
 #include "diagnostics/thread_list.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
+
 #include "diagnostics/trace/recorder.hpp"
 #include "probes/probes.hpp"
 
@@ -9,6 +11,14 @@ namespace {
 constinit std::mutex list_mutex;
 constinit lowlevel::intrusive_list<watched_thread> all_threads;
 
+[[gnu::constructor]] void mend_thread_list_after_fork() {
+  lowlevel::after_fork([] {
+    std::construct_at(&list_mutex);
+    all_threads = {};
+    std::construct_at(&observer_threads);
+  });
+}
+
 /// The worker writes this word with plain stores, which cost it nothing. Either the old or the new value will do.
 [[gnu::no_sanitize_thread, gnu::noinline]] const task_record* peek_task(const thread_context& context) noexcept {
   return *static_cast<task_record* const volatile*>(&context.task);
@@ -16,7 +26,7 @@ constinit lowlevel::intrusive_list<watched_thread> all_threads;
 
 }  // namespace
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local watched_thread this_watched_thread;
+constinit thread_local watched_thread this_watched_thread;
 constinit observer_count observer_threads;
 
 thread_list::thread_list() : guard_(list_mutex) {}

@@ -24,7 +24,7 @@ struct watched_thread : lowlevel::list_links {
   std::uint64_t dropped = 0;       // since its last chunk
 };
 
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local watched_thread this_watched_thread;
+extern constinit thread_local watched_thread this_watched_thread;
 
 /// While one exists, no worker's thread starts or ends.
 class thread_list {

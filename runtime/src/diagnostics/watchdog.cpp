@@ -1,5 +1,6 @@
 #include "diagnostics/watchdog.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/signal_handler.hpp>
 
 #include "diagnostics/observers.hpp"
@@ -28,6 +29,15 @@ constinit std::array<dump_signal_use, NSIG> dump_signals{};
 constinit std::mutex dump_signals_mutex;
 
 dump_signal_use& use_of(int number) noexcept { return dump_signals[static_cast<std::size_t>(number)]; }
+
+[[gnu::constructor]] void mend_dump_signals_after_fork() {
+  lowlevel::after_fork([] {
+    std::construct_at(&dump_signals_mutex);
+    for (dump_signal_use& use : dump_signals) {
+      if (std::exchange(use.runtimes, 0) != 0) use.handler.restore();
+    }
+  });
+}
 
 void on_dump_signal(int number, siginfo_t* /*info*/, void* /*context*/) noexcept {
   const int saved = errno;

@@ -13,7 +13,7 @@ namespace {
 /// A runner that lingers on the only CPU would keep the submitter from it.
 std::size_t most_lingering_runners(const scheduler& target) noexcept {
   if (target.simulated() != nullptr || process_has_one_cpu()) return 0;
-  return static_cast<std::size_t>(count_process_cpus());
+  return static_cast<std::size_t>(count_cpus_of(0));
 }
 
 }  // namespace
@@ -301,6 +301,16 @@ void pool_core::advance_to(pool_stage next) noexcept {
   if (next >= pool_stage::dropping) purge();
   // Acquire: the runners that were being launched are among the runtime's root tasks now.
   for (lowlevel::backoff waiting; launching_.load(std::memory_order_acquire) != 0;) waiting.pause();
+}
+
+void pool_core::mark_inherited() noexcept {
+  lock_ = inbox_.lock = {};
+  inbox_.room = 0;
+  launching_ = 0;
+  submitters_ = {};
+  watchers_ = {};
+  stage_ = pool_stage::abandoned;
+  paused_ = inherited_ = true;
 }
 
 pool_core::counts pool_core::read() noexcept {

@@ -102,6 +102,10 @@ class pool_core {
   counts read() noexcept;
   bool is_caller_inside() const noexcept;
 
+  /// For the child of a `fork`, which has none of the pool's threads. It then takes no jobs.
+  void mark_inherited() noexcept;
+  bool is_inherited() const noexcept { return inherited_; }
+
   pool_listing listing;
 
  private:
@@ -132,6 +136,7 @@ class pool_core {
   scheduler& scheduler_;
   const std::size_t queue_limit_;
   const std::size_t cpus_;  // as many runners may linger; zero in a simulation, or with one CPU
+  bool inherited_ = false;
   std::atomic<int> launching_{0};  // runners that have been chosen under the lock, and are not queued yet
 
   struct alignas(cache_line) {

@@ -1,5 +1,6 @@
 #include "jobs/shutdown.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/backoff.hpp>
 
 #include "jobs/pool_core.hpp"
@@ -10,6 +11,14 @@ namespace {
 
 using pool_list = lowlevel::intrusive_list<pool_listing>;
 constinit guarded<pool_list> pools;
+
+[[gnu::constructor]] void mend_pools_after_fork() {
+  lowlevel::after_fork([] {
+    const pool_list inherited = std::exchange(*pools.seize(), {});
+    for (pool_listing* each = inherited.front(); each != nullptr; each = pool_list::after(*each))
+      each->pool->mark_inherited();
+  });
+}
 
 /// A pool of `target` that has not been told of `stage`, with the caller as its visitor; null if there is none.
 pool_listing* visit_next(const scheduler& target, pool_stage stage) noexcept {

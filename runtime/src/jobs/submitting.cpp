@@ -1,6 +1,8 @@
 // The ways into a pool's queue: from a thread, from a task, and with a reservation.
 #include "jobs/submitting.hpp"
 
+#include "task/upcalls.hpp"
+
 namespace plait::detail {
 namespace {
 
@@ -10,6 +12,7 @@ class [[nodiscard]] submit_operation : public lowlevel::operation<submit_operati
 
   submit_operation(new_job& offered, bool may_exceed_limit)
       : pool_(offered.entry().pool), may_exceed_limit_(may_exceed_limit || pool_->is_caller_inside()) {
+    if (pool_->is_inherited()) throw_inherited();
     job = &offered;
     level = job_queue::make_level(offered.entry().priority);
   }

@@ -1,10 +1,12 @@
 #include <plait/runtime/log.hpp>
+#include <plait/runtime/lowlevel/holdup.hpp>
 #include <plait/runtime/thread_pool.hpp>
 
 #include "config/sizing.hpp"
 #include "jobs/pool_core.hpp"
 #include "scheduler/worker.hpp"
 #include "task/timed_wait.hpp"
+#include "task/upcalls.hpp"
 
 #include <string>
 
@@ -31,9 +33,25 @@ class [[nodiscard]] watch_operation : public lowlevel::operation<watch_operation
 };
 
 watch_operation watch_from_outside(pool_core& pool, goal wanted) {
+  if (pool.is_inherited()) detail::throw_inherited();
   if (pool.is_caller_inside())
     lowlevel::throw_misuse("a job cannot wait for its own thread_pool, since it would wait for itself");
   return {pool, wanted};
+}
+
+/// Waits for the jobs, and reports them if their number stops falling.
+void await_finish(pool_core& pool) {
+  constexpr int looks = 8;
+  constexpr auto interval = steady_clock::duration(lowlevel::holdup_patience) / looks;
+  std::size_t fewest = SIZE_MAX;
+  for (int idle_looks = 0; idle_looks < looks;) {
+    if (detail::wait_blocking_until(watch_operation(pool, goal::finished), lowlevel::deadline_after(interval))) return;
+    const pool_core::counts now = pool.read();
+    idle_looks = now.queued + now.running < fewest ? 0 : idle_looks + 1;
+    fewest = std::min(fewest, now.queued + now.running);
+  }
+  lowlevel::report_holdup(pool.listing.runtime_serial, "a thread_pool's destructor is still waiting for its jobs");
+  lowlevel::wait_blocking(watch_operation(pool, goal::finished));
 }
 
 [[noreturn]] void throw_bad_option(const std::string& what) {
@@ -83,6 +101,7 @@ thread_pool::thread_pool(detail::scheduler& target, const pool_options& settings
 }
 
 thread_pool::~thread_pool() {
+  if (core_->is_inherited()) return;
   core_->advance_to(pool_stage::draining);
   if (core_->is_caller_inside()) {
     lowlevel::log(lowlevel::log_level::error,
@@ -90,7 +109,7 @@ thread_pool::~thread_pool() {
     std::ignore = own_runtime_.release();
     return;
   }
-  lowlevel::wait_blocking(watch_operation(*core_, goal::finished));
+  await_finish(*core_);
   // Abandoned jobs still use the core, and the list of pools keeps it.
   if (core_->read().stage == pool_stage::abandoned) return;
   unlist_pool(*core_);
@@ -120,6 +139,7 @@ bool thread_pool::paused() const noexcept { return core_->read().paused; }
 std::size_t thread_pool::purge() noexcept { return core_->purge(); }
 
 void thread_pool::resize(quantity concurrency) {
+  if (core_->is_inherited()) detail::throw_inherited();
   const std::size_t slots = checked_concurrency(concurrency);
   core_->resize(slots);
   if (own_runtime_) own_runtime_->set_procs(procs_for_slots(slots));

@@ -16,6 +16,7 @@ struct alignas(64) slab : lowlevel::list_links {
   std::uint32_t reciprocal;  // of the size, times 2^32
   std::uint32_t capacity;
   std::uint32_t free_count;
+  std::uint32_t generation;  // of its pool
   std::array<std::uint64_t, slab_size / block_pool::smallest / 64> free_bits;
 
   static slab& of(void* block) noexcept {
@@ -30,6 +31,7 @@ slab* block_pool::create_slab(std::size_t block_size, block_use use) noexcept {
   if (made == nullptr) return nullptr;
   const bool foreign_contents = made->pool != nullptr && made->pool != this;
   made->pool = this;
+  made->generation = generation_;
   made->block_size = static_cast<std::uint32_t>(block_size);
   made->reciprocal = static_cast<std::uint32_t>(UINT32_MAX / block_size + 1);
   made->capacity = made->free_count = static_cast<std::uint32_t>((slab_size - sizeof(slab)) / block_size);
@@ -74,6 +76,7 @@ void block_pool::give(std::span<void* const> blocks) noexcept {
     const auto with_room = pool.with_room_.lock();
     for (; next != blocks.end() && slab::of(*next).pool == &pool; ++next) {
       slab& to = slab::of(*next);
+      if (to.generation != pool.generation_) continue;
       const std::size_t index =
           static_cast<std::size_t>(static_cast<std::byte*>(*next) - to.block(0)) * to.reciprocal >> 32;
       to.free_bits[index / 64] |= std::uint64_t{1} << index % 64;

@@ -34,10 +34,17 @@ class alignas(cache_line) block_pool {
   /// Each block goes back to the pool that it came from.
   static void give(std::span<void* const> blocks) noexcept;
 
+  /// For the child of a `fork`: forgets the present slabs, and from now on drops the blocks that come back to them.
+  void forget_slabs() noexcept {
+    *with_room_.seize() = {};
+    ++generation_;
+  }
+
  private:
   slab* create_slab(std::size_t block_size, block_use use) noexcept;
 
   guarded<lowlevel::intrusive_list<slab>> with_room_;
+  std::uint32_t generation_ = 0;
 };
 
 /// Calls `visit` for each block, free or not, of the first slab of walkable blocks at or after `cursor`, and moves the

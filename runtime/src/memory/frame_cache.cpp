@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <plait/runtime/detail/record.hpp>
+#include <plait/runtime/lowlevel/after_fork.hpp>
 
 #include "memory/block_pool.hpp"
 #include "memory/large_frames.hpp"
@@ -31,6 +32,10 @@ constexpr std::size_t size_of_class(std::size_t index) noexcept {
 
 constinit std::array<block_pool, class_count> block_pools;
 
+[[gnu::constructor]] void mend_block_pools_after_fork() {
+  lowlevel::after_fork([] { std::ranges::for_each(block_pools, &block_pool::forget_slabs); });
+}
+
 /// Valid when all zero. It is mapped rather than allocated, so that only the stacks in use take memory.
 struct frame_cache {
   struct level {
@@ -45,7 +50,7 @@ struct frame_cache {
 
 /// Stands in before a thread has a cache, and after. It is always both empty and full.
 constinit frame_cache no_cache{};
-[[gnu::tls_model("initial-exec")]] constinit thread_local frame_cache* this_cache = &no_cache;
+constinit thread_local frame_cache* this_cache = &no_cache;
 
 struct cache_owner {
   cache_owner() noexcept {

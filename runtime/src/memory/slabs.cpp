@@ -1,5 +1,7 @@
 #include "memory/slabs.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
+
 #include <sys/mman.h>
 
 #include "os/guarded.hpp"
@@ -9,6 +11,8 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <numeric>
+#include <span>
 #include <utility>
 
 namespace plait::detail {
@@ -73,6 +77,18 @@ struct slab_store {
 };
 
 constinit guarded<slab_store> the_store;
+
+/// The parent's slabs all count as taken. They stay listed, since their blocks may be in the thread's cache.
+[[gnu::constructor]] void mend_store_after_fork() {
+  lowlevel::after_fork([] {
+    const auto store = the_store.seize();
+    for (arena& each : std::span(store->arenas).first(store->arena_count)) each.empty = each.stale = 0;
+    store->first_with_room = store->empty_slabs = store->stale_slabs = 0;
+    const std::span order = std::span(store->by_address).first(store->arena_count);
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::sort(order, std::greater(), [&](std::uint32_t index) { return store->arenas[index].base; });
+  });
+}
 
 }  // namespace
 

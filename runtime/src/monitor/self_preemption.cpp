@@ -1,5 +1,6 @@
 #include "monitor/self_preemption.hpp"
 
+#include "os/shared_object.hpp"
 #include "scheduler/timer_signal.hpp"
 #include "scheduler/worker.hpp"
 
@@ -61,7 +62,7 @@ void keep_apart(const processor_pool& pool, processor& home) noexcept {
   home.note_cpu(this_cpu());
 }
 
-void on_tick(worker& self, bool precise) noexcept {
+[[gnu::noinline]] void on_tick(worker& self, bool precise) noexcept {
   if (current.locks.load(std::memory_order_relaxed) != 0) return;
   holder& hold = self.hold();
   const nanos now = monotonic_now();
@@ -83,8 +84,14 @@ void on_tick(worker& self, bool precise) noexcept {
   if (self.ticks().ran > 0 || hold.is_long()) offer_cpu(self.ticks());
 }
 
+/// Not inlined, or the compiler could compute the thread-local's address ahead of the caller's test.
+[[gnu::noinline]] worker* this_worker() noexcept {
+  asm volatile("");
+  return current.self;
+}
+
 void on_timer_signal(int /*number*/, siginfo_t* info, void* context) noexcept {
-  worker* const self = current.self;
+  worker* const self = handler_may_use_thread_locals() ? this_worker() : nullptr;
   const bool precise = self != nullptr && self->hold().timers().is_precise_tick(*info);
   if (!precise && !cpu_timers::is_coarse_tick(*info)) return timer_signal_handler.pass_on(info, context);
   const int saved = errno;
@@ -105,7 +112,7 @@ verdict judge(scheduler& shared, const processor& subject, computing_task task) 
 }
 
 void install_timer_signal() noexcept {
-  [[maybe_unused]] static const bool once = timer_signal_handler.install(timer_signal, on_timer_signal);
+  [[maybe_unused]] static const bool once = timer_signal_handler.install_in_chain(timer_signal, on_timer_signal);
 }
 
 }  // namespace plait::detail

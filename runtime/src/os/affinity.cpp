@@ -31,16 +31,16 @@ void restore_affinity(const cpu_set_t& usual) noexcept {
 
 }  // namespace
 
-int count_process_cpus() noexcept {
+int count_cpus_of(pid_t thread) noexcept {
   std::array<cpu_set_t, 16> mask{};
-  return sched_getaffinity(getpid(), sizeof mask, mask.data()) == 0 ? CPU_COUNT_S(sizeof mask, mask.data()) : 0;
+  return sched_getaffinity(thread, sizeof mask, mask.data()) == 0 ? CPU_COUNT_S(sizeof mask, mask.data()) : 0;
 }
 
 bool process_has_one_cpu() noexcept {
   static constinit std::atomic<int> count{-1};
   if (count.load(std::memory_order_relaxed) < 0) {
     const int saved = errno;
-    count.store(count_process_cpus(), std::memory_order_relaxed);
+    count.store(count_cpus_of(getpid()), std::memory_order_relaxed);
     errno = saved;
   }
   return count.load(std::memory_order_relaxed) == 1;

@@ -14,9 +14,9 @@ namespace plait::detail {
 /// The CPU that the calling thread is on, or -1.
 inline int this_cpu() noexcept { return sched_getcpu(); }
 
-/// How many online CPUs the process's mask has, which a pinned thread's own may not. Zero if the kernel does not say.
-int count_process_cpus() noexcept;
-/// As it was when this was first called.
+/// How many online CPUs the mask of a thread has; of the caller, for zero. Zero if the kernel does not say.
+int count_cpus_of(pid_t thread) noexcept;
+/// By the main thread's mask, as it was when this was first called.
 bool process_has_one_cpu() noexcept;
 
 /// Lets a thread that is queued on this CPU run.

@@ -27,6 +27,8 @@ inline nanos read_clock(clockid_t id) noexcept {
 
 inline nanos monotonic_now() noexcept { return read_clock(CLOCK_MONOTONIC); }
 
+inline bool has_passed(nanos deadline) noexcept { return deadline != never && monotonic_now() >= deadline; }
+
 /// The steady clock as of the kernel's last tick. It is several times cheaper to read.
 inline nanos coarse_now() noexcept { return read_clock(CLOCK_MONOTONIC_COARSE); }
 

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "os/shared_object.hpp"
 #include "os/threads.hpp"
 
 #include <utility>
@@ -37,6 +38,7 @@ int open_precise_timer(pid_t thread, nanos period) noexcept {
 }
 
 bool cpu_timers::create() noexcept {
+  note_thread_locals_exist();
   sigset_t ours;
   sigemptyset(&ours);
   sigaddset(&ours, timer_signal);

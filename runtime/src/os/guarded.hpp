@@ -40,6 +40,11 @@ class guarded {
   explicit guarded(std::in_place_t /*tag*/, Args&&... args) : state_(std::forward<Args>(args)...) {}
 
   guard lock() noexcept { return guard(*this); }
+  /// For the child of a `fork`, where the holder no longer exists. The state may be half changed.
+  guard seize() noexcept {
+    lock_ = {};
+    return lock();
+  }
 
  private:
   lowlevel::spin_lock lock_;

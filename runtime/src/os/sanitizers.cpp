@@ -1,5 +1,7 @@
 #include "os/sanitizers.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
+
 #include "os/guarded.hpp"
 
 #include <algorithm>
@@ -29,6 +31,10 @@ struct quarantined_blocks {
   std::size_t count = 0;
 };
 constinit guarded<quarantined_blocks> quarantined;
+
+[[gnu::constructor]] void mend_quarantine_after_fork() {
+  lowlevel::after_fork([] { const auto unlocked_again = quarantined.seize(); });
+}
 
 }  // namespace
 

@@ -14,7 +14,7 @@ namespace plait::detail {
 [[gnu::visibility("hidden")]] extern std::atomic<int> observation;
 
 /// How many more tasks the thread makes ready before it times the wait of one.
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local int until_sample;
+extern constinit thread_local int until_sample;
 
 inline bool observed() noexcept { return observation.load(std::memory_order_relaxed) < 0; }
 /// For testing it together with a task's status, whose count of references never reaches this bit.

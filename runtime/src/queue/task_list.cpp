@@ -1,5 +1,6 @@
 #include "queue/task_list.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/backoff.hpp>
 
 #include "memory/block_pool.hpp"
@@ -12,6 +13,10 @@ namespace plait::detail {
 namespace {
 
 constinit block_pool segment_pool;
+
+[[gnu::constructor]] void mend_segment_pool_after_fork() {
+  lowlevel::after_fork([] { segment_pool.forget_slabs(); });
+}
 
 }  // namespace
 

@@ -16,7 +16,7 @@ struct submitter {
   nanos last_spawn = 0;
   long sleeps = -1;
 };
-[[gnu::tls_model("initial-exec")]] constinit thread_local submitter this_submitter;
+constinit thread_local submitter this_submitter;
 
 /// For a thread outside the runtime: whether it has slept since its last spawn, as one does that waits for requests.
 bool has_paused(scheduler& target) noexcept {
@@ -33,6 +33,17 @@ bool stop_if_preempted(worker& self) noexcept {
   if (!self.hold().was_preempted()) return false;
   if (self.can_stop() && !self.hold().is_let_run()) self.stop_computing();
   return true;
+}
+
+/// Cancels a task that is being launched while its runtime stops, or ends it and throws.
+[[gnu::cold, gnu::noinline]] void cancel_or_refuse(const scheduler& target, task_record& task) {
+  try {
+    target.require_open();
+  } catch (...) {
+    end_refused_task(task);
+    throw;
+  }
+  task.status().fetch_or(status::cancelled, std::memory_order_relaxed);
 }
 
 }  // namespace
@@ -61,14 +72,14 @@ void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept
   return current.self->shared();
 }
 
-[[gnu::noinline]] void launch(scheduler& target, task_record& task) noexcept {
+[[gnu::noinline]] void launch(scheduler& target, task_record& task) {
   inherit_locals(task);
   task.runtime_id().store(target.id(), std::memory_order_relaxed);
   // Release: shutdown's walk may find the record from now on.
   task.status().store(initial_status(task) | status::root | 2 * status::reference, std::memory_order_release);
-  light_fence();  // pairs with the heavy one in ~runtime_core()
+  light_fence();  // pairs with the heavy one in runtime_core::visit_tasks()
   if (target.stopping()) [[unlikely]]
-    task.status().fetch_or(status::cancelled, std::memory_order_relaxed);
+    cancel_or_refuse(target, task);
 
   note_ready(task);
   queue_spawned(task, target.id(), true);

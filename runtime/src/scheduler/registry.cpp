@@ -1,11 +1,16 @@
 #include "scheduler/registry.hpp"
 
+#include <plait/runtime/errors.hpp>
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/backoff.hpp>
 
 #include "os/guarded.hpp"
+#include "scheduler/scheduler.hpp"
+#include "task/upcalls.hpp"
 
 #include <algorithm>
 #include <array>
+#include <bitset>
 #include <memory>
 #include <system_error>
 
@@ -14,12 +19,18 @@ namespace {
 
 /// An entry changes only with `registry` locked, and `find` reads those that cannot change.
 constinit std::array<registration*, UINT16_MAX + 1> entries{};
+/// Changes only while the process has one thread.
+constinit std::bitset<entries.size()> inherited_ids;
 
 struct registry_state {
   std::uint64_t last_serial = 0;
   std::size_t highest_id = 0;
 };
 constinit guarded<registry_state> registry;
+
+[[gnu::constructor]] void mend_registry_after_fork() {
+  lowlevel::after_fork([] { registration::mark_inherited(); });
+}
 
 }  // namespace
 
@@ -53,6 +64,19 @@ void registration::publish(scheduler& owner) noexcept {
   owner_ = &owner;
 }
 
+void registration::mark_inherited() noexcept {
+  const auto state = registry.seize();
+  for (const registration* each : std::span(entries).first(state->highest_id + 1)) {
+    if (each == nullptr || each->owner_ == nullptr) continue;
+    each->owner_->advance_to(life_stage::inherited);
+    inherited_ids[each->id_] = true;
+  }
+}
+
+bool is_inherited_runtime(std::uint16_t id) noexcept { return inherited_ids[id]; }
+
+void throw_inherited() { throw_misuse("this runtime belongs to the parent process: after a fork, create another"); }
+
 scheduler& registration::find(std::uint16_t id) noexcept { return *entries[id]->owner_; }
 
 void registration::for_each(const std::function<void(scheduler&)>& visit) {
@@ -62,7 +86,7 @@ void registration::for_each(const std::function<void(scheduler&)>& visit) {
     {
       const auto state = registry.lock();
       if (id > state->highest_id) return;
-      if (entries[id] == nullptr || entries[id]->owner_ == nullptr) continue;
+      if (entries[id] == nullptr || entries[id]->owner_ == nullptr || entries[id]->owner_->is_inherited()) continue;
       visited.reset(entries[id]);
       visited->add_visitor();
     }

@@ -32,7 +32,9 @@ class registration {
 
   /// For the id of a task that has not ended.
   static scheduler& find(std::uint16_t id) noexcept;
-  /// Calls `visit` for each scheduler, as its visitor and with no lock held.
+  /// For the child of a `fork`. The inherited schedulers keep their ids for good.
+  static void mark_inherited() noexcept;
+  /// Calls `visit` for each scheduler that is not inherited, as its visitor and with no lock held.
   static void for_each(const std::function<void(scheduler&)>& visit);
 
  private:

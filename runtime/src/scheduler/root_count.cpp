@@ -18,15 +18,18 @@ bool root_count::all_finished() const noexcept {
   return totals().first == finished + static_cast<std::uint64_t>(residents);
 }
 
-void root_count::wait_until_all_finished() noexcept {
+bool root_count::wait_until_all_finished(nanos deadline) noexcept {
   waiters_.fetch_add(1, std::memory_order_seq_cst);
+  bool finished = false;
   for (;;) {
     const std::uint32_t seen = finished_.read();
     full_fence();  // pairs with that of report_if_all_finished()
-    if (all_finished()) break;
-    finished_.wait(seen);
+    finished = all_finished();
+    if (finished || has_passed(deadline)) break;
+    finished_.wait(seen, deadline);
   }
   waiters_.fetch_sub(1, std::memory_order_relaxed);
+  return finished;
 }
 
 void root_count::report_if_all_finished() noexcept {

@@ -25,7 +25,8 @@ class root_count {
   /// How many have been spawned, and how many of those have finished.
   std::pair<std::uint64_t, std::uint64_t> totals() const noexcept;
   bool all_finished() const noexcept;
-  void wait_until_all_finished() noexcept;
+  /// False if `deadline` comes first.
+  bool wait_until_all_finished(nanos deadline = never) noexcept;
   /// For a worker that has run out of tasks. It begins with a full fence.
   void report_if_all_finished() noexcept;
 

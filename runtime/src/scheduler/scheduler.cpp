@@ -1,5 +1,9 @@
 #include "scheduler/scheduler.hpp"
 
+#include <plait/runtime/errors.hpp>
+
+#include "task/upcalls.hpp"
+
 namespace plait::detail {
 
 scheduler::scheduler(settings given)
@@ -20,7 +24,22 @@ void scheduler::resize(int procs) {
   searchers_.wake_if_needed();
 }
 
+void scheduler::require_own() const {
+  if (is_inherited()) throw_inherited();
+}
+
+void scheduler::require_open() const {
+  require_own();
+  if (stage() == life_stage::closed) throw_shut_down();
+}
+
+void scheduler::throw_shut_down() {
+  throw_error(std::make_error_code(std::errc::operation_canceled), "the runtime has been shut down");
+}
+
 void scheduler::inject(runnable task, task_class as, bool new_root) noexcept {
+  if (is_inherited()) [[unlikely]]
+    return;  // the task is the parent's, and so is the worker that this would wake
   bool first = false;
   // The task keeps the runtime alive until the lock is left, and the count of visitors from then on.
   global_.push(as, task, [&](bool is_first) {

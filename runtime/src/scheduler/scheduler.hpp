@@ -11,6 +11,15 @@
 
 namespace plait::detail {
 
+/// The stages of a runtime's life, in order. It may skip some.
+enum class life_stage : std::uint8_t {
+  running,
+  draining,   // new root tasks begin cancelled, but loops of plain calls are finished
+  stopping,   // the same, without that exception
+  closed,     // new root tasks are refused
+  inherited,  // this is a forked child's copy: it has no threads, and its descriptors are the parent's
+};
+
 /// Every member may be used from any thread.
 class scheduler {
  public:
@@ -32,12 +41,19 @@ class scheduler {
   root_count& roots() noexcept { return roots_; }
   alertness& alert() noexcept { return alertness_; }
 
-  /// Once the runtime is stopping, new root tasks begin cancelled.
-  bool stopping() const noexcept { return stopping_.load(std::memory_order_relaxed); }
-  void begin_stopping() noexcept {
-    stopping_.store(true, std::memory_order_relaxed);
+  life_stage stage() const noexcept { return stage_.load(std::memory_order_relaxed); }
+  bool stopping() const noexcept { return stage() != life_stage::running; }
+  bool is_inherited() const noexcept { return stage() == life_stage::inherited; }
+  /// Never goes back. For one thread at a time.
+  void advance_to(life_stage next) noexcept {
+    stage_.store(std::max(stage(), next), std::memory_order_relaxed);
     roots_.evict_residents();
   }
+  /// Throws `std::logic_error` if the runtime is inherited.
+  void require_own() const;
+  /// The same, and `std::system_error` if it is closed.
+  void require_open() const;
+  [[noreturn]] static void throw_shut_down();
 
   /// For one thread at a time. Throws `std::bad_alloc`.
   void resize(int procs);
@@ -68,7 +84,7 @@ class scheduler {
 
   const settings config_;
   const std::unique_ptr<simulation> simulation_;
-  std::atomic<bool> stopping_{false};
+  std::atomic<life_stage> stage_{life_stage::running};
   alertness alertness_;
   global_queue global_{config_.time_slice};
   alignas(cache_line) call_batch stray_calls_;

@@ -1,9 +1,14 @@
 #include "scheduler/worker.hpp"
 
+#include <plait/runtime/lowlevel/after_fork.hpp>
+
 #include "memory/large_frames.hpp"
 #include "scheduler/thief.hpp"
 #include "scheduler/timer_signal.hpp"
 #include "task/tasks.hpp"
+
+#include <cstdio>
+#include <cstdlib>
 
 namespace plait::detail {
 namespace {
@@ -11,6 +16,22 @@ namespace {
 std::uint64_t new_epoch() noexcept {
   static constinit std::atomic<std::uint64_t> last{0};
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
+}
+
+/// If a task forks, the child's thread belongs to no runtime.
+[[gnu::constructor]] void mend_worker_after_fork() {
+  lowlevel::after_fork([] {
+    if (std::exchange(current.self, nullptr) == nullptr) return;
+    current.runtime_id = 0;
+    current.task = nullptr;
+    current.yield_requested.store(true, std::memory_order_relaxed);  // which leads a task that returns to recover()
+  });
+}
+
+/// Going on, it would run the parent's tasks a second time, and take their events.
+[[noreturn]] void end_forked_worker() noexcept {
+  std::ignore = std::fputs("plait: the child of a fork inside a task must end by exec or exit\n", stderr);
+  std::abort();
 }
 
 }  // namespace
@@ -122,6 +143,7 @@ inline held_processor worker::end_run() noexcept {
 }
 
 void worker::recover() noexcept {
+  if (shared_.is_inherited()) end_forked_worker();
   if (holder_.in_marked_call()) {  // a task has suspended inside a `blocking_region`
     holder_.set_marks(0);
     call_ = {.epoch = new_epoch()};

@@ -1,6 +1,7 @@
 #include <plait/runtime/detail/fork.hpp>
 
 #include "scheduler/worker.hpp"
+#include "structured/drain.hpp"
 #include "task/tasks.hpp"
 
 #include <algorithm>
@@ -23,6 +24,8 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
         self.group.children_.retract(self);
       }
     } catch (...) {
+      // Cancelling the other runners is not enough while the runtime drains.
+      if (self.group.run_ != nullptr) self.group.next_.store(self.group.count_, std::memory_order_relaxed);
       fail_running_task();
     }
     current.ended = true;
@@ -44,7 +47,9 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
 
   bool must_stop() noexcept {
     if (group.run_all_ || !is_cancelled()) return false;
-    if (group.count_ == 0 || group.next_.load(std::memory_order_relaxed) < group.count_) traits |= traits::interrupted;
+    const bool at_end = group.next_.load(std::memory_order_relaxed) >= group.count_;
+    if (group.run_ != nullptr && drain_finishes_loop(group.children_.parent(), at_end)) return at_end;
+    if (group.count_ == 0 || !at_end) traits |= traits::interrupted;
     return true;
   }
 

@@ -6,7 +6,7 @@
 
 namespace plait::detail {
 
-[[gnu::tls_model("initial-exec")]] constinit thread_local thread_state current;
+constinit thread_local thread_state current;
 
 [[gnu::noinline]] thread_context& this_thread() noexcept {
   asm volatile("");  // or link-time optimisation could find it pure, and merge two calls
@@ -84,6 +84,34 @@ void announce_end(task_record& task, bool drop) noexcept {
   if (drop) release(task);
 }
 
+namespace {
+
+/// In place of running a task that has not started: it ends as if by cancellation.
+void discard_body(task_record& task) noexcept {
+  if (task.resume) std::coroutine_handle<>::from_address(task.resume.as_frame()).destroy();
+  task.traits |= traits::interrupted;
+}
+
+/// `advance_task`, unless the task has been abandoned before it started.
+bool advance_or_discard(task_record& task, std::uint32_t seen) noexcept {
+  if ((seen & status::abandoned) == 0 || (task.traits & traits::started) != 0) return advance_task(task);
+  discard_body(task);
+  return true;
+}
+
+}  // namespace
+
+void end_refused_task(task_record& task) noexcept {
+  discard_body(task);
+  retire_task(task);
+  announce_end(task, true);
+}
+
+void cancel_on_request(task_record& task) noexcept {
+  task.status().fetch_or(status::undrained, std::memory_order_relaxed);
+  cancel(task);
+}
+
 void release(task_record& task) noexcept {
   const std::uint32_t seen = task.status().fetch_sub(status::reference, std::memory_order_acq_rel);
   if (seen < 2 * status::reference) dispose(task, seen);
@@ -132,7 +160,8 @@ bool run_specially(task_record& task) noexcept {
     return false;
   }
   note_run(task);
-  const bool root_ended = ((seen & status::plain) != 0 && !take_job(task)) || (advance_task(task) && finish_task(task));
+  const bool root_ended =
+      ((seen & status::plain) != 0 && !take_job(task)) || (advance_or_discard(task, seen) && finish_task(task));
   note_stop(&task);
   return root_ended;
 }
@@ -173,6 +202,9 @@ void cancel(task_record& task) noexcept {
 }
 
 bool join_waiter::enlist() noexcept {
+  // In the child of a fork, the task will never end. That too ends the wait with an error.
+  has_other_joiner_ = is_inherited_runtime(task_->runtime_id().load(std::memory_order_relaxed));
+  if (has_other_joiner_) return false;
   const lowlevel::spin_guard guard(*task_);
   has_other_joiner_ = task_->link != nullptr;
   if (has_other_joiner_ || (task_->status().fetch_or(status::joined, std::memory_order_acquire) & status::done) != 0)
@@ -195,6 +227,7 @@ std::error_code join_waiter::error() const noexcept {
 }
 
 void join_waiter::refuse_second_joiner() const {
+  if (has_other_joiner_ && is_inherited_runtime(task_->runtime_id().load(std::memory_order_relaxed))) throw_inherited();
   if (has_other_joiner_) throw_misuse("somebody else is already waiting on this join_handle");
 }
 

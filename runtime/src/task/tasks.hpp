@@ -104,6 +104,9 @@ inline void run_in_place(task_record& job) noexcept {
   thread.ended = outer_ended;
 }
 
+/// Ends a root task that was never queued.
+void end_refused_task(task_record& task) noexcept;
+
 /// Tells a retired child's group.
 void finish_child(task_record& task) noexcept;
 
@@ -118,7 +121,7 @@ bool run_specially(task_record& task) noexcept;
 
 /// Runs the current task, if it may run here and now. True if a root task has ended.
 inline bool run_task(task_record& task) noexcept {
-  constexpr std::uint32_t special = status::bound | status::sampled | observed_bit;
+  constexpr std::uint32_t special = status::bound | status::sampled | status::abandoned | observed_bit;
   const std::uint32_t seen = task.status().load(std::memory_order_relaxed) | observation_bits();
   if ((seen & (status::plain | special)) != 0) {
     if ((seen & special) != 0) [[unlikely]]

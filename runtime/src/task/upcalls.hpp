@@ -1,10 +1,14 @@
-// The calls that this folder and scheduler/ make into a later one, structured/. There are two: the one below, and
+// The calls that this folder and scheduler/ make into later ones: those below, and
 // `children::child_ended`, which a public header declares. Besides these, any folder may call the probes.
 #pragma once
 
 #include <plait/runtime/detail/context.hpp>
 
 namespace plait::detail {
+
+/// Whether the runtime with this id came from the parent of a `fork`, and the error for using such a one.
+bool is_inherited_runtime(std::uint16_t id) noexcept;
+[[noreturn]] void throw_inherited();
 
 /// Runs a task whose status says `bound`, if it may run here and now.
 void run_bound(task_record& record) noexcept;

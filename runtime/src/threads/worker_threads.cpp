@@ -23,6 +23,11 @@ void call_hook(const std::function<void()>& hook) noexcept {
   }
 }
 
+bool try_join_for(pthread_t thread, nanos duration) noexcept {
+  const timespec limit = to_timespec(read_clock(CLOCK_REALTIME) + duration);
+  return pthread_timedjoin_np(thread, nullptr, &limit) == 0;
+}
+
 }  // namespace
 
 worker_threads::worker_threads(scheduler& shared, job_thread& upkeep, std::function<void()> on_departure)
@@ -50,14 +55,18 @@ void worker_threads::start() {
   thread_ = start_service_thread("plait-threads", [this] { run(); });
 }
 
-void worker_threads::stop() noexcept {
+void worker_threads::stop(nanos patience, void (*on_delay)()) noexcept {
   stopping_.store(true, std::memory_order_relaxed);
   requests_.notify();
   if (thread_.joinable()) thread_.join();
   for (record& each : records_) {
-    if (each.joinable) pthread_join(each.thread, nullptr);
+    if (!each.joinable || (patience != never && try_join_for(each.thread, patience))) continue;
+    if (std::exchange(patience, never) != never) on_delay();
+    pthread_join(each.thread, nullptr);
   }
 }
+
+[[gnu::noinline]] bool worker_threads::includes_this_thread() const noexcept { return own_creator == this; }
 
 worker_threads& worker_threads::of_this_thread() noexcept { return *own_creator; }
 

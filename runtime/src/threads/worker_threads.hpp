@@ -20,8 +20,10 @@ class worker_threads {
 
   /// Creates the first workers, and then its own thread. Throws `std::system_error`; `stop` must follow in any case.
   void start();
-  /// Joins every worker, which must have been dismissed.
-  void stop() noexcept;
+  /// Joins every worker, which must have been dismissed. Calls `on_delay` once if one takes longer than `patience`.
+  void stop(nanos patience, void (*on_delay)()) noexcept;
+
+  bool includes_this_thread() const noexcept;
 
   /// Since when a thread has been in the making; `never` if none is.
   nanos creating_since() const noexcept { return creating_since_.load(std::memory_order_relaxed); }

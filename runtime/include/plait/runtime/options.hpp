@@ -17,8 +17,8 @@ enum class poller_kind : std::uint8_t { automatic, io_uring, epoll };
 /// Zero or `automatic` means: the environment, else work it out. A value out of range makes the runtime's constructor
 /// throw `std::system_error(invalid_argument)`.
 struct options {
-  /// Tasks that run at once, up to 1,024. `PLAIT_PROCS`; else the least of the CPUs, the affinity mask and the cgroup's
-  /// quota.
+  /// Tasks that run at once, up to 1,024. `PLAIT_PROCS`; else the least of the CPUs, the creating thread's affinity
+  /// mask and the cgroup's quota.
   quantity procs = 0;
   /// The most worker threads; 10,000 by default.
   quantity max_threads = 0;

@@ -95,7 +95,8 @@ task<> run_for_each_owned(Range range, Body body, spawn_site site) {
 
 /// Calls `body(i)` for each `i` from `first` up to `last`, on as many processors as are free. It finds the grain by
 /// itself. A body that returns a task is awaited, and while it waits further ones start. After the first exception,
-/// which is rethrown, or cancellation, the remaining indices are skipped.
+/// which is rethrown, or cancellation, the remaining indices are skipped; but `~runtime` finishes a spawned loop of
+/// plain calls.
 template <std::integral First, std::integral Last, class Body>
 task<> parallel_for(First first, Last last, Body body, spawn_site site = PLAIT_HERE) {
   return detail::run_for(detail::index_range(first, last), std::move(body), site);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/runtime/clock.hpp>
 #include <plait/runtime/options.hpp>
 #include <plait/runtime/spawn.hpp>
 #include <plait/runtime/stats.hpp>
@@ -10,14 +11,17 @@
 namespace plait {
 
 namespace detail {
-class runtime_core;
+class shared_core;
 struct settings;
 }  // namespace detail
 
-/// A scheduler and its threads. A process may have several. Every member may be called from any thread.
+/// A scheduler and its threads. A process may have several. Every member may be called from any thread. In the child
+/// of a `fork`, an inherited one throws `std::logic_error` on use, and its destructor does nothing.
 class runtime {
   template <class... Parts>
   auto start(spawn_site site, Parts&&... parts) {
+    if (shutting_down_.load(std::memory_order_relaxed)) [[unlikely]]
+      refuse_outsider();
     return detail::spawn_on(*scheduler_, site, std::forward<Parts>(parts)...);
   }
   template <class... Parts>
@@ -33,8 +37,9 @@ class runtime {
   explicit runtime(const options& settings);
   runtime(const runtime&) = delete;
   runtime& operator=(const runtime&) = delete;
-  /// Cancels every task, waits for them to unwind and for plain jobs to run, and joins the threads. One of its
-  /// own tasks cannot wait for that: it gets an error in the log, and the threads go on.
+  /// Cancels every task, waits for them to unwind and for plain jobs and loops of plain calls to finish, and joins the
+  /// threads. After 4 s without progress it logs what it waits for. It does not wait for what has been abandoned. One
+  /// of its own tasks cannot wait at all: it gets an error in the log, and the threads go on.
   ~runtime();
 
   /// As `plait::spawn`, from any thread.
@@ -44,7 +49,23 @@ class runtime {
   PLAIT_WITH_ARGUMENTS(block_on, finish)
 
   /// Blocks until every spawned task has ended. Throws `std::logic_error` inside one of them, which would never end.
-  void wait_idle();
+  void wait_idle() { wait_idle_within(steady_clock::duration::max()); }
+  /// The same, but false if `span` passes first. It cancels nothing.
+  template <class Rep, class Period>
+  bool wait_idle_for(std::chrono::duration<Rep, Period> span) {
+    return wait_idle_within(lowlevel::clamp_span(span));
+  }
+
+  /// Cancels every task, waits for at most `span` until they have ended, and joins the threads. False if something was
+  /// still running, which it logs and abandons: what has started goes on by itself, and so must own what it uses, and
+  /// what has not is dropped. A later call only waits for those.
+  ///
+  /// From the call on, `spawn` throws `system_error(operation_canceled)`, except in the runtime's own tasks while they
+  /// are waited for. Throws `std::logic_error` inside one of those.
+  template <class Rep, class Period>
+  bool shutdown(std::chrono::duration<Rep, Period> span) {
+    return shut_down_within(lowlevel::clamp_span(span));
+  }
 
   int procs() const noexcept;
   /// Changes the number of processors, which then no longer follows the cgroup's quota; zero brings the default back.
@@ -61,12 +82,17 @@ class runtime {
   runtime(std::in_place_t /*resolved*/, detail::settings&& chosen);
 
  private:
+  bool wait_idle_within(steady_clock::duration span);
+  bool shut_down_within(steady_clock::duration span);
+  void refuse_outsider() const;
+
   friend detail::scheduler& scheduler_of(runtime& owner) noexcept { return *owner.scheduler_; }
 
-  friend detail::runtime_core& core_of(runtime& owner) noexcept { return *owner.core_; }
+  friend detail::shared_core& core_of(runtime& owner) noexcept { return *owner.core_; }
 
-  detail::runtime_core* core_;
+  detail::shared_core* core_;
   detail::scheduler* scheduler_;
+  std::atomic<bool> shutting_down_{false};
 };
 
 namespace detail {
@@ -78,8 +104,8 @@ template <class... Parts>
 decltype(auto) run(const options& settings, spawn_site site, Parts&&... parts) {
   runtime owner(settings);
   auto& main = make_record<task_record>(site, std::forward<Parts>(parts)...);
-  launch(scheduler_of(owner), main);
   join_handle<typename std::remove_reference_t<decltype(main)>::value_type> outcome(main);
+  launch(scheduler_of(owner), main);
   await_main(owner, main);
   return outcome.get();
 }

@@ -16,9 +16,12 @@ class scheduler;
 /// The runtime of the calling thread. Throws `std::logic_error` if it has none.
 scheduler& this_scheduler();
 
-/// Queues a new root task, with one reference for itself and one for its handle.
-void launch(scheduler& target, task_record& task) noexcept;
+/// Queues a new root task, with one reference for itself and one for its handle. If the runtime refuses it, that
+/// ends the task and throws, so the handle must exist already.
+void launch(scheduler& target, task_record& task);
 void cancel(task_record& task) noexcept;
+/// `cancel`, for the holder of a handle.
+void cancel_on_request(task_record& task) noexcept;
 void release(task_record& task) noexcept;
 
 /// Runs a plain job that has not started, if the caller is a task of the same runtime.
@@ -118,7 +121,7 @@ class join_handle {
   /// Cancels the task, and does not wait for it. A job that is still in the queue of a `thread_pool` is dropped.
   /// Threads: any, also while another joins.
   void cancel() const noexcept {
-    if (task_ != nullptr) detail::cancel(*task_);
+    if (task_ != nullptr) detail::cancel_on_request(*task_);
   }
 
   /// Waits for the task, and returns its result or throws its exception; `system_error(operation_canceled)` if it ended
@@ -188,8 +191,9 @@ namespace detail {
 template <class... Parts>
 auto spawn_on(scheduler& target, spawn_site site, Parts&&... parts) {
   auto& record = make_record<task_record>(site, std::forward<Parts>(parts)...);
+  join_handle<typename std::remove_reference_t<decltype(record)>::value_type> handle(record);
   launch(target, record);
-  return join_handle<typename std::remove_reference_t<decltype(record)>::value_type>(record);
+  return handle;
 }
 
 template <class... Parts>

@@ -3,9 +3,11 @@
 #include <sys/mman.h>
 
 #include <plait/runtime/errors.hpp>
+#include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/lowlevel/backoff.hpp>
 
 #include "diagnostics/observers.hpp"
+#include "probes/probes.hpp"
 
 #include <cerrno>
 #include <fstream>
@@ -75,6 +77,13 @@ struct chunk_pool {
 
 constinit guarded<chunk_pool> the_pool;
 constinit event_count collector_news;
+
+[[gnu::constructor]] void mend_recorder_after_fork() {
+  lowlevel::after_fork([] {
+    observation = 0;
+    *the_pool.seize() = {};
+  });
+}
 
 bool kernel_counts_cycles() {
   std::string source;

@@ -5,6 +5,7 @@
 
 #include <plait/runtime/blocking.hpp>
 #include <plait/runtime/log.hpp>
+#include <plait/runtime/lowlevel/after_fork.hpp>
 
 #include "diagnostics/trace/trace_file.hpp"
 #include "os/threads.hpp"
@@ -156,7 +157,6 @@ struct trace_session {
   std::optional<file_trace> to_file;
   std::optional<flight_recorder> in_flight;
   std::string configured_path;  // empty unless the environment started the present one
-  pid_t process = getpid();
 
   void require_none() const {
     if (to_file || in_flight) throw_misuse("a trace or flight recorder is already running: call stop_trace first");
@@ -213,13 +213,14 @@ class session_access {
     static trace_session* const only = [] {
       auto* made = new trace_session;
       std::ignore = std::atexit(finish_at_exit);
+      lowlevel::after_fork(
+          [] { std::construct_at(&session()); });  // the trace is the parent's, and so is not destroyed
       return made;
     }();
     return *only;
   }
 
   static void finish_at_exit() noexcept {
-    if (session().process != getpid()) return;  // a forked child has none of the threads
     try {
       const session_access held;
       held->update_configured();

@@ -85,7 +85,9 @@ constexpr std::uint32_t reason_mask = 15U << reason_shift;  // of the present wa
 constexpr std::uint32_t sampled = 1U << 16;                 // its wait in the queue is being timed
 constexpr std::uint32_t shielded = 1U << 17;                // inside a `shield`, so `cancelled` is clear
 constexpr std::uint32_t cancel_pending = 1U << 18;          // cancelled, which it learns when the shield ends
-constexpr std::uint32_t reference = 1U << 19;               // the count fills the rest; a free record has none
+constexpr std::uint32_t undrained = 1U << 19;  // a root task whose loops `~runtime` does not finish: see drain.hpp
+constexpr std::uint32_t abandoned = 1U << 20;  // a root task that outlasted `shutdown`, and is not to start
+constexpr std::uint32_t reference = 1U << 21;  // the count fills the rest; a free record has none
 
 constexpr wait_reason reason_in(std::uint32_t word) noexcept {
   return static_cast<wait_reason>((word & reason_mask) >> reason_shift);
