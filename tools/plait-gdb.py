@@ -119,14 +119,13 @@ class Process:
 
     def awaits(self, where: int) -> Iterator[str]:
         # An odd address is that of a step: a function, and then the coroutine that awaits it.
-        frame = number(where - 1 + WORD) if where & 1 else where
-        while frame and not frame & 1:
+        while frame := number(where - 1 + WORD) if where & 1 else where:
             # A frame holds two functions, and then the promise: the call, and the low half of the await's location.
             code, call, low_half = number(frame), number(frame + 2 * WORD), number(frame + 3 * WORD, 4)
             place, function = self.location(code + (low_half - code + 2**31) % 2**32 - 2**31)
             if "include/plait/" not in place:
                 yield f"    {place} in {function}\n"
-            frame = number(call) if call else 0
+            where = number(call) if call else 0
 
 
 def dump(tasks: dict[int, Task]) -> str:

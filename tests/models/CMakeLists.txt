@@ -28,8 +28,9 @@ foreach(root IN ITEMS "${copy}" "${PROJECT_SOURCE_DIR}")
     "${root}" "${root}/runtime/include" "${root}/runtime/src" "${root}/sync/include" "${root}/io/include"
     "${root}/io/src")
 endforeach()
-# Emulated thread-locals are reached by a call, through which the checker gives each fiber its own.
-target_compile_options(models_settings INTERFACE -UNDEBUG -femulated-tls -ffunction-sections -gline-tables-only -gdwarf-4
+# Emulated thread-locals are reached by a call, through which the checker gives each fiber its own. With -fPIC
+# the headers take no short cut to them.
+target_compile_options(models_settings INTERFACE -UNDEBUG -fPIC -femulated-tls -ffunction-sections -gline-tables-only -gdwarf-4
   "SHELL:-include \"${CMAKE_CURRENT_SOURCE_DIR}/checker/checker.hpp\"")
 add_dependencies(models_settings models_source)
 

@@ -51,8 +51,8 @@ void lowlevel::log_current_exception(std::string_view /*context*/) noexcept { mo
 
 namespace detail {
 
-void* allocate_frame(std::size_t size) { return obtain(size); }
-void free_frame(void* frame, std::size_t /*size*/) noexcept { give_back(frame); }
+void* allocate_other_frame(std::size_t size) { return obtain(size); }
+void free_other_frame(void* frame, std::size_t /*size*/) noexcept { give_back(frame); }
 void* allocate_record(std::size_t size) { return obtain(size); }
 void free_record(void* record, std::size_t /*size*/) noexcept { give_back(record); }
 

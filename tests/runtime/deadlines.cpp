@@ -50,6 +50,7 @@ TEST_CASE("a deadline is the earliest of the enclosing ones, and reaches childre
     co_await timeout(5s, timeout(9s, expect_left(5s)));
     co_await timeout(9s, timeout(5s, in_group(expect_left(5s), pinned(expect_left(5s)))));
     co_await timeout(5s, when_all(expect_left(5s), expect_left(5s), timeout(1s, expect_left(1s))));
+    co_await timeout(5s, when_all(shield(sleep(1s)), expect_left(5s)));
     co_await timeout(5s, shield(in_group(expect_left(std::nullopt), timeout(9s, expect_left(9s)))));
     co_await timeout(5s, [] { return spawn(expect_left(std::nullopt)); });
     co_await timeout(std::chrono::hours::max(), expect_left(std::nullopt));

@@ -62,6 +62,8 @@ constexpr nanos spare_lifetime = 2 * second;
 /// A processor does its maintenance about this often, which costs it 50 ns, and at least every so many switches.
 constexpr nanos maintenance_period = 50 * microsecond;
 constexpr int most_switches_per_round = 61;
+/// The same for forks that nobody steals from, which take about 10 ns each.
+constexpr std::uint32_t most_forks_per_round = 4096;
 /// A busy processor polls this often while no idle worker watches the sockets. A poll costs 0.5 to 1 µs.
 constexpr nanos poll_interval = 100 * microsecond;
 /// A timer that is due this soon after another may wait for so long, and share a wake-up. Each costs 10 to 25 µs.
@@ -77,6 +79,9 @@ constexpr std::uint32_t transfer_size = 128;
 constexpr std::size_t most_unstarted = 8192;
 /// The capacity of the deque of offers, which is the depth of fork-join that costs no global queue.
 constexpr std::int64_t offer_capacity = 256;
+
+/// How much of its thread's stack a chain of awaits may use, before it goes on from the worker's loop.
+constexpr std::size_t call_stack = std::size_t{4} << 10;
 
 // Stealing.
 

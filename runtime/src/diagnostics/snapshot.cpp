@@ -1,5 +1,6 @@
 #include "diagnostics/snapshot.hpp"
 
+#include <plait/runtime/detail/fork_join.hpp>
 #include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/spawn.hpp>
 
@@ -34,6 +35,26 @@ struct group_inspector {
       }
       tree.reserve(2 * needed);  // not under the lock
     }
+  }
+
+  /// The same for the runners of the forks whose branches the task is in.
+  static void add_runners(std::vector<task_sample>& tree, std::size_t owner) {
+    struct let_go {
+      void operator()(lowlevel::children* group) const noexcept { group->let_go(); }
+    };
+    task_record& task = *tree[owner].record;
+    if ((task.status().load(std::memory_order_relaxed) & status::forks) == 0) return;
+    std::vector<std::unique_ptr<lowlevel::children, let_go>> groups;
+    for (std::size_t needed = 0;; groups.reserve(2 * std::exchange(needed, 0))) {  // not under the lock
+      const lowlevel::spin_guard guard(task);
+      const auto& forks = task.extras->open_forks;
+      for (const fork_join* each = forks.front(); each != nullptr; each = forks.after(*each)) ++needed;
+      if (needed > groups.capacity()) continue;
+      for (fork_join* each = forks.front(); each != nullptr; each = forks.after(*each))
+        groups.emplace_back(&each->shared_.group.children())->hold();
+      break;
+    }
+    for (const auto& group : groups) add_children(*group, tree, owner);
   }
 
  private:
@@ -105,10 +126,11 @@ class borrowed_task {
 };
 
 std::vector<std::source_location> awaits_from(resumption where) {
-  if (step* next = where.as_step()) where = static_cast<awaiting_step*>(next)->coroutine();
   std::vector<std::source_location> awaits;
-  // A caller that is a step runs the branches of a fork, and has no caller of its own.
-  while (void* frame = where.as_frame()) {
+  for (;;) {
+    if (step* next = where.as_step()) where = static_cast<awaiting_step*>(next)->coroutine();
+    void* frame = where.as_frame();
+    if (frame == nullptr) break;
     const promise_base& promise = std::coroutine_handle<promise_base>::from_address(frame).promise();
     awaits.push_back(promise.last_await(frame));
     where = promise.caller();
@@ -139,13 +161,14 @@ void examine(std::vector<task_sample>& tree, std::size_t member, const running_t
   seen.name = own_name(*seen.record);
   const borrowed_task task(*seen.record);
   seen.cancelled = (task.status_seen() & (status::cancelled | status::cancel_pending)) != 0;
-  if (!task.is_mine()) {
-    if (const auto found = running.find(seen.record); found != running.end()) seen.runs_on = found->second;
-    return;
+  if (task.is_mine()) {
+    seen.waits_for = status::reason_in(task.status_seen());
+    seen.awaits = awaits_from(seen.record->resume);
+  } else if (const auto found = running.find(seen.record); found != running.end()) {
+    seen.runs_on = found->second;
   }
-  seen.waits_for = status::reason_in(task.status_seen());
-  seen.awaits = awaits_from(seen.record->resume);
   if (task.group() != nullptr) group_inspector::add_children(*task.group(), tree, member);
+  group_inspector::add_runners(tree, member);
 }
 
 /// Never destroyed: a runtime may stop while the program exits.

@@ -1,5 +1,5 @@
 // Finds the tasks of a running runtime, without stopping it. Root tasks come from the pool of records, and children
-// from the groups that their parents wait for.
+// from the groups that their parents wait for or have forked.
 //
 // A waiting task's frames are read while the snapshot *borrows* it: it clears the `parked` bit, and leaves the wait
 // open. To a waker that looks like a task which has not parked yet, so it claims the wait and queues nothing. The

@@ -1,9 +1,9 @@
 // Each thread keeps a stack of free blocks for every size of frame and record, and trades half a stack at a time with
 // the shared pools. A cache per thread, unlike one per processor, needs no lease and serves foreign threads
-// too.
+// too. In front of each stack of frames is a short list of those that were freed last, which inline code uses.
 #include <sys/mman.h>
 
-#include <plait/runtime/detail/record.hpp>
+#include <plait/runtime/detail/frame_cache.hpp>
 #include <plait/runtime/lowlevel/after_fork.hpp>
 
 #include "memory/block_pool.hpp"
@@ -16,18 +16,15 @@
 namespace plait::detail {
 namespace {
 
-constexpr std::size_t size_step = 16;
-constexpr std::size_t largest_frame = largest_record;
-constexpr std::size_t classes_per_use = largest_frame / size_step + 1;
 constexpr std::size_t class_count = 2 * classes_per_use;  // frames, then records
 constexpr std::size_t most_cached_blocks = 256;
 constexpr std::size_t most_cached_bytes = std::size_t{32} << 10;
+constexpr std::size_t most_recent_frames = 128;
 constexpr std::ptrdiff_t prefetch_distance = 8;
 
-constexpr std::size_t frame_class(std::size_t size) noexcept { return (size + size_step - 1) / size_step; }
 constexpr std::size_t record_class(std::size_t size) noexcept { return classes_per_use + frame_class(size); }
 constexpr std::size_t size_of_class(std::size_t index) noexcept {
-  return std::max(index % classes_per_use * size_step, block_pool::smallest);
+  return std::max(index % classes_per_use * block_size_step, block_pool::smallest);
 }
 
 constinit std::array<block_pool, class_count> block_pools;
@@ -62,6 +59,12 @@ struct cache_owner {
   ~cache_owner() {
     frame_cache* cache = std::exchange(this_cache, &no_cache);
     if (cache == &no_cache) return;
+    for (recent_frames& recent : this_thread().frames) {
+      for (void* frame = std::exchange(recent, {}).newest; frame != nullptr;) {
+        void* const given = std::exchange(frame, *static_cast<void**>(frame));
+        block_pool::give({&given, 1});
+      }
+    }
     for (const frame_cache::level& each : cache->levels) block_pool::give({each.bottom, each.top});
     munmap(cache, sizeof(frame_cache));
   }
@@ -76,6 +79,8 @@ frame_cache::level* level_ready_for(std::size_t index) noexcept {
   if (level.bottom == nullptr) {
     level.top = level.floor = level.bottom = this_cache->stacks[index].data();
     level.ceiling = level.bottom + std::min(most_cached_blocks, most_cached_bytes / size_of_class(index));
+    if (index < classes_per_use)
+      this_thread().frames[index].room = std::min(most_recent_frames, most_cached_bytes / size_of_class(index));
   }
   return &level;
 }
@@ -142,18 +147,15 @@ void free_block(void* block, std::size_t index) noexcept {
   *level.top++ = block;
 }
 
-[[gnu::noinline]] void free_other_frame(void* frame, std::size_t size) noexcept {
-  return heap_is_checked() ? ::operator delete(frame) : free_large_frame(frame, size);
-}
-
 }  // namespace
 
-[[gnu::noinline]] void* allocate_frame(std::size_t size) {
-  return size <= largest_frame ? allocate_block(frame_class(size)) : allocate_large_frame(size);
+[[gnu::noinline]] void* allocate_other_frame(std::size_t size) {
+  return size <= largest_block ? allocate_block(frame_class(size)) : allocate_large_frame(size);
 }
 
-[[gnu::noinline]] void free_frame(void* frame, std::size_t size) noexcept {
-  return size <= largest_frame ? free_block(frame, frame_class(size)) : free_other_frame(frame, size);
+[[gnu::noinline]] void free_other_frame(void* frame, std::size_t size) noexcept {
+  if (size <= largest_block) return free_block(frame, frame_class(size));
+  return heap_is_checked() ? ::operator delete(frame) : free_large_frame(frame, size);
 }
 
 [[gnu::noinline]] void* allocate_record(std::size_t size) { return allocate_block(record_class(size)); }

@@ -31,9 +31,9 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   /// Closes the lease, to run a task or make a batch of socket calls.
   void begin_run(submission_id from) noexcept {
     submission_.store(from, std::memory_order_relaxed);
-    close_lease(between_tasks);
+    close_lease(0);
   }
-  held_processor end_run() noexcept { return open_lease(between_tasks); }
+  held_processor end_run() noexcept { return open_lease(0, between_tasks); }
   /// For a task that spawns many: it is their producer, and not one of the jobs that they wait for.
   void leave_submission() noexcept { submission_.store(no_submission, std::memory_order_relaxed); }
   void set_making_calls(bool making) noexcept { making_calls_.store(making, std::memory_order_relaxed); }
@@ -86,8 +86,8 @@ class alignas(cache_line) holder : public lowlevel::list_links {
   enum class ownership : std::uint8_t { held, requested, none };
   static constexpr int between_tasks = 1 << 16;
 
-  held_processor open_lease(int amount) noexcept {
-    const int outer = depth_.load(std::memory_order_relaxed);
+  held_processor open_lease(int outer, int amount) noexcept {
+    assert(outer == depth_.load(std::memory_order_relaxed));
     depth_.store(outer + amount, std::memory_order_relaxed);
     light_fence();
     // Acquire: whoever gave us the processor, in receive(), has published it.
@@ -102,9 +102,9 @@ class alignas(cache_line) holder : public lowlevel::list_links {
     return held_processor(conceded || now == ownership::none ? nullptr : last_processor());
   }
 
-  void close_lease(int amount) noexcept {
+  void close_lease(int outer) noexcept {
     // Release: a thread that then finds lease_is_closed() sees what we did to the processor.
-    depth_.store(depth_.load(std::memory_order_relaxed) - amount, std::memory_order_release);
+    depth_.store(outer, std::memory_order_release);
   }
 
   /// Without preemption, only a thread in a marked call may be left running.
@@ -152,15 +152,20 @@ class alignas(cache_line) holder : public lowlevel::list_links {
 /// For a thread inside a task: keeps its processor, if it has one, from being taken.
 class [[nodiscard]] lease {
  public:
-  explicit lease(holder& self) noexcept : self_(self), processor_(self.open_lease(1)) {}
+  explicit lease(holder& self) noexcept : lease(self, self.depth_.load(std::memory_order_relaxed)) {}
+  /// Quicker, for code that only a task's own coroutines call, and so with no other lease open.
+  static lease outermost(holder& self) noexcept { return {self, 0}; }
   lease(const lease&) = delete;
   lease& operator=(const lease&) = delete;
-  ~lease() { self_.close_lease(1); }
+  ~lease() { self_.close_lease(outer_); }
 
   held_processor get() const noexcept { return processor_; }
 
  private:
+  lease(holder& self, int outer) noexcept : self_(self), outer_(outer), processor_(self.open_lease(outer, 1)) {}
+
   holder& self_;
+  int outer_;
   held_processor processor_;
 };
 

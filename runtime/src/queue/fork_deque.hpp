@@ -2,6 +2,8 @@
 // depth first; thieves take the oldest, which is the largest subtree.
 #pragma once
 
+#include "queue/ring_buffer.hpp"
+
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -26,7 +28,7 @@ class fork_deque {
     return true;
   }
 
-  /// Owner only, while no thief is at work: the newest, which stays, or zero.
+  /// Owner only: the newest, which stays unless a thief takes it; or zero.
   T newest() noexcept { return empty() ? T{} : slot(bottom() - 1).load(std::memory_order_relaxed); }
 
   /// Owner only: the newest, or zero. `owner_only` promises that no thief is at work.
@@ -45,6 +47,16 @@ class fork_deque {
     if (first > last || !top_.compare_exchange_strong(first, first + 1, std::memory_order_seq_cst)) item = {};
     bottom_.store(last + 1, std::memory_order_release);
     return item;
+  }
+
+  /// Owner only, while no thief is at work: takes out one that `is_wanted`, if it is among the last `reach`.
+  template <class Wanted>
+  bool remove_recent(Wanted is_wanted, std::int64_t reach) noexcept {
+    const std::int64_t end = bottom();
+    const auto at = [this](std::int64_t position) -> auto& { return slot(position); };
+    if (!close_gap(at, end, std::min(end - top(), reach), is_wanted)) return false;
+    bottom_.store(end - 1, std::memory_order_relaxed);
+    return true;
   }
 
   /// Any thread: the oldest, or zero if there is none or another took it.

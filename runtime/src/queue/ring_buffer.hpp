@@ -11,6 +11,18 @@
 
 namespace plait::detail {
 
+/// Looks at the `count` slots before `end`, newest first, and moves those after a wanted one down over it.
+template <class Slots, class Position, class Wanted>
+bool close_gap(Slots at, Position end, Position count, Wanted is_wanted) noexcept {
+  for (Position found = end; count-- != 0;) {
+    if (!is_wanted(at(--found).load(std::memory_order_relaxed))) continue;
+    for (; found + 1 != end; ++found)
+      at(found).store(at(found + 1).load(std::memory_order_relaxed), std::memory_order_relaxed);
+    return true;
+  }
+  return false;
+}
+
 template <class T, std::uint32_t Capacity>
 class ring_buffer {
  public:
@@ -49,6 +61,19 @@ class ring_buffer {
       if (owner_only || head_.compare_exchange_weak(head, head + 1, std::memory_order_relaxed)) return item;
     }
     return {};
+  }
+
+  /// Owner only, while no thief is at work: takes out one that `is_wanted`, if it is the first, or among the last
+  /// `reach`.
+  template <class Wanted>
+  bool remove_recent(Wanted is_wanted, std::uint32_t reach) noexcept {
+    // At the head, so that a thief sees the queue move.
+    if (!empty() && is_wanted(peek(0))) return static_cast<bool>(pop(true));
+    const std::uint32_t end = tail_.load(std::memory_order_relaxed);
+    const auto at = [this](std::uint32_t position) -> auto& { return slot(position); };
+    if (!close_gap(at, end, std::min(end - head_.load(std::memory_order_relaxed), reach), is_wanted)) return false;
+    tail_.store(end - 1, std::memory_order_relaxed);
+    return true;
   }
 
   /// What is, or lately was, `distance` behind the head. A thief may take it at any moment.

@@ -118,6 +118,13 @@ class run_queue::owner {
     return with_ring(*queue_, from, [&](auto& ring) { return ring.pop(alone); });
   }
 
+  /// Takes out one of a queue's newest tasks. Only after `is_alone()` or `try_enter_owner_only()`.
+  template <class Wanted>
+  bool remove_recent(source from, Wanted is_wanted) const noexcept {
+    if (from == source::offers) return queue_->offers_.remove_recent(is_wanted, tuning::transfer_size);
+    return with_ring(*queue_, from, [&](auto& ring) { return ring.remove_recent(is_wanted, tuning::transfer_size); });
+  }
+
   /// What is or lately was `distance` behind the front of a ring.
   runnable peek(source in, std::uint32_t distance) const noexcept {
     return with_ring(*queue_, in, [&](auto& ring) { return ring.peek(distance); });
@@ -127,7 +134,7 @@ class run_queue::owner {
     return into.first(with_ring(*queue_, from, [&](auto& ring) { return ring.take_half(into); }));
   }
 
-  /// Only while `is_alone()`.
+  /// Unless `is_alone()`, a thief may be taking it.
   runnable newest_offer() const noexcept { return queue_->offers_.newest(); }
   runnable take_oldest_offer() const noexcept { return queue_->offers_.steal(); }
   /// Counts the offers that have ever been taken from the old end.

@@ -40,9 +40,13 @@ class enqueuer {
     return ++home_.state().spawned > 2 * tuning::transfer_size && spill_spawned(task.submission());
   }
 
-  void push_offer(runnable task) const noexcept {
+  /// False if there is no room.
+  [[nodiscard]] bool try_push_offer(runnable task) const noexcept {
     home_.state().has_offered = true;
-    while (!home_.queue().push(source::offers, task)) [[unlikely]]
+    return home_.queue().push(source::offers, task);
+  }
+  void push_offer(runnable task) const noexcept {
+    while (!try_push_offer(task)) [[unlikely]]
       spill_oldest_offer();
   }
 

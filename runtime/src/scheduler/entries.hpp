@@ -5,17 +5,22 @@
 
 namespace plait::detail {
 
-/// If the thread holds a processor of the runtime `id`, calls `queue` with an `enqueuer` while its lease is open, and
-/// sees that a worker is searching.
+/// For a worker: if it holds a processor, calls `queue` with an `enqueuer` while its lease is open, and sees that a
+/// worker is searching.
 template <class Queue>
-[[gnu::always_inline]] inline bool with_processor(std::uint16_t id, Queue queue) noexcept {
-  if (current.runtime_id != id || id == 0) return false;
+[[gnu::always_inline]] inline bool with_own_processor(Queue queue) noexcept {
   worker& self = *current.self;
   const lease open(self.hold());
   if (!open.get()) return false;
   queue(enqueuer(self.shared(), open.get()), open.get());
   self.shared().searching().wake_for(open.get());
   return true;
+}
+
+/// The same for any thread, if that is a worker of the runtime `id`.
+template <class Queue>
+[[gnu::always_inline]] inline bool with_processor(std::uint16_t id, Queue queue) noexcept {
+  return current.runtime_id == id && id != 0 && with_own_processor(queue);
 }
 
 inline scheduler& scheduler_of(task_record& task) noexcept {
@@ -33,12 +38,18 @@ inline submission_id present_submission() noexcept {
 /// Queues a task that has not started, for a thread that holds no processor of its runtime.
 void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept;
 
+/// See joining.cpp.
+inline bool is_in_tree(task_record* spawner) noexcept {
+  return spawner != nullptr && (spawner->status().load(std::memory_order_relaxed) & status::in_tree) != 0;
+}
+
 /// Queues a task that has not started, from any thread. The caller may be preempted here.
 [[gnu::always_inline]] inline void queue_spawned(task_record& task, std::uint16_t runtime_id, bool is_root) noexcept {
   bool too_many = false;
   const bool queued = with_processor(runtime_id, [&](enqueuer local, held_processor home) {
     if (is_root) home.count_spawned_root();
-    too_many = local.push_spawned(runnable(task, present_submission()));
+    const runnable entry(task, present_submission());
+    if (!is_root || !is_in_tree(current.task) || !local.try_push_offer(entry)) too_many = local.push_spawned(entry);
   });
   if (!queued) inject_spawned(registration::find(runtime_id), task, is_root);
   if (too_many) [[unlikely]]

@@ -39,6 +39,7 @@ std::uint64_t new_epoch() noexcept {
 void worker::attach() noexcept {
   holder_.attach(current);
   current.self = this;
+  current.call_limit = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0)) - tuning::call_stack;
   current.runtime_id = shared_.id();
   keep_large_frames(true);
   call_ = {.epoch = new_epoch()};

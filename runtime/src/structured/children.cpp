@@ -29,7 +29,7 @@ void children::initialise(child_record& child) noexcept {
   child.link = this;
   child.traits |= traits::child;
   child.runtime_id().store(parent_.runtime_id().load(std::memory_order_relaxed), std::memory_order_relaxed);
-  const bool starts_cancelled = parent_.is_cancelled();
+  const bool starts_cancelled = !beside_parent_ && parent_.is_cancelled();
   child.status().store(detail::initial_status(child) | status::reference | (starts_cancelled ? status::cancelled : 0) |
                            (binding_ != nullptr ? status::bound : 0),
                        std::memory_order_relaxed);
@@ -108,13 +108,24 @@ void children::form_shard() noexcept {
   const auto push = [&](detail::enqueuer local, detail::held_processor /*home*/) {
     local.push_offer(detail::runnable(offer, detail::present_submission()));
   };
-  if (!detail::with_processor(current.runtime_id, push)) detail::inject_spawned(current.self->shared(), offer, false);
+  if (!detail::with_own_processor(push)) detail::inject_spawned(current.self->shared(), offer, false);
 }
 
 void children::link_offer(child_record& offer) noexcept {
   const spin_guard guard(lock_);
   link(offer);
   --offers_;
+}
+
+void children::hold() noexcept {
+  const spin_guard guard(lock_);
+  ++offers_;
+}
+
+void children::let_go() noexcept {
+  wake_list wakes;
+  const spin_guard guard(lock_);
+  if (--offers_ == 0 && all_ended()) joiner_.wake_one(wakes);
 }
 
 [[gnu::noinline]] void children::retract(child_record& owner) noexcept {
@@ -218,13 +229,14 @@ void children::cancel(bool body_too, cancel_cause cause) noexcept {
   } while (more);
 }
 
-void children::note_failure(child_record& child) noexcept {
-  std::exception_ptr error = detail::take_error(child);
+void children::note_failure(child_record& child) noexcept { fail(detail::take_error(child), &child); }
+
+void children::fail(std::exception_ptr error, detail::task_record* task) noexcept {
   {
     const spin_guard guard(lock_);
     if (!error_) std::swap(error_, error);
   }
-  if (error) detail::log_lost_exception(&child, error, "a sibling had failed first");
+  if (error) detail::log_lost_exception(task, error, "a sibling had failed first");
   cancel(true, cancel_cause::failed_sibling);
 }
 
@@ -279,6 +291,7 @@ inline child_record* children::unlink(child_record& child, wake_list& wakes) noe
   group_.parent_.resume = static_cast<detail::step&>(*this);
   if ((group_.parent_.status().load(std::memory_order_relaxed) & status::bound) != 0) [[unlikely]]
     static_cast<child_record&>(group_.parent_).joining = true;
+  if (group_.beside_parent_) return advance(false);
   current.successor = group_.body_;
   // The body has not started, so nobody else knows the group yet.
   const ticket wait(group_.parent_);

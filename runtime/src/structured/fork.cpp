@@ -1,4 +1,4 @@
-#include <plait/runtime/detail/fork.hpp>
+#include <plait/runtime/detail/fork_join.hpp>
 
 #include "scheduler/worker.hpp"
 #include "structured/drain.hpp"
@@ -8,8 +8,9 @@
 
 namespace plait::detail {
 
-struct fork_group::runner : result_record<child_record, void>, step, call {
-  explicit runner(fork_group& from) : result_record(0), step{&advance}, group(from) {
+struct fork_group::runner : result_record<child_record, void>, awaiting_step, call {
+  explicit runner(fork_group& from) : result_record(0), awaiting_step{}, group(from) {
+    run = &advance;
     resume = caller = static_cast<step&>(*this);
   }
 
@@ -17,18 +18,24 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
     auto& self = static_cast<runner&>(woken);
     if (!std::exchange(self.begun, true)) self.begin();
     try {
-      if (self.group.start_ != nullptr ? self.run_branches() : self.run_chunks()) return;
+      if (self.group.indices_.start != nullptr ? self.run_branches() : self.run_chunks()) return;
       if (self.error) [[unlikely]] {
-        fail_running_task(std::exchange(self.error, nullptr));
+        self.fail(std::exchange(self.error, nullptr));
       } else if (self.offering) {
         self.group.children_.retract(self);
       }
     } catch (...) {
       // Cancelling the other runners is not enough while the runtime drains.
-      if (self.group.run_ != nullptr) self.group.next_.store(self.group.count_, std::memory_order_relaxed);
-      fail_running_task();
+      if (self.group.run_ != nullptr)
+        self.group.indices_.claimed().store(self.group.indices_.count, std::memory_order_relaxed);
+      self.fail(std::current_exception());
     }
     current.ended = true;
+  }
+
+  void fail(std::exception_ptr failure) const noexcept {
+    if (group.sharer_ == nullptr || is_cancellation(failure)) return fail_running_task(std::move(failure));
+    group.sharer_->fail(std::move(failure));
   }
 
   void begin() noexcept {
@@ -47,9 +54,9 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
 
   bool must_stop() noexcept {
     if (group.run_all_ || !is_cancelled()) return false;
-    const bool at_end = group.next_.load(std::memory_order_relaxed) >= group.count_;
+    const bool at_end = group.indices_.claimed().load(std::memory_order_relaxed) >= group.indices_.count;
     if (group.run_ != nullptr && drain_finishes_loop(group.children_.parent(), at_end)) return at_end;
-    if (group.count_ == 0 || !at_end) traits |= traits::interrupted;
+    if (group.indices_.count == 0 || !at_end) traits |= traits::interrupted;
     return true;
   }
 
@@ -59,11 +66,11 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
     // While the only other runner is an offer that no thief can reach, the claim needs no atomic instruction.
     const lease open(self.hold());
     if ((!offering || holds_offer(open.get())) && group.runners_.load(std::memory_order_relaxed) == 1) [[likely]] {
-      const std::size_t index = group.next_.load(std::memory_order_relaxed);
-      group.next_.store(index + 1, std::memory_order_relaxed);
+      const std::size_t index = group.indices_.claimed().load(std::memory_order_relaxed);
+      group.indices_.claimed().store(index + 1, std::memory_order_relaxed);
       return index;
     }
-    return group.next_.fetch_add(1, std::memory_order_relaxed);
+    return group.indices_.claim();
   }
 
   [[gnu::always_inline]] bool holds_offer(held_processor home) const noexcept {
@@ -74,14 +81,14 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
   /// False if there is none left, or one has failed. After true, the runner may be another thread's.
   bool run_branches() {
     worker& self = *current.self;
-    const std::size_t count = group.count_;
+    const std::size_t count = group.indices_.count;
     for (const step* const here = this; !error;) {
-      if (must_stop() || group.next_.load(std::memory_order_relaxed) >= count) break;
+      if (must_stop() || group.indices_.claimed().load(std::memory_order_relaxed) >= count) break;
       if (pause_if_asked()) return true;
       const std::size_t index = claim_index(self);
       if (index >= count) break;
       if (!offering && index + 1 < count) offer_spare();
-      group.start_(group.context_, index, *this)();
+      group.indices_.start(group.indices_.context, index, *this)();
       // A branch that awaits anything goes on from the worker's loop, which keeps the stack flat.
       if (current.next.as_step() != here) return true;
       current.next = {};
@@ -94,19 +101,19 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
     const auto procs = static_cast<std::size_t>(current.self->shared().pool().procs());
     for (nanos began = monotonic_now(); !must_stop();) {
       if (pause_if_asked()) return true;
-      std::size_t first = group.next_.load(std::memory_order_relaxed);
+      std::size_t first = group.indices_.claimed().load(std::memory_order_relaxed);
       std::size_t size = 0;
       do {
-        const std::size_t left = group.count_ - first;
+        const std::size_t left = group.indices_.count - first;
         if (left == 0) return false;
         // Chunks shrink towards the end, and are never a large part of the whole, so that runners end together.
-        const std::size_t fair = procs == 1 ? left : std::min(left / (2 * procs), group.count_ / (16 * procs));
+        const std::size_t fair = procs == 1 ? left : std::min(left / (2 * procs), group.indices_.count / (16 * procs));
         size = std::min(left, std::max(std::min(usual_chunk, fair), least_chunk));
-      } while (!group.next_.compare_exchange_weak(first, first + size, std::memory_order_relaxed));
-      if (!offering && first + size < group.count_ && group.runners_.load(std::memory_order_relaxed) < procs)
+      } while (!group.indices_.claimed().compare_exchange_weak(first, first + size, std::memory_order_relaxed));
+      if (!offering && first + size < group.indices_.count && group.runners_.load(std::memory_order_relaxed) < procs)
         offer_spare();
 
-      group.run_(group.context_, first, first + size);
+      group.run_(group.indices_.context, first, first + size);
       const nanos ended = monotonic_now();
       adapt_chunk(size, ended - std::exchange(began, ended));
     }
@@ -136,9 +143,19 @@ struct fork_group::runner : result_record<child_record, void>, step, call {
 
 const task_kind fork_group::runner::this_kind{nullptr, nullptr, nullptr, sizeof(runner)};
 
-lowlevel::children::settle_awaiter fork_group::run() {
-  children_.start_body(create_record<runner>(site_, *this));
-  return children_.settle();
+void fork_group::start_body() { children_.start_body(create_record<runner>(site_, *this)); }
+
+void fork_group::share_with(fork_join& parent) noexcept {
+  sharer_ = &parent;
+  runners_.store(1, std::memory_order_relaxed);
+  children_.run_beside_parent();
+}
+
+task_record& fork_group::create_runner(task_locals* inherited) {
+  auto& made = create_record<runner>(site_, *this);
+  if (inherited != nullptr) share_locals(*inherited, made);
+  children_.initialise(made);
+  return made;
 }
 
 }  // namespace plait::detail

@@ -15,6 +15,6 @@ struct thread_state : thread_context {
 };
 
 /// The runtime's own access to `this_thread()`, for functions that no coroutine can inline.
-extern constinit thread_local thread_state current;
+extern constinit thread_local thread_state current asm("plait_thread_context");
 
 }  // namespace plait::detail

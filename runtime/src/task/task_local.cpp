@@ -8,7 +8,7 @@ namespace plait::detail {
 
 /// A task's values, which never change. The set doubles as the extras of the tasks that need nothing else, so
 /// inheriting it allocates nothing.
-struct task_locals : task_extras, lowlevel::frame_allocated {
+struct task_locals : task_extras {
   struct entry {
     std::uint64_t key;
     std::shared_ptr<const void> value;

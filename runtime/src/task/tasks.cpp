@@ -6,19 +6,11 @@
 
 namespace plait::detail {
 
-constinit thread_local thread_state current;
+[[gnu::used]] constinit thread_local thread_state current;
 
-[[gnu::noinline]] thread_context& this_thread() noexcept {
+[[gnu::noinline]] thread_context& find_this_thread() noexcept {
   asm volatile("");  // or link-time optimisation could find it pure, and merge two calls
   return current;
-}
-
-[[gnu::noinline]] void return_to(const call* from) noexcept {
-  if (from != nullptr) {
-    current.next = from->caller;
-  } else {
-    current.ended = true;
-  }
 }
 
 [[gnu::noinline]] void fail_running_task(std::exception_ptr error) noexcept {
@@ -99,6 +91,28 @@ bool advance_or_discard(task_record& task, std::uint32_t seen) noexcept {
   return true;
 }
 
+/// `announce_end` for a task whose joiner gave it its place, and now has that back. False if it waits there no more.
+bool return_to_joiner(task_record& task) noexcept {
+  lowlevel::wake_list wakes;
+  {
+    const lowlevel::spin_guard guard(task);
+    auto* joiner = static_cast<lowlevel::waiter*>(task.link);
+    if (joiner == nullptr || joiner->wait().task().runtime_id().load(std::memory_order_relaxed) != current.runtime_id)
+      return false;
+    task.link = nullptr;
+    if (!wakes.claim(*joiner)) return false;
+    // One that has not parked goes on at the mark, and must find the task done.
+    if (wakes.empty()) task.status().fetch_or(status::done, std::memory_order_release);
+    joiner->mark(lowlevel::waiter::state::completed);
+    if (wakes.empty()) return false;
+  }
+  current.successor = wakes.pop();
+  // Release: as in announce_end().
+  const std::uint32_t seen = task.status().fetch_add(status::done - status::reference, std::memory_order_acq_rel);
+  if (seen < 2 * status::reference) dispose(task, seen);
+  return true;
+}
+
 }  // namespace
 
 void end_refused_task(task_record& task) noexcept {
@@ -113,6 +127,9 @@ void cancel_on_request(task_record& task) noexcept {
 }
 
 void release(task_record& task) noexcept {
+  // Nobody can take a new reference to a task that is done, so a count of one needs no atomic instruction.
+  const std::uint32_t last = task.status().load(std::memory_order_acquire);
+  if (last < 2 * status::reference && (last & status::done) != 0) return dispose(task, last);
   const std::uint32_t seen = task.status().fetch_sub(status::reference, std::memory_order_acq_rel);
   if (seen < 2 * status::reference) dispose(task, seen);
 }
@@ -126,7 +143,7 @@ bool finish_task(task_record& task) noexcept {
   current.task = nullptr;  // the record may go before the last destructor has run
   if (task.kind->pool != nullptr) [[unlikely]] {
     task.kind->pool->finish(task);
-  } else {
+  } else if ((task.traits & traits::joined_unstarted) == 0 || !return_to_joiner(task)) {
     announce_end(task, true);
   }
   return true;
@@ -154,6 +171,10 @@ bool take_job(task_record& job) noexcept {
 
 bool run_specially(task_record& task) noexcept {
   const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  if (seen < status::reference) {
+    accept_offer(task);
+    return false;
+  }
   if ((seen & status::sampled) != 0) end_sample(task);
   if ((seen & status::bound) != 0) {
     run_bound(task);
@@ -185,20 +206,27 @@ bool wait_for_end(task_record& task, steady_clock::duration duration) {
   return wait_blocking_until(end_operation(task), deadline);
 }
 
-void cancel(task_record& task) noexcept {
-  if (task.kind->pool != nullptr && task.kind->pool->withdraw(task)) return;
+cancel_marks mark_cancelled(task_record& task, std::uint32_t unless) noexcept {
   std::uint32_t seen = task.status().load(std::memory_order_relaxed);
   bool claims = false;
   std::uint32_t mark = 0;
   do {
-    if ((seen & (status::cancelled | status::cancel_pending | status::done)) != 0) return;
+    if ((seen & unless) != 0) return {.refused = true};
+    if ((seen & (status::cancelled | status::cancel_pending | status::done)) != 0) return {};
     claims = (seen & (status::parked | status::uncancellable | status::shielded)) == status::parked;
     mark = (seen & status::shielded) != 0 ? status::cancel_pending : status::cancelled;
   } while (!task.status().compare_exchange_weak(seen, (claims ? lowlevel::ticket::claimed(seen) : seen) | mark,
                                                 std::memory_order_acq_rel));
-  // The source never changes once the bit is set, and the caller's reference keeps it.
-  if ((seen & status::stoppable) != 0) task.extras->stop.request_stop();
-  if (claims) lowlevel::schedule(task, false);
+  return {.must_schedule = claims, .must_stop = (seen & status::stoppable) != 0};
+}
+
+void cancel(task_record& task) noexcept {
+  if (task.kind->pool != nullptr && task.kind->pool->withdraw(task)) return;
+  const cancel_marks marks = mark_cancelled(task, status::forks);
+  if (marks.refused) return cancel_forking_task(task);
+  // The source never changes once the task is cancelled, and the caller's reference keeps it.
+  if (marks.must_stop) task.extras->stop.request_stop();
+  if (marks.must_schedule) lowlevel::schedule(task, false);
 }
 
 bool join_waiter::enlist() noexcept {

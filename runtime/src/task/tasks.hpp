@@ -12,15 +12,27 @@
 
 namespace plait::detail {
 
+class fork_join;
 struct task_locals;
 
 /// What most tasks never need, and so is created on demand.
-struct task_extras {
+struct task_extras : lowlevel::frame_allocated {
   std::shared_ptr<const std::string> name;  // shared, so that reading it allocates nothing under the lock
   std::stop_source stop{std::nostopstate};
   task_locals* locals = nullptr;     // holds a reference
   std::uint64_t named_in_chunk = 0;  // of the flight recorder
+
+  // For a task whose status says `forks`. Its lock guards all but the count.
+  static constexpr std::uint64_t not_cancelled = UINT64_MAX;
+  std::uint64_t fork_count = 0;
+  std::uint64_t cancelled_from =
+      not_cancelled;  // the number of the outermost fork that is cancelled; zero for the task
+  std::atomic<std::uint64_t> failed_from{not_cancelled};  // the same, if a branch's failure came first
+  lowlevel::intrusive_list<fork_join> open_forks;
 };
+
+/// Creates them if the task has none but shared ones.
+task_extras& own_extras(task_record& task);
 
 /// Whether these are the read-only extras of all the tasks that have some task-local values and nothing else.
 bool is_shared(const task_extras& extras) noexcept;
@@ -40,7 +52,8 @@ inline std::exception_ptr& error_of(task_record& task) noexcept {
 
 /// Null for a root task.
 inline task_record* parent_of(const task_record& task) noexcept {
-  return (task.traits & traits::child) != 0 ? &static_cast<lowlevel::children*>(task.link)->parent() : nullptr;
+  const lowlevel::children* group = group_of(task);
+  return group != nullptr ? &group->parent() : nullptr;
 }
 
 /// Null if it has none. Threads: any that holds a reference.
@@ -54,6 +67,16 @@ std::string escape_controls(std::string_view text);
 
 /// Records `error` as the end of the running task.
 void fail_running_task(std::exception_ptr error) noexcept;
+
+/// What is left to do for a task that has been marked as cancelled.
+struct cancel_marks {
+  bool refused = false;
+  bool must_schedule = false;
+  bool must_stop = false;  // its stop source
+};
+
+/// Marks the task, and claims its wait. It refuses if the status has a bit of `unless`.
+cancel_marks mark_cancelled(task_record& task, std::uint32_t unless) noexcept;
 
 /// Ends the task's shield, if it has one, and cancels it. Threads: any that holds a reference.
 void cancel_through_shield(task_record& task) noexcept;
@@ -116,7 +139,7 @@ bool finish_task(task_record& task) noexcept;
 /// False if `get()` has run a plain job that a worker has taken from a queue; the queue's reference is then dropped.
 bool take_job(task_record& job) noexcept;
 
-/// `run_task` for a task that is bound or sampled, and for all while anybody observes.
+/// `run_task` for a task that is bound or sampled, for an offer, and for all while anybody observes.
 bool run_specially(task_record& task) noexcept;
 
 /// Runs the current task, if it may run here and now. True if a root task has ended.

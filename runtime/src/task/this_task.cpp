@@ -3,9 +3,8 @@
 #include "task/tasks.hpp"
 
 namespace plait {
-namespace {
 
-detail::task_extras& extras_of(detail::task_record& task) {
+detail::task_extras& detail::own_extras(task_record& task) {
   {
     const lowlevel::spin_guard guard(task);
     if (task.extras != nullptr && !is_shared(*task.extras)) return *task.extras;
@@ -18,8 +17,6 @@ detail::task_extras& extras_of(detail::task_record& task) {
   }
   return *task.extras;
 }
-
-}  // namespace
 
 std::shared_ptr<const std::string> detail::own_name(task_record& task) noexcept {
   const lowlevel::spin_guard guard(task);
@@ -40,7 +37,7 @@ std::string detail::name_of(task_record& task) {
   while ((task->traits & detail::traits::body) != 0) task = detail::parent_of(*task);
   detail::note_name(*task, name);
   auto copy = std::make_shared<const std::string>(name);
-  detail::task_extras& extras = extras_of(*task);
+  detail::task_extras& extras = own_extras(*task);
   const lowlevel::spin_guard guard(*task);
   extras.name.swap(copy);
 }
@@ -56,7 +53,7 @@ std::string detail::name_of(task_record& task) {
 [[gnu::noinline]] std::stop_token this_task::stop_token() {
   detail::task_record* task = detail::current.task;
   if (task == nullptr || (task->status().load(std::memory_order_relaxed) & detail::status::shielded) != 0) return {};
-  std::stop_source& source = extras_of(*task).stop;
+  std::stop_source& source = own_extras(*task).stop;
   if (!source.stop_possible()) {
     source = std::stop_source();
     // Either cancel() sees this bit, or we see its own.

@@ -13,4 +13,10 @@ bool is_inherited_runtime(std::uint16_t id) noexcept;
 /// Runs a task whose status says `bound`, if it may run here and now.
 void run_bound(task_record& record) noexcept;
 
+/// Turns the offer of a `fork_join`, which a worker has taken from a queue, into its successor.
+void accept_offer(task_record& offer) noexcept;
+
+/// `cancel` for a task whose status says `forks`.
+void cancel_forking_task(task_record& task) noexcept;
+
 }  // namespace plait::detail

@@ -56,10 +56,9 @@ class [[nodiscard]] generator {
       thread.budget -= lowlevel::cost::in_memory;
       if (thread.must_pause()) [[unlikely]] {
         detail::requeue(body);
-      } else {
-        thread.next = body;
+        return true;
       }
-      return true;
+      return !detail::call_in_place(thread, body, from);
     }
 
     void restart() noexcept {

@@ -36,7 +36,7 @@ task<> run_for(Indices indices, Body body, spawn_site site) {
       // The body may take its index by reference, so that needs a frame to live in.
       return call_in_task<Body&>(body, indices.at(offset)).release(nothing, &from);
     };
-    fork_group group = fork_branches(indices.count, start, false, site);
+    fork_group group = fork_branches(indices.count, start, site);
     co_await group.run();
     if (group.failed()) co_await group.failure();
   } else {

@@ -138,8 +138,8 @@ class [[nodiscard]] mixed_race : public lowlevel::single_use {
       : operations_(std::move(operations)), tasks_(std::move(tasks)), site_(site) {}
 
   bool await_ready() const noexcept { return false; }
-  void await_suspend(lowlevel::task_coroutine from) {
-    running_.emplace(race_state<result>::run(&operations_, std::move(tasks_), site_)).await_suspend(from);
+  bool await_suspend(lowlevel::task_coroutine from) {
+    return running_.emplace(race_state<result>::run(&operations_, std::move(tasks_), site_)).await_suspend(from);
   }
   result await_resume() { return running_->await_resume(); }  // NOLINT(bugprone-unchecked-optional-access)
 

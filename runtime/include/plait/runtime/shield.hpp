@@ -20,9 +20,9 @@ class [[nodiscard]] settle_shielded : public settle<T> {
  public:
   using settle<T>::settle;
 
-  void await_suspend(lowlevel::task_coroutine from) {
-    settle<T>::await_suspend(from);
+  bool await_suspend(lowlevel::task_coroutine from) {
     raised_ = raise_shield();
+    return settle<T>::await_suspend(from);
   }
   std::exception_ptr await_resume() {
     if (raised_) lower_shield();

@@ -55,6 +55,10 @@ class join_waiter : public lowlevel::waiter {
 
   void refuse_second_joiner() const;
 
+  /// Parks the running task, and has the joined one follow it here, if that has not started. False if it has not
+  /// parked.
+  bool start_in_place(std::coroutine_handle<> joiner) noexcept;
+
   /// Throws what the task ended by, if that was not a return.
   void check_outcome() const {
     if (has_other_joiner_ || (task_->traits & (traits::failed | traits::interrupted)) != 0) [[unlikely]]
@@ -81,6 +85,10 @@ class join_handle {
    public:
     static constexpr wait_reason reason = wait_reason::join;
     explicit join_operation(join_handle& owner) : owner_(&owner) { this->begin_join(owner.require_result()); }
+
+    bool await_suspend(lowlevel::task_coroutine joiner) {
+      return this->start_in_place(joiner) || join_operation::operation::await_suspend(joiner);
+    }
 
     static bool consumed() noexcept { return !std::is_void_v<T>; }
     T take() {

@@ -23,13 +23,47 @@ struct call {
 };
 
 /// Makes `from->caller` the next to run, or ends the running task if `from` is null.
-void return_to(const call* from) noexcept;
+[[gnu::always_inline]] inline void return_to(const call* from) noexcept {
+  thread_context& thread = this_thread();
+  if (from != nullptr) [[likely]] {
+    thread.next = from->caller;
+  } else {
+    thread.ended = true;
+  }
+}
 
 /// Brackets the destruction of a failed coroutine's frame, for `lowlevel::is_unwinding`.
 [[gnu::cold]] inline void set_unwinding(bool now) noexcept {
   std::uint8_t& bits = this_thread().task->traits;
-  bits = static_cast<std::uint8_t>(now ? bits | traits::unwinding : bits & ~traits::unwinding);
+  // The runners of its forks read its other traits meanwhile.
+  std::atomic_ref(bits).store(static_cast<std::uint8_t>(now ? bits | traits::unwinding : bits & ~traits::unwinding),
+                              std::memory_order_relaxed);
 }
+
+/// Calls a task, which is a `Callee`: its own, or a reference.
+template <class T, class Callee>
+class call_awaiter : public lowlevel::native_awaiter, call {
+ public:
+  explicit call_awaiter(Callee&& callee) noexcept : callee_(std::forward<Callee>(callee)) {}
+
+  bool await_ready() const noexcept { return false; }
+  [[nodiscard]] bool await_suspend(lowlevel::task_coroutine from) {
+    caller = from;
+    const resumption callee = callee_.release(result_, this);
+    return !call_in_place(this_thread(), callee, from);
+  }
+  [[gnu::always_inline]] T await_resume() {
+    if (error) [[unlikely]] {
+      set_unwinding(false);
+      std::rethrow_exception(std::move(error));
+    }
+    return result_.take();
+  }
+
+ private:
+  Callee callee_;
+  [[no_unique_address]] lowlevel::slot<T> result_;
+};
 
 template <class A>
 concept native = std::derived_from<std::remove_cvref_t<A>, lowlevel::native_awaiter>;
@@ -44,6 +78,16 @@ template <native A>
 A& awaiter_of(A&& awaiter) noexcept {  // NOLINT(*-missing-std-forward)
   // NOLINTNEXTLINE(readability-redundant-casting): in C++23 the bare name would be an rvalue
   return static_cast<A&>(awaiter);
+}
+
+/// A task that is awaited directly outlives its awaiter, which therefore only borrows it.
+template <class T>
+auto awaiter_of(task<T>& callee) noexcept {
+  return call_awaiter<T, task<T>&>(callee);
+}
+template <class T>
+auto awaiter_of(task<T>&& callee) noexcept {  // NOLINT(*-param-not-moved)
+  return awaiter_of(callee);
 }
 
 template <indirectly_native A>
@@ -96,6 +140,7 @@ using lowlevel::awaitable;
 // Packed, so that the compiler can put the frame's own small fields right behind it.
 class [[gnu::packed, gnu::aligned(4)]] promise_base : public lowlevel::frame_allocated {
  public:
+  promise_base() noexcept {}  // NOLINT(*-member-init, *-use-equals-default, *UninitializedObject): see the members
   // NOLINTNEXTLINE(*-convert-member-functions-to-static)
   std::suspend_always initial_suspend() const noexcept { return {}; }
   std::suspend_never final_suspend() const noexcept {
@@ -134,7 +179,7 @@ class [[gnu::packed, gnu::aligned(4)]] promise_base : public lowlevel::frame_all
   }
 
  private:
-  call* call_ = nullptr;  // null in a task's outermost coroutine
+  call* call_;  // set as it starts; null in a task's outermost coroutine
   // The low half of a location's address, which lies within 2 GiB of the coroutine's code. Only an await sets it.
   std::uint32_t await_;
 };
@@ -142,6 +187,7 @@ class [[gnu::packed, gnu::aligned(4)]] promise_base : public lowlevel::frame_all
 template <class T>
 class [[gnu::packed, gnu::aligned(4)]] promise : public promise_base {
  public:
+  promise() noexcept {}  // NOLINT(*-member-init, *-use-equals-default, *UninitializedObject): see the member
   task<T> get_return_object() noexcept { return task<T>(std::coroutine_handle<promise>::from_promise(*this)); }
   template <std::convertible_to<T> U = T>
   void return_value(U&& value) {
@@ -150,7 +196,7 @@ class [[gnu::packed, gnu::aligned(4)]] promise : public promise_base {
   void deliver_to(slot<T>& result) noexcept { result_ = &result; }
 
  private:
-  slot<T>* result_ = nullptr;
+  slot<T>* result_;  // set as it starts
 };
 
 template <>
@@ -184,27 +230,7 @@ class [[nodiscard]] task {
   using promise_type = detail::promise<T>;
   using value_type = T;
 
-  class awaiter : public lowlevel::native_awaiter, detail::call {
-   public:
-    explicit awaiter(task&& callee) noexcept : callee_(std::move(callee)) {}
-
-    bool await_ready() const noexcept { return false; }
-    void await_suspend(lowlevel::task_coroutine from) {
-      caller = from;
-      detail::call_next(callee_.release(result_, this));
-    }
-    [[gnu::always_inline]] T await_resume() {
-      if (error) [[unlikely]] {
-        detail::set_unwinding(false);
-        std::rethrow_exception(std::move(error));
-      }
-      return result_.take();
-    }
-
-   private:
-    task callee_;
-    [[no_unique_address]] lowlevel::slot<T> result_;
-  };
+  using awaiter = detail::call_awaiter<T, task>;
 
   task() noexcept = default;
   /// Any of plait's operations is a task too.
@@ -234,9 +260,10 @@ class [[nodiscard]] task {
   /// For the runtime: gives up the coroutine, which must now be run to its end.
   detail::resumption release(lowlevel::slot<T>& result, detail::call* from = nullptr) {
     require_valid();
-    coroutine_.promise().called_from(from);
-    coroutine_.promise().deliver_to(result);
-    return std::exchange(coroutine_, {});
+    const auto coroutine = std::exchange(coroutine_, {});
+    coroutine.promise().called_from(from);
+    coroutine.promise().deliver_to(result);
+    return coroutine;
   }
 
  private:

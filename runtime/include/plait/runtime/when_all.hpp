@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/runtime/detail/fork.hpp>
+#include <plait/runtime/detail/fork_join.hpp>
 #include <plait/runtime/detail/ranges.hpp>
 
 #include <array>
@@ -30,43 +30,98 @@ auto element_as_task(Element&& element) {
   }
 }
 
-template <class... T, std::size_t... Index>
-task<std::tuple<value_of<T>...>> await_tuple(spawn_site site, std::index_sequence<Index...> /*indices*/,
-                                             task<T>... tasks) {
-  [[maybe_unused]] std::tuple<slot<T>...> results;
-  auto start = [&]([[maybe_unused]] std::size_t index, [[maybe_unused]] call& from) {
-    resumption branch;
-    static_cast<void>(((index == Index && (branch = tasks.release(std::get<Index>(results), &from))) || ...));
-    return branch;
-  };
-  fork_group group = fork_branches(sizeof...(T), start, true, site);
-  co_await group.run();
-  if (group.failed()) co_await group.failure();
-  co_return std::tuple<value_of<T>...>(take_value(std::get<Index>(results))...);
-}
+/// `Branches` has the tasks and the room for their results.
+template <class Branches>
+class [[nodiscard]] all_awaiter : public lowlevel::single_use, fork_join {
+ public:
+  template <class... Tasks>
+  explicit all_awaiter(spawn_site from, Tasks&&... tasks) : fork_join(from), work_(std::forward<Tasks>(tasks)...) {}
 
-template <class T, std::size_t N>
-task<std::array<value_of<T>, N>> await_range(std::array<task<T>, N> tasks, spawn_site site) {
-  std::array<slot<T>, N> results;
-  auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
-  fork_group group = fork_branches(N, start, true, site);
-  co_await group.run();
-  if (group.failed()) co_await group.failure();
-  co_return std::apply([](auto&... each) { return std::array<value_of<T>, N>{take_value(each)...}; }, results);
-}
+  bool await_ready() const noexcept { return false; }
+  bool await_suspend(lowlevel::task_coroutine from) { return start<&start_branch>(from, work_.size()); }
+  auto await_resume() {
+    check();
+    return work_.take();
+  }
+
+ private:
+  static resumption start_branch(void* self, std::size_t index, detail::call& from) {
+    return static_cast<all_awaiter*>(static_cast<fork_join*>(self))->work_.start(index, from);
+  }
+
+  Branches work_;
+};
 
 template <class T>
-task<std::vector<value_of<T>>> await_range(std::vector<task<T>> tasks, spawn_site site) {
-  std::vector<slot<T>> results(tasks.size());
-  auto start = [&](std::size_t index, call& from) { return tasks[index].release(results[index], &from); };
-  fork_group group = fork_branches(tasks.size(), start, true, site);
-  co_await group.run();
-  if (group.failed()) co_await group.failure();
-  std::vector<value_of<T>> values;
-  values.reserve(results.size());
-  for (slot<T>& each : results) values.push_back(take_value(each));
-  co_return values;
-}
+struct branch {
+  branch(task<T>&& given) noexcept : body(std::move(given)) {}  // NOLINT(*-explicit-*)
+  /// Only before it has a result.
+  branch(branch&& other) noexcept : body(std::move(other.body)) {}
+  branch& operator=(branch&&) = delete;
+  ~branch() = default;
+
+  resumption start(call& from) { return body.release(result, &from); }
+
+  task<T> body;
+  [[no_unique_address]] slot<T> result;
+};
+
+template <class... T>
+struct tuple_branches {
+  explicit tuple_branches(task<T>&&... tasks) noexcept : all(std::move(tasks)...) {}
+
+  static constexpr std::size_t size() noexcept { return sizeof...(T); }
+  resumption start([[maybe_unused]] std::size_t index, [[maybe_unused]] call& from) {
+    resumption found;
+    std::apply([&](auto&... each) { static_cast<void>(((index-- == 0 && (found = each.start(from), true)) || ...)); },
+               all);
+    return found;
+  }
+  std::tuple<value_of<T>...> take() {
+    return std::apply([](auto&... each) { return std::tuple<value_of<T>...>(take_value(each.result)...); }, all);
+  }
+
+  std::tuple<branch<T>...> all;
+};
+
+template <class T, std::size_t N>
+struct array_branches {
+  template <work_range Range>
+  explicit array_branches(Range&& range)  // NOLINT(*-missing-std-forward)
+      : all(std::apply([](auto&... each) { return std::array<branch<T>, N>{element_as_task<Range>(each)...}; },
+                       range)) {}
+
+  static constexpr std::size_t size() noexcept { return N; }
+  resumption start(std::size_t index, call& from) { return all[index].start(from); }
+  std::array<value_of<T>, N> take() {
+    return std::apply([](auto&... each) { return std::array<value_of<T>, N>{take_value(each.result)...}; }, all);
+  }
+
+  std::array<branch<T>, N> all;
+};
+
+template <class T>
+struct vector_branches {
+  using allocator =
+      std::conditional_t<alignof(branch<T>) <= block_size_step, frame_allocator<branch<T>>, std::allocator<branch<T>>>;
+
+  template <work_range Range>
+  explicit vector_branches(Range&& range) {  // NOLINT(*-missing-std-forward)
+    if constexpr (requires { std::size(range); }) all.reserve(std::size(range));
+    for (auto&& each : range) all.emplace_back(element_as_task<Range>(std::forward<decltype(each)>(each)));
+  }
+
+  std::size_t size() const noexcept { return all.size(); }
+  resumption start(std::size_t index, call& from) { return all[index].start(from); }
+  std::vector<value_of<T>> take() {
+    std::vector<value_of<T>> values;
+    values.reserve(all.size());
+    for (branch<T>& each : all) values.push_back(take_value(each.result));
+    return values;
+  }
+
+  std::vector<branch<T>, allocator> all;
+};
 
 template <class T>
 inline constexpr bool is_array = false;
@@ -75,7 +130,7 @@ inline constexpr bool is_array<std::array<T, N>> = true;
 
 template <lowlevel::work... W>
 auto when_all_from(spawn_site site, W&&... work) {
-  return await_tuple(site, std::index_sequence_for<W...>(), as_task(std::forward<W>(work))...);
+  return all_awaiter<tuple_branches<work_result<W>...>>(site, as_task(std::forward<W>(work))...);
 }
 
 }  // namespace detail
@@ -98,22 +153,22 @@ auto when_all(W&&... work) {
 
 /// The same for a range, whose tasks are used up. A `std::array` returns an array, and any other range a vector.
 template <detail::work_range Range>
-auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
+auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {
   using container = std::remove_cvref_t<Range>;
   using one = decltype(detail::element_as_task<Range>(*std::begin(range)));
+  using value = typename one::value_type;
+  // An empty task is refused before any is used up.
   if constexpr (std::same_as<container, std::vector<one>> ||
                 (detail::is_array<container> && detail::is_task<std::remove_cvref_t<decltype(*std::begin(range))>>)) {
     for (const one& each : range) each.require_valid();
-    return detail::await_range(std::move(range), site);  // NOLINT(bugprone-move-forwarding-reference)
-  } else if constexpr (detail::is_array<container>) {
-    constexpr std::size_t count = std::tuple_size_v<container>;
-    const auto convert = [](auto&... each) { return std::array<one, count>{detail::element_as_task<Range>(each)...}; };
-    return detail::await_range(std::apply(convert, range), site);
+  }
+  if constexpr (detail::is_array<container>) {
+    using branches = detail::array_branches<value, std::tuple_size_v<container>>;
+    return detail::all_awaiter<branches>(site, std::forward<Range>(range));
   } else {
-    std::vector<one> tasks;
-    if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
-    for (auto&& each : range) tasks.push_back(detail::element_as_task<Range>(std::forward<decltype(each)>(each)));
-    return detail::await_range(std::move(tasks), site);
+    auto all = detail::all_awaiter<detail::vector_branches<value>>(site, std::forward<Range>(range));
+    if constexpr (std::same_as<container, std::vector<one>>) range.clear();  // NOLINT(*-use-after-move)
+    return all;
   }
 }
 

@@ -17,8 +17,8 @@ class once {
     auto own() { return lowlevel::own(what_); }
 
     bool await_ready() const noexcept { return owner_->done(); }
-    void await_suspend(lowlevel::task_coroutine from) {
-      running_.emplace(owner_->run_locked(std::move(what_))).await_suspend(from);
+    bool await_suspend(lowlevel::task_coroutine from) {
+      return running_.emplace(owner_->run_locked(std::move(what_))).await_suspend(from);
     }
     void await_resume() {
       if (running_) running_->await_resume();

@@ -1,13 +1,15 @@
 // The two structures that inline code shares with the scheduler: a task's record and a thread's context.
 //
-// Coroutines never resume each other. One that wants another to run names it in `thread_context::next` and returns to
-// the worker's loop, so the stack stays flat under every compiler and optimisation level.
+// A coroutine calls another on the thread's stack, as long as that is shallow. Otherwise, and to return, it names the
+// next to run in `thread_context::next`, and whoever resumed it looks there: its caller, or the worker's loop. So the
+// stack is bounded under every compiler and optimisation level.
 #pragma once
 
 #include <plait/runtime/lowlevel/compiler.hpp>
 #include <plait/runtime/spawn_site.hpp>
 #include <plait/runtime/wait_reason.hpp>
 
+#include <array>
 #include <atomic>
 #include <coroutine>
 #include <cstddef>
@@ -44,6 +46,7 @@ class resumption {
   resumption(step& next) noexcept : bits_(reinterpret_cast<std::uintptr_t>(&next) | 1) {}  // NOLINT(*-explicit-*)
 
   explicit operator bool() const noexcept { return bits_ != 0; }
+  bool operator==(const resumption&) const noexcept = default;
 
   /// Only good for prefetching.
   const void* address() const noexcept { return reinterpret_cast<const void*>(bits_); }
@@ -87,7 +90,9 @@ constexpr std::uint32_t shielded = 1U << 17;                // inside a `shield`
 constexpr std::uint32_t cancel_pending = 1U << 18;          // cancelled, which it learns when the shield ends
 constexpr std::uint32_t undrained = 1U << 19;  // a root task whose loops `~runtime` does not finish: see drain.hpp
 constexpr std::uint32_t abandoned = 1U << 20;  // a root task that outlasted `shutdown`, and is not to start
-constexpr std::uint32_t reference = 1U << 21;  // the count fills the rest; a free record has none
+constexpr std::uint32_t forks = 1U << 21;      // it has run a branch of a `fork_join`, and may have open ones
+constexpr std::uint32_t in_tree = 1U << 22;    // it and its joiner are both `joined_unstarted`
+constexpr std::uint32_t reference = 1U << 23;  // the count fills the rest; a free record has none
 
 constexpr wait_reason reason_in(std::uint32_t word) noexcept {
   return static_cast<wait_reason>((word & reason_mask) >> reason_shift);
@@ -97,12 +102,13 @@ constexpr wait_reason reason_in(std::uint32_t word) noexcept {
 /// The bits of `task_record::traits`. Only the thread that holds the task changes them.
 namespace traits {
 constexpr std::uint8_t started = 1U << 0;
-constexpr std::uint8_t plain = 1U << 1;        // a function with no waits
-constexpr std::uint8_t child = 1U << 2;        // a `child_record`
-constexpr std::uint8_t body = 1U << 3;         // the child that its parent runs in its own place
-constexpr std::uint8_t interrupted = 1U << 4;  // ended by `plait::cancelled`
-constexpr std::uint8_t failed = 1U << 5;       // ended by another exception, which is in `outcome`
-constexpr std::uint8_t unwinding = 1U << 7;    // a coroutine has failed, and its caller has not yet resumed
+constexpr std::uint8_t plain = 1U << 1;             // a function with no waits
+constexpr std::uint8_t child = 1U << 2;             // a `child_record`
+constexpr std::uint8_t body = 1U << 3;              // the child that its parent runs in its own place
+constexpr std::uint8_t interrupted = 1U << 4;       // ended by `plait::cancelled`
+constexpr std::uint8_t failed = 1U << 5;            // ended by another exception, which is in `outcome`
+constexpr std::uint8_t joined_unstarted = 1U << 6;  // its joiner took it from the queue
+constexpr std::uint8_t unwinding = 1U << 7;         // a coroutine has failed, and its caller has not yet resumed
 }  // namespace traits
 
 /// How a job of a `thread_pool` calls on its pool.
@@ -146,6 +152,17 @@ struct alignas(16) task_record {
 /// How many awaits that complete at once a task may make before it yields.
 constexpr int full_budget = 1024;
 
+/// Frames and records come from size classes up to this.
+constexpr std::size_t largest_block = 1024;
+constexpr std::size_t block_size_step = 16;
+constexpr std::size_t classes_per_use = largest_block / block_size_step + 1;
+
+/// The frames of one size that a thread has freed last, each with the address of the next in its first word.
+struct recent_frames {
+  void* newest = nullptr;
+  std::size_t room = 0;  // zero until the thread's cache has used the class
+};
+
 struct thread_context {
   task_record* task = nullptr;       // the task that is running here
   resumption next;                   // what of it runs when the present coroutine returns to the worker
@@ -155,16 +172,35 @@ struct thread_context {
   bool ended = false;                        // the task's outermost coroutine has finished
   std::atomic<int> locks{0};                 // spin locks held: the timer signal stops no thread that holds one
   std::uint32_t random = 0;
-  std::uint16_t submission = 0;  // shared by the tasks that it spawns without a pause; zero begins a new one
-  bias_slot* slot = nullptr;     // null until the thread first has the bias of a `biased_lock`
+  std::uint16_t submission = 0;   // shared by the tasks that it spawns without a pause; zero begins a new one
+  std::uintptr_t call_limit = 0;  // coroutines are called in place only while the stack is above this address
+  bias_slot* slot = nullptr;      // null until the thread first has the bias of a `biased_lock`
+  std::array<recent_frames, classes_per_use> frames{};
 
   bool must_pause() const noexcept {
     return budget <= 0 || yield_requested.load(std::memory_order_relaxed) || task->is_cancelled();
   }
 };
 
-/// Never inlined: a compiler may keep a thread-local's address across `co_await`, where the thread can change.
-thread_context& this_thread() noexcept;
+/// Never inlined: see `this_thread`.
+thread_context& find_this_thread() noexcept;
+
+/// A compiler may keep a thread-local's address across `co_await`, where the thread can change. So this computes it in
+/// a way that cannot be reused. Code for a shared library must leave that to the dynamic linker.
+[[gnu::always_inline]] inline thread_context& this_thread() noexcept {
+#if defined(__x86_64__) && defined(__LP64__) && (defined(__PIE__) || !defined(__PIC__))
+  thread_context* context = nullptr;
+  asm volatile(
+      "{movq %%fs:0, %0|mov %0, qword ptr fs:[0]}\n\t"
+      "{addq plait_thread_context@gottpoff(%%rip), %0|add %0, qword ptr [rip + plait_thread_context@gottpoff]}"
+      : "=r"(context)
+      :
+      : "cc");
+  return *context;
+#else
+  return find_this_thread();
+#endif
+}
 
 /// Puts the running task at the back of the queue, to go on at `where`. Touch nothing of the task afterwards.
 void requeue(resumption where) noexcept;
@@ -172,10 +208,31 @@ void requeue(resumption where) noexcept;
 /// Makes `callee` the next to run on this thread, or queues the running task there if it has been asked to yield.
 void call_next(resumption callee) noexcept;
 
+[[gnu::always_inline]] inline std::uintptr_t stack_address() noexcept {
+#if defined(__x86_64__) && defined(__LP64__)
+  std::uintptr_t address = 0;  // the builtin would cost every coroutine a frame pointer
+  asm volatile("{movq %%rsp, %0|mov %0, rsp}" : "=r"(address));
+  return address;
+#else
+  return reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+#endif
+}
+
+/// Runs the coroutine `callee` for one that is suspending. True if it has returned to `caller`, which is then to go on.
+/// Otherwise the task may already be running elsewhere: touch nothing of it.
+[[nodiscard, gnu::always_inline]] inline bool call_in_place(thread_context& thread, resumption callee,
+                                                            resumption caller) noexcept {
+  if (stack_address() < thread.call_limit || thread.yield_requested.load(std::memory_order_relaxed)) [[unlikely]] {
+    call_next(callee);
+    return false;
+  }
+  std::coroutine_handle<>::from_address(const_cast<void*>(callee.address())).resume();  // NOLINT(*-const-cast)
+  if (thread.next != caller) return false;
+  thread.next = {};
+  return true;
+}
+
 /// Records the exception being handled as the end of the running task.
 void fail_running_task() noexcept;
-
-[[nodiscard]] void* allocate_frame(std::size_t size);
-void free_frame(void* frame, std::size_t size) noexcept;
 
 }  // namespace plait::detail

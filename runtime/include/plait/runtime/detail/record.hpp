@@ -12,14 +12,8 @@ namespace plait::detail {
 /// For a call with more arguments than overloads_begin.hpp provides for.
 inline constexpr spawn_site unknown_site{std::source_location()};
 
-/// Records come from size classes up to this; larger or over-aligned contents are boxed.
-constexpr std::size_t largest_record = 1024;
-
-[[nodiscard]] void* allocate_record(std::size_t size);
-void free_record(void* record, std::size_t size) noexcept;
-
 /// Holds a `T` in place if it is small enough for a record, and else on the heap.
-template <class T, bool InPlace = sizeof(T) <= largest_record / 2 - 64 && alignof(T) <= alignof(task_record)>
+template <class T, bool InPlace = sizeof(T) <= largest_block / 2 - 64 && alignof(T) <= alignof(task_record)>
 struct box {
   template <class... Args>
   explicit box(std::in_place_t /*tag*/, Args&&... args) : value(std::forward<Args>(args)...) {}

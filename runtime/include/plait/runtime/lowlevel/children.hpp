@@ -35,8 +35,9 @@ struct child_record : task_record, lowlevel::list_links {
 /// Null if the task has none.
 inline const binding* binding_of(const task_record& task) noexcept;
 
-/// For a task that is cancelled, and has not ended.
-cancel_cause cause_of_cancellation(task_record& task) noexcept;
+/// For a task that is cancelled, and has not ended. Failures in its forks with a higher number than `fork` do not
+/// count.
+cancel_cause cause_of_cancellation(task_record& task, std::uint64_t fork = UINT64_MAX - 1) noexcept;
 
 /// Cancels the child, which keeps the cause of its first cancellation. Threads: any that holds a reference.
 void cancel_child(child_record& child, cancel_cause cause) noexcept;
@@ -74,7 +75,8 @@ class children {
     waiter waiter_;
   };
 
-  children() noexcept : parent_(*detail::this_thread().task) {}
+  children() noexcept : children(*detail::this_thread().task) {}
+  explicit children(detail::task_record& parent) noexcept : parent_(parent) {}
   children(const children&) = delete;
   children& operator=(const children&) = delete;
   ~children() = default;
@@ -156,6 +158,19 @@ class children {
   void link_offer(detail::child_record& offer) noexcept;
   /// Drops this processor's newest offer unstarted, if it is one of these children. It must need no destruction.
   void retract(detail::child_record& owner) noexcept;
+  /// In place of `start_body`, for a parent that goes on running, and has made one offer. Whoever cancels the parent
+  /// must cancel the group too, until the parent joins it.
+  void run_beside_parent() noexcept {
+    beside_parent_ = true;
+    offers_ = 1;
+  }
+  bool runs_beside_parent() const noexcept { return beside_parent_; }
+  void initialise(detail::child_record& child) noexcept;
+  /// Keeps the group open until `let_go`, as an offer does.
+  void hold() noexcept;
+  void let_go() noexcept;
+  /// Cancels the children, and makes `error` the group's unless it has one. `task` is named in the log, or is null.
+  void fail(std::exception_ptr error, detail::task_record* task) noexcept;
   void child_ended(detail::child_record& child) noexcept;
   /// Of the join, for a running child; `time_point::max()` if it has none.
   steady_clock::time_point deadline() const noexcept;
@@ -167,7 +182,6 @@ class children {
   void adopt(detail::child_record& child) noexcept;
   detail::child_record& adopt_retained(detail::child_record& child) noexcept;
   void admit(detail::child_record& child) noexcept;
-  void initialise(detail::child_record& child) noexcept;
   void link(detail::child_record& child) noexcept;
   bool needs_shard() const noexcept;
   void form_shard() noexcept;
@@ -194,6 +208,7 @@ class children {
   std::ptrdiff_t offers_ = 0;
   std::size_t limit_ = SIZE_MAX;
   spin_lock lock_;
+  bool beside_parent_ = false;
   cancel_cause cause_ = cancel_cause::none;  // of the first `cancel`
   bool stopping_ = false;                    // the parent has passed on its cancellation or deadline
   bool timed_out_ = false;

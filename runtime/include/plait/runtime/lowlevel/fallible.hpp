@@ -17,7 +17,7 @@ class [[nodiscard]] fallible : public native_awaiter {
   fallible(task<outcome> body) noexcept : body_(std::move(body)) {}  // NOLINT(*-explicit-*)
 
   bool await_ready() const noexcept { return false; }
-  void await_suspend(task_coroutine from) { body_.await_suspend(from); }
+  [[nodiscard]] bool await_suspend(task_coroutine from) { return body_.await_suspend(from); }
 
   T await_resume() {
     outcome ended = await_outcome();

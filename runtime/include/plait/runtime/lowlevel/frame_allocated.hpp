@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/runtime/detail/context.hpp>
+#include <plait/runtime/detail/frame_cache.hpp>
 
 #include <new>
 
@@ -11,8 +11,10 @@ namespace plait::lowlevel {
 /// destructor.
 struct frame_allocated {
   // NOLINTBEGIN(*-new-delete-overloads): the sized form is the match
-  static void* operator new(std::size_t size) { return detail::allocate_frame(size); }
-  static void operator delete(void* memory, std::size_t size) noexcept { detail::free_frame(memory, size); }
+  [[gnu::always_inline]] static void* operator new(std::size_t size) { return detail::allocate_frame(size); }
+  [[gnu::always_inline]] static void operator delete(void* memory, std::size_t size) noexcept {
+    detail::free_frame(memory, size);
+  }
   // NOLINTEND(*-new-delete-overloads)
 
   // The cache has no over-aligned blocks.

@@ -19,9 +19,9 @@ class [[nodiscard]] settle : public native_awaiter, detail::call {
   settle(task<T>&& body, slot<T>& result) noexcept : body_(std::move(body)), result_(&result) {}
 
   bool await_ready() const noexcept { return false; }
-  void await_suspend(task_coroutine from) {
+  [[nodiscard]] bool await_suspend(task_coroutine from) {
     caller = from;
-    detail::this_thread().next = body_.release(*result_, this);
+    return !detail::call_in_place(detail::this_thread(), body_.release(*result_, this), from);
   }
   std::exception_ptr await_resume() noexcept {
     if (error) [[unlikely]]

@@ -1,0 +1,105 @@
+// How `when_all` runs its branches.
+//
+// The awaiting task, its *owner*, calls them one after another, as it would call any coroutine. While some remain, an
+// offer lies in its processor's queue, and the owner takes that back before the last. So a fork that nobody steals from
+// makes no task, and uses no lock and no atomic instruction.
+//
+// Whoever takes the offer instead, because it is idle or because a branch has had to wait, *opens* the fork: it makes a
+// `fork_group`, whose runners are children of the owner and share the remaining branches with it. The owner joins them
+// when it has no branch left to start.
+#pragma once
+
+#include <plait/runtime/detail/fork.hpp>
+
+namespace plait::detail {
+
+struct task_locals;
+
+/// Its `task_record` is the offer. That has no references, which tells it from a task; its `link` is the owner.
+class fork_join : public task_record, public lowlevel::list_links, awaiting_step, call {
+ public:
+  explicit fork_join(spawn_site from) noexcept { site = from.where; }  // NOLINT(*-member-init, *UninitializedObject)
+  /// Only before it is awaited.
+  fork_join(fork_join&& other) noexcept : fork_join(spawn_site(other.site)) {}
+  fork_join& operator=(fork_join&&) = delete;
+  ~fork_join() {}  // NOLINT(*-use-equals-default): `conclude` destroys the group
+
+  /// For `await_suspend`: false if all the branches have ended. `Start` is a function of this object, an index and a
+  /// `call`, which returns the branch that returns there.
+  template <fork_group::branch_starter Start>
+  bool start(std::coroutine_handle<> awaiting, std::size_t count) {
+    must_conclude_ = false;
+    if (count == 0) return false;
+    if (!begin(awaiting, count, Start)) [[unlikely]]
+      return true;
+    return run_from(0, [this](std::size_t index, call& from) { return Start(this, index, from); });
+  }
+
+  /// For `await_resume`: throws unless every branch has returned.
+  void check() {
+    if (must_conclude_) [[unlikely]]
+      conclude();
+  }
+
+  // For the runtime.
+
+  /// For a worker that has taken the offer from a queue: returns the runner that goes on with it, or null.
+  task_record* accept() noexcept;
+  /// For a runner whose branch has failed: cancels the others, also the one that the owner is in.
+  void fail(std::exception_ptr failure) noexcept;
+  /// Cancels `owner`, and the runners of its open forks. With `inside`, only until the owner leaves that fork.
+  static void cancel_owner(task_record& owner, const fork_join* inside) noexcept;
+
+ private:
+  friend group_inspector;
+
+  /// What an open fork needs besides.
+  struct shared_part {
+    explicit shared_part(fork_join& fork) noexcept;
+    fork_group group;
+    lowlevel::children::settle_awaiter join;
+    fork_join* next_to_cancel = nullptr;
+    cancel_cause cause = cancel_cause::none;  // with which the owner's cancellation has been passed on
+    bool owner_has_left = false;
+  };
+
+  task_record& owner() const noexcept { return *static_cast<task_record*>(link); }
+
+  /// Runs the branch `index`, and those that the owner then claims. True if the owner has suspended, after which the
+  /// fork may be another thread's.
+  template <class Start>
+  [[gnu::always_inline]] bool run_from(std::size_t index, Start start_branch) noexcept {
+    thread_context& thread = this_thread();
+    const resumption here = static_cast<step&>(*this);
+    do {
+      if (!call_in_place(thread, start_branch(index, *this), here)) return true;
+      if (error) [[unlikely]]
+        break;
+      if (!offered_) return false;
+      index = claim();
+    } while (index < branches_.count);
+    return finish();
+  }
+
+  /// False if the owner has suspended.
+  bool begin(std::coroutine_handle<> awaiting, std::size_t count, fork_group::branch_starter start_branch);
+  static void resume_owner(step& woken) noexcept;
+  bool start_in_child();
+  bool post_offer() noexcept;
+  std::size_t claim() noexcept;
+  bool finish() noexcept;
+  void leave() noexcept;
+  void conclude();
+
+  branch_source branches_;
+  task_locals* locals_;   // the owner's values when it forked
+  std::uint64_t number_;  // a task numbers its forks, so one that is inside another has the higher
+  bool offered_;          // for the owner: it has not taken its offer back
+  bool must_conclude_;
+  bool is_open_;  // under the owner's lock
+  union {
+    shared_part shared_;
+  };
+};
+
+}  // namespace plait::detail

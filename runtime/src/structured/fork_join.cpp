@@ -1,0 +1,225 @@
+#include <plait/runtime/detail/fork_join.hpp>
+
+#include "scheduler/entries.hpp"
+#include "task/tasks.hpp"
+
+namespace plait::detail {
+namespace {
+
+/// A task's first fork gives it a place for the list of its open ones. False if it cannot run branches itself: they
+/// must not share its shield, its stop token or its binding.
+[[gnu::noinline]] bool prepare_to_fork(task_record& task, std::uint32_t seen) {
+  if ((seen & (status::bound | status::shielded | status::stoppable)) != 0) return false;
+  task_extras& extras = own_extras(task);
+  // Either cancel() sees this bit, or we see its own.
+  if ((task.status().fetch_or(status::forks, std::memory_order_relaxed) & status::cancelled) != 0) {
+    const lowlevel::spin_guard guard(task);
+    extras.cancelled_from = 0;
+  }
+  return true;
+}
+
+/// `post_offer`, where thieves may be at work.
+[[gnu::noinline]] bool post_and_wake(runnable offer) noexcept {
+  bool goes_on = true;
+  const bool queued = with_own_processor([&](enqueuer local, held_processor home) {
+    local.push_offer(offer);
+    goes_on = ++home.state().switches < tuning::transfer_size;
+  });
+  if (!queued) inject_spawned(current.self->shared(), *offer.task(), false);
+  return goes_on;
+}
+
+}  // namespace
+
+fork_join::shared_part::shared_part(fork_join& fork) noexcept
+    : group(fork.branches_, fork.owner(), spawn_site(fork.site)), join(group.children().settle()) {}
+
+/// False if the owner should let the processor do its maintenance first. Forks count as task switches there, so that
+/// quick ones put it in owner-only mode.
+[[gnu::always_inline]] inline bool fork_join::post_offer() noexcept {
+  offered_ = true;
+  const runnable offer(*this, present_submission());
+  {
+    worker& self = *current.self;
+    const lease open = lease::outermost(self.hold());
+    const held_processor home = open.get();
+    if (home && home.queue().is_alone() && enqueuer(self.shared(), home).try_push_offer(offer)) [[likely]]
+      return ++home.state().switches < tuning::most_forks_per_round;
+  }
+  return post_and_wake(offer);
+}
+
+/// The index of the owner's next branch, or the count if none is left. It takes the offer back with the last.
+[[gnu::noinline]] std::size_t fork_join::claim() noexcept {
+  const lease open = lease::outermost(current.self->hold());
+  const held_processor home = open.get();
+  if (home && home.queue().newest_offer().task() == this) [[likely]] {
+    // While the offer is here, and no thief can reach it, nobody else knows the fork.
+    const std::size_t index = branches_.claimed().load(std::memory_order_relaxed);
+    const bool more = index + 1 < branches_.count;
+    if (more ? home.queue().is_alone() : static_cast<bool>(home.queue().pop(source::offers))) [[likely]] {
+      offered_ = more;
+      branches_.next = index + 1;
+      return index;
+    }
+  }
+  return branches_.claim();
+}
+
+[[gnu::noinline]] bool fork_join::begin(std::coroutine_handle<> awaiting, std::size_t count,
+                                        fork_group::branch_starter start_branch) {
+  task_record& task = *current.task;
+  coroutine_ = awaiting;
+  run = &resume_owner;
+  caller = static_cast<step&>(*this);
+  link = &task;
+  branches_ = {.next = 1, .count = count, .start = start_branch, .context = this};
+  offered_ = is_open_ = false;
+
+  constexpr std::uint32_t relevant = status::forks | status::bound | status::shielded | status::stoppable;
+  const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
+  if ((seen & relevant) != status::forks && !prepare_to_fork(task, seen)) [[unlikely]]
+    return start_in_child();
+  status_word = status::sampled;  // which makes a worker look twice
+  locals_ = task.extras->locals;
+  number_ = ++task.extras->fork_count;
+  if (count > 1 && !post_offer()) [[unlikely]] {
+    task.resume = branches_.start(this, 0, *this);
+    current.successor = &task;
+    current.budget = 0;
+    return false;
+  }
+  return true;
+}
+
+[[gnu::noinline]] bool fork_join::start_in_child() {
+  branches_.next = 0;
+  std::construct_at(&shared_, *this);
+  shared_.group.start_body();  // if this throws, the group holds nothing that needs destroying
+  must_conclude_ = is_open_ = true;
+  shared_.join.await_suspend(coroutine_);
+  return false;
+}
+
+/// A branch that had suspended has returned to the owner.
+void fork_join::resume_owner(step& woken) noexcept {
+  auto& self = static_cast<fork_join&>(woken);
+  const std::size_t index = self.offered_ && !self.error ? self.claim() : self.branches_.count;
+  const auto start = [&](std::size_t each, call& from) { return self.branches_.start(&self, each, from); };
+  if (!(index < self.branches_.count ? self.run_from(index, start) : self.finish())) current.next = self.coroutine_;
+}
+
+/// The owner will start no more branches. True if it waits for runners.
+[[gnu::noinline]] bool fork_join::finish() noexcept {
+  must_conclude_ = offered_ || error;
+  if (error) set_unwinding(false);
+  if (!offered_) return false;
+  leave();
+  if (error && !is_cancellation(error)) shared_.group.children().fail(std::exchange(error, nullptr), &owner());
+  shared_.join.await_suspend(coroutine_);
+  return true;
+}
+
+/// From now on the owner passes cancellation to the runners itself, as any parent does that joins its children.
+void fork_join::leave() noexcept {
+  task_record& task = owner();
+  task_extras& state = *task.extras;
+  std::stop_source used_up(std::nostopstate);
+  const lowlevel::spin_guard guard(task);
+  if (std::exchange(is_open_, true)) {
+    state.open_forks.remove(*this);
+  } else {
+    std::construct_at(&shared_, *this)->group.share_with(*this);
+  }
+  shared_.owner_has_left = true;
+  if (state.failed_from.load(std::memory_order_relaxed) == number_)
+    state.failed_from.store(task_extras::not_cancelled, std::memory_order_relaxed);
+  if (state.cancelled_from != number_) return;
+  // The owner was cancelled only as a branch of this fork. If it has a stop source, one of the branches made that.
+  state.cancelled_from = task_extras::not_cancelled;
+  task.status().fetch_and(~(status::cancelled | status::stoppable), std::memory_order_relaxed);
+  state.stop.swap(used_up);
+}
+
+void fork_join::conclude() {
+  std::exception_ptr failure = std::exchange(error, nullptr);
+  const bool was_interrupted = is_cancellation(failure);
+  if (is_open_) {
+    if (shared_.group.failed()) failure = shared_.group.children().take_failure();
+    std::destroy_at(&shared_);
+  }
+  if (was_interrupted && is_cancellation(failure)) lowlevel::children().throw_interrupted();
+  if (failure) std::rethrow_exception(std::move(failure));
+}
+
+task_record* fork_join::accept() noexcept {
+  cancel_cause cause = cancel_cause::none;
+  {
+    task_record& task = owner();
+    const lowlevel::spin_guard guard(task);
+    if (!std::exchange(is_open_, true)) {
+      std::construct_at(&shared_, *this)->group.share_with(*this);
+      task.extras->open_forks.push_back(*this);
+      if (number_ >= task.extras->cancelled_from) shared_.cause = cause = cause_of_cancellation(task, number_);
+    }
+  }
+  if (cause != cancel_cause::none) shared_.group.children().cancel(true, cause);
+  try {
+    return &shared_.group.create_runner(locals_);
+  } catch (const std::bad_alloc&) {
+    fail(std::current_exception());
+  }
+  shared_.group.children().let_go();
+  return nullptr;
+}
+
+void fork_join::fail(std::exception_ptr failure) noexcept {
+  shared_.group.children().fail(std::move(failure), current.task);
+  cancel_owner(owner(), this);
+}
+
+void fork_join::cancel_owner(task_record& owner, const fork_join* inside) noexcept {
+  // Runners own forks in turn, to any depth. So only the thread's outermost call cancels them, from a list.
+  static constinit thread_local fork_join* to_cancel = nullptr;
+  static constinit thread_local bool is_cancelling = false;
+
+  std::stop_source stop(std::nostopstate);
+  cancel_marks marks;
+  {
+    const lowlevel::spin_guard guard(owner);
+    if (inside != nullptr && inside->shared_.owner_has_left) return;
+    task_extras& state = *owner.extras;
+    const std::uint64_t from = inside != nullptr ? inside->number_ : 0;
+    const bool is_news = from < state.cancelled_from;
+    if (is_news) state.cancelled_from = from;
+    if (is_news && inside != nullptr) state.failed_from.store(from, std::memory_order_relaxed);
+    for (fork_join* each = state.open_forks.front(); is_news && each != nullptr; each = state.open_forks.after(*each)) {
+      if (each->number_ < from || each->shared_.cause != cancel_cause::none) continue;
+      each->shared_.cause = cause_of_cancellation(owner, each->number_);
+      each->shared_.group.children().hold();
+      each->shared_.next_to_cancel = std::exchange(to_cancel, each);
+    }
+    marks = mark_cancelled(owner, 0);
+    if (marks.must_stop) stop = state.stop;
+  }
+  if (marks.must_schedule) lowlevel::schedule(owner, false);
+  if (!std::exchange(is_cancelling, true)) {
+    while (fork_join* fork = to_cancel) {
+      to_cancel = fork->shared_.next_to_cancel;
+      fork->shared_.group.children().cancel(true, fork->shared_.cause);
+      fork->shared_.group.children().let_go();
+    }
+    is_cancelling = false;
+  }
+  stop.request_stop();
+}
+
+void accept_offer(task_record& offer) noexcept {
+  current.task = nullptr;
+  current.successor = static_cast<fork_join&>(offer).accept();
+}
+
+void cancel_forking_task(task_record& task) noexcept { fork_join::cancel_owner(task, nullptr); }
+
+}  // namespace plait::detail
