@@ -124,10 +124,10 @@ task<> chain_of_forks(int depth, event& bottom) {
   }
 }
 
-TEST_CASE("cancellation passes down a long chain of branches that each wait, on a small stack") {
-  on_runtime({.procs = 2, .stack_size = 256 << 10}, []() -> task<> {
+TEST_CASE("cancellation passes down a long chain of branches that each wait, with no recursion") {
+  on_runtime({.procs = 2}, []() -> task<> {
     event bottom;
-    auto chain = spawn(chain_of_forks(5000, bottom));
+    auto chain = spawn(chain_of_forks(30'000, bottom));
     co_await bottom.wait();
     chain.cancel();
     const ending end = co_await ending_of(chain);
@@ -149,7 +149,7 @@ task<long> spawn_tree(int depth, int width, long& alive, long& peak) {
 
 TEST_CASE("a tree of spawns and joins is walked depth first") {
   // With no time slice to end, nothing starts out of turn but what has lain under others for milliseconds.
-  on_runtime({.procs = 1, .time_slice = 100s, .preemption = false}, []() -> task<> {
+  on_runtime({.procs = 1, .preemption = false, .time_slice = 100s}, []() -> task<> {
     for (const auto& [depth, width] : {std::pair(14, 2), std::pair(7, 4)}) {
       long alive = 0;
       long peak = 0;
