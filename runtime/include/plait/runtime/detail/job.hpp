@@ -69,7 +69,7 @@ auto make_job(pool_core& pool, int priority, spawn_site site, W&& what, Args&&..
                   "a pool copies a job's arguments and passes them as rvalues: use std::ref for a reference parameter");
     using record = job_record<call_record<task_record, std::decay_t<W>, std::decay_t<Args>...>>;
     using value = typename record::value_type;
-    static_assert(sizeof(record) <= largest_record);
+    static_assert(sizeof(record) <= largest_block);
     auto& made = create_record<record>(site, std::forward<W>(what), std::forward<Args>(args)...);
     return job_and_handle<value>{join_handle<value>(made), new_job(pool, made, priority)};
   }

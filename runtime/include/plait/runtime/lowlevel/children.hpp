@@ -221,12 +221,16 @@ class children {
 namespace detail {
 /// Null for a root task.
 inline const lowlevel::children* group_of(const task_record& task) noexcept {
-  return (task.traits & traits::child) != 0 ? static_cast<const lowlevel::children*>(task.link) : nullptr;
+  // Atomic, because a parent may be running a branch of its own: see set_unwinding().
+  const auto bits = std::atomic_ref(const_cast<std::uint8_t&>(task.traits));  // NOLINT(*-const-cast)
+  const bool is_child = (bits.load(std::memory_order_relaxed) & traits::child) != 0;
+  return is_child ? static_cast<const lowlevel::children*>(task.link) : nullptr;
 }
 }  // namespace detail
 
 inline const detail::binding* detail::binding_of(const task_record& task) noexcept {
-  return (task.traits & traits::child) != 0 ? static_cast<const lowlevel::children*>(task.link)->bound() : nullptr;
+  const lowlevel::children* group = group_of(task);
+  return group != nullptr ? group->bound() : nullptr;
 }
 
 }  // namespace plait
