@@ -205,14 +205,14 @@ readiness_operation::readiness_operation(int fd, direction way) noexcept {
   }
   const lowlevel::spin_guard guard(record->lock);
   set_target({record, record->generation}, way, access::borrowed);
-  borrows_foreign_ = is_foreign(*record);
+  target_.is_foreign = is_foreign(*record) ? 1 : 0;
 }
 
 bool readiness_operation::outlasts_watch() noexcept {
-  if (!borrows_foreign_ || !status_.failed() || error() != make_error_code(io_errc::closed)) return false;
+  if (target_.is_foreign == 0 || !status_.failed() || error() != make_error_code(io_errc::closed)) return false;
   const lowlevel::spin_guard guard(target_.record->lock);
   if (!is_foreign(*target_.record) || target_.record->closing) return false;
-  target_ = {target_.record, target_.record->generation};
+  target_.generation = target_.record->generation;
   forget_outcome();
   return true;
 }

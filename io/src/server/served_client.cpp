@@ -104,22 +104,27 @@ void report_failure(client_observer* observer) noexcept {
 
 }  // namespace
 
-void served_client::observe(const descriptor_stream& connection) {
+void* served_client::start(const descriptor_stream& connection) {
   started_ = true;
+  void* const handler = handler_;
   const descriptor_ref socket = connection.ref();
   // Nobody else has the connection yet, so its names need no lock.
   const descriptor& record = *socket.record;
-  scope_.emplace(record.label.empty() ? create_observer(socket, record.where) : create_observer(socket, record.label));
+  std::construct_at(
+      &scope_, record.label.empty() ? create_observer(socket, record.where) : create_observer(socket, record.label));
+  observing_ = true;
+  return handler;
 }
 
 served_client::~served_client() {
-  const std::exception_ptr failure = started_ ? lowlevel::take_child_failure() : nullptr;
-  if (!failure) return;
-  try {
-    std::rethrow_exception(failure);
-  } catch (...) {
-    report_failure(scope_ ? static_cast<client_observer*>(lowlevel::failure_observer::current()) : nullptr);
+  if (const std::exception_ptr failure = started_ ? lowlevel::take_child_failure() : nullptr) {
+    try {
+      std::rethrow_exception(failure);
+    } catch (...) {
+      report_failure(observing_ ? static_cast<client_observer*>(lowlevel::failure_observer::current()) : nullptr);
+    }
   }
+  if (observing_) std::destroy_at(&scope_);
 }
 
 }  // namespace plait::io_detail

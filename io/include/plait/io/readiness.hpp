@@ -21,8 +21,6 @@ class [[nodiscard]] readiness_operation : public descriptor_operation<readiness_
  private:
   /// True if only the start or the end of an `fd_watch` has failed this wait, which can then go on.
   bool outlasts_watch() noexcept;
-
-  bool borrows_foreign_ = false;
 };
 
 class [[nodiscard]] peer_closed_operation : public descriptor_operation<peer_closed_operation> {

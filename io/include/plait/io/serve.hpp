@@ -28,19 +28,23 @@ task<> serve_connections(listener_base& listener, connection_handler handler, se
 /// Tells the failures that a client caused from the others, in a handler's task and the tasks that it starts.
 class served_client {
  public:
-  served_client() noexcept = default;
-  /// Only before `observe`.
-  served_client(served_client&& /*unused*/) noexcept {}
+  explicit served_client(void* handler) noexcept : handler_(handler) {}
+  /// Only before `start`.
+  served_client(served_client&& other) noexcept : handler_(other.handler_) {}
   served_client& operator=(served_client&&) = delete;
   /// Takes the task's exception, and logs it: at the debug level if the client caused it, and else as an error.
   ~served_client();
 
-  /// Call it in the handler's task.
-  void observe(const descriptor_stream& connection);
+  /// Call it in the handler's task. Returns the handler.
+  void* start(const descriptor_stream& connection);
 
  private:
-  std::optional<lowlevel::failure_observer::scope> scope_;
+  union {  // so that the task's record fits in a smaller size class
+    void* handler_;
+    lowlevel::failure_observer::scope scope_;  // once `observing_`
+  };
   bool started_ = false;
+  bool observing_ = false;
 };
 
 /// The callable of a handler's task. It lives in the task's record, so that a connection needs no frame but the
@@ -48,17 +52,13 @@ class served_client {
 template <class Stream, class Handler>
 struct connection_job {
   static void start(void* erased, descriptor_handle connection, task_group& handlers, spawn_site site) {
-    handlers.spawn(connection_job{{}, Stream(std::move(connection)), static_cast<Handler*>(erased)}, site);
+    handlers.spawn(connection_job{served_client(erased), Stream(std::move(connection))}, site);
   }
 
-  decltype(auto) operator()() {
-    client.observe(stream);
-    return (*handler)(std::move(stream));
-  }
+  decltype(auto) operator()() { return (*static_cast<Handler*>(client.start(stream)))(std::move(stream)); }
 
   served_client client;
   Stream stream;  // after `client`, so that it is closed while the task still counts as failed
-  Handler* handler;
 };
 
 }  // namespace io_detail

@@ -26,9 +26,10 @@ enum class direction : std::uint8_t { in, out };
 /// Names one opening of a descriptor. It is safe to use for ever: after the close, operations on it only fail.
 struct descriptor_ref {
   descriptor* record = nullptr;
-  std::uint64_t generation : 62 = 0;
+  std::uint64_t generation : 61 = 0;
   std::uint64_t is_socket : 1 = 0;
-  std::uint64_t is_watch : 1 = 0;  // of `descriptor_kind::watched`
+  std::uint64_t is_watch : 1 = 0;    // of `descriptor_kind::watched`
+  std::uint64_t is_foreign : 1 = 0;  // borrowed by its number, from somebody other than plait
 };
 
 /// -1 once it is closed.
