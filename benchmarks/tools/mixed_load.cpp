@@ -8,6 +8,8 @@
 #include <openssl/ssl.h>
 #include <sys/epoll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -184,7 +186,8 @@ class client {
   void receive(std::chrono::nanoseconds limit) {
     const timespec wait{0, std::clamp<std::chrono::nanoseconds>(limit, 0ns, 100ms).count()};
     std::array<epoll_event, 64> events{};
-    const int count = epoll_pwait2(poller_, events.data(), events.size(), &wait, nullptr);
+    // glibc has had a function for it only since 2.35.
+    const long count = syscall(SYS_epoll_pwait2, poller_, events.data(), events.size(), &wait, nullptr, 0);
     check(count >= 0, "epoll_pwait2 failed; it needs Linux 5.11");
     for (const epoll_event& event : std::span(events).first(count)) {
       auto& ready = *static_cast<connection*>(event.data.ptr);

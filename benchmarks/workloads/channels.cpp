@@ -44,7 +44,10 @@ plait::task<double> through_one_channel(long n) {
   for (long i = 0; i < Senders; ++i) plait::spawn(send_ones(messages, share * Receivers));
   co_await each(Receivers, [&](long) -> plait::task<> {
     long total = 0;
-    for (long i = 0; i < share * Senders; ++i) total += (co_await messages.recv()).value_or(0);
+    for (long i = 0; i < share * Senders; ++i) {
+      const auto message = co_await messages.recv();
+      total += message.value_or(0);
+    }
     check(total == share * Senders);
   });
   co_return nanoseconds_per_item(start, n);

@@ -106,14 +106,14 @@ TEST_CASE("stop keeps the waiting handlers uncalled until the context goes, and 
     CHECK(*owned == 1);
     CHECK(owned.use_count() == 2);
     CHECK_THROWS_WITH(net::require(context.executor(), execution::blocking.always).execute([] {}),
-                      Catch::Contains("stopped"));
+                      Catch::Matchers::ContainsSubstring("stopped"));
   }
   CHECK(*owned == 1);
   CHECK(owned.use_count() == 1);
 }
 
 TEST_CASE("a concurrency bounds the handlers that have started, and one of 1 keeps their order") {
-  CHECK_THROWS_WITH(asio_context(0), Catch::Contains("concurrency"));
+  CHECK_THROWS_WITH(asio_context(0), Catch::Matchers::ContainsSubstring("concurrency"));
   on_each_size([](runtime& rt) {
     asio_context serial(rt, 1);
     asio_context triple(rt, 3);
