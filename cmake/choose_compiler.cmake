@@ -1,5 +1,6 @@
-# Runs before project(). Where nobody chose a compiler and the system's is too old (GCC 12 on Debian 12), takes the
-# newest supported one on PATH. A compiler that the user or a parent project chose is never replaced.
+# Runs before project(). Where nobody chose a compiler and the system's is too old (GCC 12 on Debian 12), takes a
+# supported one from PATH: Clang 19, which the tests and their sanitizers use, or else the newest. A compiler that the
+# user or a parent project chose is never replaced.
 
 if(CMAKE_CXX_COMPILER OR CMAKE_TOOLCHAIN_FILE OR NOT "$ENV{CXX}$ENV{CMAKE_TOOLCHAIN_FILE}" STREQUAL "")
   return()
@@ -14,7 +15,7 @@ function(plait_accept_compiler result compiler)
 endfunction()
 
 block()
-  set(names c++ clang++ g++)
+  set(names c++ clang++ g++ clang++-19)
   foreach(version RANGE 25 17 -1)
     list(APPEND names clang++-${version})
   endforeach()
