@@ -186,6 +186,7 @@ void worker_threads::log_shortage() noexcept {
 
 bool worker_threads::supply_threads(bool requested) noexcept {
   processor_pool& pool = shared_.pool();
+  if (pool.dismissed()) return true;  // a new worker would leave at once, and be replaced again until `stop`
   const bool needed = std::exchange(unmet_request_, false) || requested;
   const int arriving = arriving_.load(std::memory_order_acquire);
   const int unattended = pool.apply(&pool_state::unattended);
