@@ -141,6 +141,26 @@ TEST_CASE("a concurrency bounds the handlers that have started, and one of 1 kee
   });
 }
 
+TEST_CASE("a task on a context's own runtime is awaited by join, and unwinds before the context's services go") {
+  flag ended{false};
+  asio_context joined(1);
+  async_spawn(joined, finally(sleep(2ms), [&] { ended = true; }), [](const std::exception_ptr&) {});
+  joined.join();
+  CHECK(ended.exchange(false));
+
+  std::latch waits(1);
+  std::optional<asio_context> destroyed(std::in_place, 1);
+  const auto hold_timer = [&]() -> task<> {
+    const net::steady_timer timer(*destroyed);
+    waits.count_down();
+    co_await sleep(1h);
+  };
+  async_spawn(*destroyed, hold_timer, [&](const std::exception_ptr& error) { ended = error != nullptr; });
+  waits.wait();
+  destroyed.reset();
+  CHECK(ended);
+}
+
 TEST_CASE("an attached thread raises the concurrency") {
   asio_context context(1);
   std::latch together(2);

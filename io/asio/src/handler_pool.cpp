@@ -78,8 +78,7 @@ handler_pool::handler_pool(void* context, std::optional<lowlevel::spawner> on, s
       limit_(limit) {}
 
 void handler_pool::disown() noexcept {
-  close();
-  own_runtime_.reset();
+  refuse_new_handlers();
   add_work();
   if (!joined_.exchange(true)) remove_work();
   {
@@ -163,6 +162,12 @@ void handler_pool::attach() {
 void handler_pool::close() noexcept {
   own_runtime_ ? stop() : refuse_new_handlers();
   wait_for_end("an asio_context was destroyed by one of its own handlers, which it would wait for");
+}
+
+void handler_pool::finish() noexcept {
+  destroy_abandoned();
+  own_runtime_.reset();
+  destroy_abandoned();
 }
 
 void handler_pool::destroy_abandoned() noexcept {

@@ -34,7 +34,7 @@ class asio_context : public asio_detail::net::execution_context {
     pool_->close();
     link_.stop();
     shutdown();  // here, because the services use the members
-    pool_->destroy_abandoned();
+    pool_->finish();
     destroy();
   }
 

@@ -24,26 +24,58 @@ inline void start_work(io_detail::handler_pool& pool) noexcept {
     on_first_work(context_of(pool));
 }
 
-/// A pointer to a pool that counts as outstanding work.
+/// The properties that are no part of an executor's type.
+struct executor_mode {
+  enum class blocks : std::uint8_t { possibly, never, always };
+  blocks blocking = blocks::possibly;
+  bool continues = false;
+};
+
+/// A pointer to a pool, with a mode in its low bits. Only with an executor of one word does a strand fit inside an
+/// `any_io_executor`, which otherwise allocates several times for each operation.
+class pool_pointer {
+ public:
+  pool_pointer() noexcept = default;
+  pool_pointer(io_detail::handler_pool* pool, executor_mode mode) noexcept
+      : bits_(reinterpret_cast<std::uintptr_t>(pool) | static_cast<std::uintptr_t>(mode.blocking) |
+              (mode.continues ? continues_bit : 0)) {}
+
+  io_detail::handler_pool* operator->() const noexcept {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    return reinterpret_cast<io_detail::handler_pool*>(bits_ & ~(blocking_bits | continues_bit));
+  }
+  executor_mode mode() const noexcept {
+    return {static_cast<executor_mode::blocks>(bits_ & blocking_bits), (bits_ & continues_bit) != 0};
+  }
+
+ private:
+  static constexpr std::uintptr_t blocking_bits = 3;
+  static constexpr std::uintptr_t continues_bit = 4;
+
+  std::uintptr_t bits_ = 0;
+};
+
+/// The same, but it counts as outstanding work.
 class tracking_pointer {
  public:
-  explicit tracking_pointer(io_detail::handler_pool* pool) noexcept : pool_(pool) {
-    if (pool_ != nullptr) start_work(*pool_);
+  tracking_pointer(io_detail::handler_pool* pool, executor_mode mode) noexcept : pool_(pool, mode) {
+    if (pool != nullptr) start_work(*pool);
   }
-  tracking_pointer(const tracking_pointer& other) noexcept : tracking_pointer(other.pool_) {}
-  tracking_pointer(tracking_pointer&& other) noexcept : pool_(std::exchange(other.pool_, nullptr)) {}
+  tracking_pointer(const tracking_pointer& other) noexcept : tracking_pointer(other.operator->(), other.mode()) {}
+  tracking_pointer(tracking_pointer&& other) noexcept : pool_(std::exchange(other.pool_, {})) {}
   tracking_pointer& operator=(tracking_pointer other) noexcept {
     std::swap(pool_, other.pool_);
     return *this;
   }
   ~tracking_pointer() {
-    if (pool_ != nullptr) pool_->remove_work();
+    if (io_detail::handler_pool* pool = operator->()) pool->remove_work();
   }
 
-  io_detail::handler_pool* operator->() const noexcept { return pool_; }
+  io_detail::handler_pool* operator->() const noexcept { return pool_.operator->(); }
+  executor_mode mode() const noexcept { return pool_.mode(); }
 
  private:
-  io_detail::handler_pool* pool_;
+  pool_pointer pool_;
 };
 
 /// Its memory comes from `Allocator`, or for the default one from the cache of coroutine frames. As Asio promises, that
@@ -98,13 +130,6 @@ class function_handler : public io_detail::handler, public lowlevel::frame_alloc
   [[no_unique_address]] Allocator allocator_;
 };
 
-/// The properties that are no part of an executor's type.
-struct executor_mode {
-  enum class blocks : std::uint8_t { possibly, never, always };
-  blocks blocking = blocks::possibly;
-  bool continues = false;
-};
-
 }  // namespace asio_detail
 
 /// The executor of an `asio_context`, with the properties of `asio::thread_pool`'s. It converts to `any_io_executor`,
@@ -122,19 +147,19 @@ class basic_asio_executor {
   using pool = io_detail::handler_pool;
 
  public:
-  explicit basic_asio_executor(asio_context& context) noexcept : pool_(&asio_detail::pool_of(context)) {}
+  explicit basic_asio_executor(asio_context& context) noexcept : pool_(&asio_detail::pool_of(context), {}) {}
 
   /// Inside one of the context's handlers, it calls `f` at once, unless `blocking.never` is required or calls are
   /// nested 64 deep. With `blocking.always` it returns only after `f` has run, and throws
   /// `system_error(operation_canceled)` if the context has stopped.
   template <class F>
   void execute(F&& f) const {
-    const bool waits = mode_.blocking == mode::blocks::always;
-    if (waits ? pool_->running_in_this_thread() : mode_.blocking == mode::blocks::possibly && pool_->may_nest())
+    const bool waits = pool_.mode().blocking == mode::blocks::always;
+    if (waits ? pool_->running_in_this_thread() : pool_.mode().blocking == mode::blocks::possibly && pool_->may_nest())
       return pool_->call(std::decay_t<F>(std::forward<F>(f)));
     auto& made = asio_detail::function_handler<std::decay_t<F>, Allocator>::create(std::forward<F>(f), allocator_);
     if (waits) return pool_->submit_and_wait(made);
-    pool_->submit(made, mode_.blocking == mode::blocks::never ? pool::origin::post : pool::origin::dispatch);
+    pool_->submit(made, pool_.mode().blocking == mode::blocks::never ? pool::origin::post : pool::origin::dispatch);
   }
 
   /// Whether the caller is one of the context's handlers.
@@ -144,32 +169,33 @@ class basic_asio_executor {
   basic_asio_executor require(blocking::never_t /*property*/) const noexcept { return with(mode::blocks::never); }
   basic_asio_executor require(blocking::always_t /*property*/) const noexcept { return with(mode::blocks::always); }
   basic_asio_executor require(relationship::fork_t /*property*/) const noexcept {
-    return {get(), allocator_, {mode_.blocking, false}};
+    return {get(), allocator_, {pool_.mode().blocking, false}};
   }
   basic_asio_executor require(relationship::continuation_t /*property*/) const noexcept {
-    return {get(), allocator_, {mode_.blocking, true}};
+    return {get(), allocator_, {pool_.mode().blocking, true}};
   }
   basic_asio_executor<Allocator, true> require(work::tracked_t /*property*/) const noexcept {
-    return {get(), allocator_, mode_};
+    return {get(), allocator_, pool_.mode()};
   }
   basic_asio_executor<Allocator, false> require(work::untracked_t /*property*/) const noexcept {
-    return {get(), allocator_, mode_};
+    return {get(), allocator_, pool_.mode()};
   }
   template <class Other>
   basic_asio_executor<Other, Tracked> require(allocator<Other> property) const noexcept {
-    return {get(), property.value(), mode_};
+    return {get(), property.value(), pool_.mode()};
   }
   basic_asio_executor<std::allocator<void>, Tracked> require(allocator<void> /*property*/) const noexcept {
-    return {get(), {}, mode_};
+    return {get(), {}, pool_.mode()};
   }
 
   asio_context& query(asio_detail::net::execution::context_t /*property*/) const noexcept { return context(); }
   blocking query(blocking /*property*/) const noexcept {
-    if (mode_.blocking == mode::blocks::possibly) return blocking::possibly_t();
-    return mode_.blocking == mode::blocks::never ? blocking(blocking::never_t()) : blocking(blocking::always_t());
+    if (pool_.mode().blocking == mode::blocks::possibly) return blocking::possibly_t();
+    return pool_.mode().blocking == mode::blocks::never ? blocking(blocking::never_t())
+                                                        : blocking(blocking::always_t());
   }
   relationship query(relationship /*property*/) const noexcept {
-    return mode_.continues ? relationship(relationship::continuation_t()) : relationship(relationship::fork_t());
+    return pool_.mode().continues ? relationship(relationship::continuation_t()) : relationship(relationship::fork_t());
   }
   static constexpr work query(work /*property*/) noexcept {
     return Tracked ? work(work::tracked_t()) : work(work::untracked_t());
@@ -214,21 +240,23 @@ class basic_asio_executor {
   friend class basic_asio_executor;
 
   basic_asio_executor(pool* target, const Allocator& source, mode how) noexcept
-      : pool_(target), allocator_(source), mode_(how) {}
+      : pool_(target, how), allocator_(source) {}
 
-  pool* get() const noexcept { return std::to_address(pool_); }
-  basic_asio_executor with(mode::blocks how) const noexcept { return {get(), allocator_, {how, mode_.continues}}; }
+  pool* get() const noexcept { return pool_.operator->(); }
+  basic_asio_executor with(mode::blocks how) const noexcept {
+    return {get(), allocator_, {how, pool_.mode().continues}};
+  }
 
   template <class F, class Other>
   void execute_as(mode::blocks how, F&& f, const Other& source) const {
     basic_asio_executor<Other, false>(get(), source, {.blocking = how}).execute(std::forward<F>(f));
   }
 
-  std::conditional_t<Tracked, asio_detail::tracking_pointer, pool*> pool_;
+  std::conditional_t<Tracked, asio_detail::tracking_pointer, asio_detail::pool_pointer> pool_;
   [[no_unique_address]] Allocator allocator_;
-  mode mode_;
 };
 
 using asio_executor = basic_asio_executor<std::allocator<void>, false>;
+static_assert(sizeof(asio_executor) == sizeof(void*));
 
 }  // namespace plait::inline PLAIT_ASIO_FLAVOUR

@@ -112,8 +112,8 @@ class handler_pool {
 
   /// Takes no more handlers, and waits for those that it has. One that owns its runtime stops first.
   void close() noexcept;
-  /// After `close`.
-  void destroy_abandoned() noexcept;
+  /// After `close`. Destroys the abandoned handlers, and its own runtime, whose tasks may be waiting for those.
+  void finish() noexcept;
 
  private:
   class job;
@@ -144,6 +144,7 @@ class handler_pool {
 
   void run(handler& given) noexcept;
   void abandon(handler& given) noexcept;
+  void destroy_abandoned() noexcept;
   void enqueue(handler* given) noexcept;
   handler* dequeue() noexcept;
   task<> run_queue(share held);
