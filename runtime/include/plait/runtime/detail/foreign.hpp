@@ -43,8 +43,13 @@ template <class A>
   requires(!has_member_co_await<A> && !has_free_co_await<A>)
 A&& language_awaiter(A&& operand);
 
+/// True for senders once <plait/execution.hpp> is included, which also specialises `foreign_awaiter` for them.
 template <class A>
-concept foreign_awaitable = adaptable_awaiter<decltype(detail::language_awaiter(std::declval<A>()))>;
+inline constexpr bool has_own_adapter = false;
+
+template <class A>
+concept foreign_awaitable =
+    has_own_adapter<std::remove_cvref_t<A>> || adaptable_awaiter<decltype(detail::language_awaiter(std::declval<A>()))>;
 
 /// Borrows the operand, which need not be movable.
 template <class A>

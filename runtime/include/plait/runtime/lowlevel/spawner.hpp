@@ -48,6 +48,7 @@ class spawner {
   }
 
   int procs() const noexcept;
+  bool operator==(const spawner&) const noexcept = default;
 
  private:
   /// Sets the caller's task and submission aside.
