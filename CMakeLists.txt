@@ -13,6 +13,7 @@ option(PLAIT_BUILD_TOOLS "Build plait-trace if CLI11 and nlohmann-json are found
 option(PLAIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and Asio)" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_TLS "Build plait::tls if OpenSSL is found" ${PROJECT_IS_TOP_LEVEL})
+set(PLAIT_STDEXEC_DIR "" CACHE PATH "A copy of NVIDIA's stdexec, against which to test <plait/execution.hpp>")
 option(PLAIT_PRECOMPILE_HEADERS "Precompile the standard headers, which speeds up a whole build" OFF)
 
 include(GNUInstallDirs)

@@ -20,7 +20,16 @@ add_custom_command(OUTPUT "${certificates}/done" DEPENDS support/make_certificat
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/support/make_certificates" "${certificates}" VERBATIM)
 add_custom_target(test_certificates ALL DEPENDS "${certificates}/done")
 
+if(PLAIT_STDEXEC_DIR) # No distribution has it.
+  if(NOT EXISTS "${PLAIT_STDEXEC_DIR}/include/stdexec/execution.hpp")
+    message(FATAL_ERROR "PLAIT_STDEXEC_DIR is ${PLAIT_STDEXEC_DIR}, which has no include/stdexec/execution.hpp.")
+  endif()
+  add_library(Stdexec::Stdexec INTERFACE IMPORTED)
+  target_include_directories(Stdexec::Stdexec INTERFACE "${PLAIT_STDEXEC_DIR}/include")
+endif()
+
 plait_program_needs(asio plait::asio Asio::Asio)
+plait_program_needs(execution Stdexec::Stdexec)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
 plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT faults fuzz models packaging refusals sanitizers tools)
 

@@ -61,6 +61,7 @@ class Programs:
         if case.workload == "http" and "boost" in programs:
             commands["beast"] = commands.pop("boost")
             commands["beast-on-plait"] = [programs["boost"], "http-on-plait", case.procs]
+            commands["beast-on-context"] = [programs["boost"], "http-on-context", case.procs]
             if case.procs > 1:
                 commands["beast-each"] = [programs["boost"], "http-per-thread", case.procs]
         if case.workload == "kv" and (redis := shutil.which("redis-server")):

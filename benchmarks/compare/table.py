@@ -11,7 +11,8 @@ from results import OURS, Row
 HOW_TO_READ = "Figures are medians, and lower is better. The lead is the best peer's figure divided by plait's."
 NAMES = {"go": "Go", "tokio": "Tokio", "asio": "Asio", "boost": "Boost.Asio", "tbb": "oneTBB", "redis": "Redis",
          "threads": "plain threads", "beast": "Beast", "beast-each": "Beast per thread",
-         "beast-on-plait": "Beast on plait", "tokio-in-place": "Tokio in place"}
+         "beast-on-plait": "Beast on plait", "beast-on-context": "Beast on asio_context",
+         "tokio-in-place": "Tokio in place"}
 MISSING = "–"
 # By group: plait's readings that have a column of their own, and the one that is also compared with plain threads'.
 FURTHER_COLUMNS = {"mixed": {"us-p50": "short median", "long-us-p50": "long median"},

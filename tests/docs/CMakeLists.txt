@@ -7,13 +7,16 @@ endif()
 find_package(Python3 REQUIRED)
 
 file(GLOB pages CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/README.md" "${PROJECT_SOURCE_DIR}/docs/*.md")
+if(NOT TARGET Stdexec::Stdexec)
+  list(FILTER pages EXCLUDE REGEX "/execution\\.md$")
+endif()
 file(GLOB givens CONFIGURE_DEPENDS given/*.inc)
 add_custom_command(OUTPUT blocks.cpp DEPENDS extract.py ${pages} ${givens}
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/extract.py" blocks.cpp ${pages} VERBATIM)
 
 add_library(docs_blocks OBJECT EXCLUDE_FROM_ALL blocks.cpp)
 target_link_libraries(docs_blocks PRIVATE plait::plait plait::tls ${plait_spdlog}
-  $<TARGET_NAME_IF_EXISTS:plait::asio> $<TARGET_NAME_IF_EXISTS:Asio::Asio>)
+  $<TARGET_NAME_IF_EXISTS:plait::asio> $<TARGET_NAME_IF_EXISTS:Asio::Asio> $<TARGET_NAME_IF_EXISTS:Stdexec::Stdexec>)
 # An example names a result to show what it is, and may never use it.
 target_compile_options(docs_blocks PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable -Wno-unused-function
   -Wno-unused-parameter -Wno-shadow)

@@ -1,6 +1,7 @@
 // Beast's HTTP server and Asio's TLS, with callbacks and a concrete executor, which is their fastest form. They set no
-// time limits, which would cost them timers. `http-on-plait` is the same HTTP code on plait's sockets, by the bridge.
-// Usage: boost http|http-per-thread|http-on-plait|tls-echo PROCS PORT
+// time limits, which would cost them timers. `http-on-plait` is the same HTTP code on plait's sockets, by the bridge,
+// and `http-on-context` is the same server with only its context changed.
+// Usage: boost http|http-per-thread|http-on-plait|http-on-context|tls-echo PROCS PORT
 
 #include <plait/asio/beast.hpp>
 #include <plait/io.hpp>
@@ -63,8 +64,9 @@ plait::task<> serve_on_plait(long port) {
 
 // A connection has one operation at a time, so it needs no strand. Each hands its ownership to its next handler.
 
+template <class Socket>
 struct http_connection : http_exchange {
-  explicit http_connection(tcp_socket accepted) : socket(std::move(accepted)) {}
+  explicit http_connection(Socket accepted) : socket(std::move(accepted)) {}
 
   static void start(std::unique_ptr<http_connection> owner) {
     http_connection& self = *owner;
@@ -82,7 +84,7 @@ struct http_connection : http_exchange {
                       });
   }
 
-  tcp_socket socket;
+  Socket socket;
 };
 
 asio::ssl::context& tls_settings() {
@@ -125,6 +127,25 @@ struct tls_connection {
   std::vector<char> buffer = std::vector<char>(echo_buffer_size);
 };
 
+/// Accepts for ever, on the context that `next_context` returns.
+template <class Connection, class Socket, class NextContext>
+[[noreturn]] void accept_all(long port, NextContext next_context) {
+  tcp::acceptor listener(next_context(), {asio::ip::address_v4::loopback(), static_cast<asio::ip::port_type>(port)});
+  for (;;) {
+    Socket accepted(next_context());
+    listener.accept(accepted);
+    accepted.set_option(tcp::no_delay(true));
+    Connection::start(std::make_unique<Connection>(std::move(accepted)));
+  }
+}
+
+[[noreturn]] void serve_on_context(const invocation& call) {
+  using socket = asio::basic_stream_socket<tcp, plait::asio_executor>;
+  plait::runtime rt({.procs = call.procs});
+  plait::asio_context context(rt);
+  accept_all<http_connection<socket>, socket>(call.size, [&]() -> plait::asio_context& { return context; });
+}
+
 /// Runs `procs` threads on `count` contexts, and deals connections to the contexts in turn.
 template <class Connection>
 [[noreturn]] void serve(const invocation& call, long count) {
@@ -135,13 +156,8 @@ template <class Connection>
   }
   for (long i = 0; i < call.procs; ++i) std::thread([&context = *contexts[i % count]] { context.run(); }).detach();
 
-  tcp::acceptor listener(*contexts[0], {asio::ip::address_v4::loopback(), static_cast<asio::ip::port_type>(call.size)});
-  for (long turn = 0;; ++turn) {
-    tcp_socket accepted(*contexts[turn % count]);
-    listener.accept(accepted);
-    accepted.set_option(tcp::no_delay(true));
-    Connection::start(std::make_unique<Connection>(std::move(accepted)));
-  }
+  long turn = 0;
+  accept_all<Connection, tcp_socket>(call.size, [&]() -> asio::io_context& { return *contexts[turn++ % count]; });
 }
 
 }  // namespace
@@ -154,9 +170,10 @@ int main(int argc, char** argv) try {
     return 0;
   }
   const benchmarks::invocation call(argc, argv);
-  if (call.workload == "http") serve<http_connection>(call, 1);
-  if (call.workload == "http-per-thread") serve<http_connection>(call, call.procs);
+  if (call.workload == "http") serve<http_connection<tcp_socket>>(call, 1);
+  if (call.workload == "http-per-thread") serve<http_connection<tcp_socket>>(call, call.procs);
   if (call.workload == "http-on-plait") plait::run({.procs = call.procs}, serve_on_plait(call.size));
+  if (call.workload == "http-on-context") serve_on_context(call);
   if (call.workload == "tls-echo") serve<tls_connection>(call, call.procs);
   benchmarks::not_applicable(call.workload);
 } catch (const std::exception& error) {
