@@ -2,6 +2,7 @@
 #include <barrier>
 #include <latch>
 #include <numeric>
+#include <plait/testing.hpp>
 #include <vector>
 
 #include "common.hpp"
@@ -367,6 +368,28 @@ TEST_CASE("thread_pool: a runtime's end finishes the queue, and later jobs are r
     expect(sleeper.done());
     expect_contains(ending_of_call([&] { pool.submit(nothing); }).what, "shut down");
     expect(pool.try_submit(nothing).error() == std::errc::operation_canceled);
+  });
+}
+
+TEST_CASE("thread_pool: it works while the runtime observes its tasks, and an idle one has none") {
+  on_runtime({.procs = 2, .stall_threshold = 1h}, [](runtime& rt) {
+    thread_pool pool(rt);
+    expect_eq(pool.submit(fibonacci, std::ref(pool), 6).get() + pool.submit(give_later, 1).get(), 9);
+    rt.wait_idle();
+    expect_eq(rt.stats().active_tasks, 0);
+  });
+}
+
+TEST_CASE("thread_pool: its jobs follow a simulation's clock") {
+  checked([] {
+    testing::simulated_runtime rt({.seed = 1});
+    rt.block_on([]() -> task<> {
+      thread_pool pool = thread_pool::on_this_runtime({.concurrency = 2});
+      const auto began = steady_clock::now();
+      for (int i = 0; i < 6; ++i) pool.submit([] { return sleep(1h); });
+      co_await pool.idle();
+      expect_eq((steady_clock::now() - began) / 1h, 3);
+    });
   });
 }
 

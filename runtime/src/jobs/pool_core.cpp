@@ -163,6 +163,7 @@ void pool_core::end_reservation(job_submitter* who) noexcept {
 // Runners.
 
 void pool_core::retire(runner& self) noexcept {
+  self.runtime_id().store(0, std::memory_order_relaxed);  // so that it is not counted among the active tasks
   idle_runners_.push_front(self);
   --runners_out_;
 }

@@ -15,7 +15,9 @@ runner::owner runner::create(pool_core& pool) { return owner(&create_record<runn
 
 runner::runner(pool_core& pool) noexcept
     : step{[](step& self) noexcept { static_cast<runner&>(self).serve(); }}, pool_(pool) {
-  // Its status has no references and is not `root`, so nothing cancels or frees it.
+  runtime_id().store(0, std::memory_order_relaxed);
+  // The reference is the pool's. Without `root`, nothing cancels it. Release: as in new_job().
+  status().store(status::reference, std::memory_order_release);
   locked = false;
   link = nullptr;
   extras = nullptr;
