@@ -41,7 +41,7 @@ def read_units(build: Path, under: Sequence[Path]) -> list[Unit]:
 def run_clang_tidy(source: Path, flags: Sequence[str]) -> str:
     """What it found; empty if all is well."""
     # Compiler warnings are the build's job, and joining files would add false ones.
-    command = ["clang-tidy-19", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source), "--", *flags, "-w"]
+    command = ["clang-tidy-22", "--quiet", f"--config-file={ROOT / '.clang-tidy'}", str(source), "--", *flags, "-w"]
     done = subprocess.run(command, capture_output=True, text=True)
     return "" if done.returncode == 0 else done.stdout or f"{source}: clang-tidy failed\n{done.stderr}"
 
