@@ -25,6 +25,22 @@ io_status close_now(int fd) noexcept {
   return ::close(fd) == 0 || errno == EINTR ? io_status() : last_status();
 }
 
+void forget_use_of(descriptor& record) noexcept {
+  // Stores without a test would copy every page of the table.
+  if (std::bit_cast<bool>(record.lock)) {
+    record.lock = {};
+    std::construct_at(&record.label);
+  }
+  if (record.holds != 0) record.holds = 0;
+  if (record.closing) record.closing = false;
+  if (record.out.used) record.out.used = false;
+  if (!record.close_waiters.empty()) record.close_waiters = {};
+  for (descriptor_side* side : {&record.in, &record.out}) {
+    if (side->use != direction_state::free) side->use = direction_state::free;
+    if (!side->waiters.empty()) side->waiters = {};
+  }
+}
+
 }  // namespace
 
 void next_generation(descriptor& record, lowlevel::wake_list& wakes) noexcept {
@@ -69,21 +85,7 @@ bool any_descriptor_has_waiters() noexcept {
 void forget_parents_use() noexcept {
   for (descriptor_block* block : descriptor_table) {
     if (block == nullptr) continue;
-    for (descriptor& record : *block) {
-      // Stores without a test would copy every page of the table.
-      if (std::bit_cast<bool>(record.lock)) {
-        record.lock = {};
-        std::construct_at(&record.label);
-      }
-      if (record.holds != 0) record.holds = 0;
-      if (record.closing) record.closing = false;
-      if (record.out.used) record.out.used = false;
-      if (!record.close_waiters.empty()) record.close_waiters = {};
-      for (descriptor_side* side : {&record.in, &record.out}) {
-        if (side->use != direction_state::free) side->use = direction_state::free;
-        if (!side->waiters.empty()) side->waiters = {};
-      }
-    }
+    for (descriptor& record : *block) forget_use_of(record);
   }
 }
 

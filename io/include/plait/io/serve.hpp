@@ -39,10 +39,12 @@ class served_client {
   void* start(const descriptor_stream& connection);
 
  private:
+  // NOLINTBEGIN(readability-identifier-naming): it takes a private union's members for public ones
   union {  // so that the task's record fits in a smaller size class
     void* handler_;
     lowlevel::failure_observer::scope scope_;  // once `observing_`
   };
+  // NOLINTEND(readability-identifier-naming)
   bool started_ = false;
   bool observing_ = false;
 };
