@@ -113,7 +113,9 @@ TEMPLATE_TEST_CASE("few jobs of a queue run at once, though they are stopped whi
       running.leave();
     };
     rt.spawn(tick_for_ever());
-    const auto time_off_cpu = [] { return steady_clock::now().time_since_epoch() - process_cpu_time(); };
+    const auto time_off_cpu = [&, start = steady_clock::now()] {
+      return rt.procs() * (steady_clock::now() - start) - process_cpu_time();
+    };
     const auto off_before = time_off_cpu();
     std::vector<join_handle<>> jobs(static_cast<std::size_t>(24 * rt.procs()));
     rt.block_on([&] { std::ranges::generate(jobs, [&] { return spawn(work); }); });
