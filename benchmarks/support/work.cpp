@@ -8,6 +8,8 @@
 namespace benchmarks {
 namespace {
 
+std::atomic<long> microseconds_computed = 0;
+
 /// The best of many short rounds, so that one of them runs undisturbed.
 double measure_nanoseconds_per_step() {
   constexpr std::uint32_t steps = 50'000;
@@ -51,6 +53,15 @@ double blocking_calls::figure() const {
   const double each = nanoseconds_per_item(start_, count_);
   also_report({1e9 / each, "calls/s"});
   return each;
+}
+
+void compute_until(steady_clock::time_point until) {
+  const std::uint32_t steps = steps_for(100us);
+  for (; steady_clock::now() < until; microseconds_computed += 100) compute(steps);
+}
+
+double hog_work_figure(long procs) {
+  return 2e9 * static_cast<double>(procs) / static_cast<double>(microseconds_computed);
 }
 
 double time_jobs(long count, job_kind kind, const std::function<void(std::function<void()>)>& submit) {

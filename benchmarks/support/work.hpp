@@ -46,6 +46,11 @@ class blocking_calls {
   std::atomic<long> count_ = 0;
 };
 
+/// A loop of the `hog-work` workload, which lasts 2 s. It counts what it computes.
+void compute_until(steady_clock::time_point until);
+/// The nanoseconds that the processors had for each microsecond that those loops computed: 1,000 if none were lost.
+double hog_work_figure(long procs);
+
 enum class job_kind { independent, sharing_a_lock };
 
 /// The `jobs` and `locked-jobs` workloads: passes `count` jobs that compute for 5 ms to `submit`, and waits for them

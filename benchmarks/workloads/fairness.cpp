@@ -30,6 +30,17 @@ plait::task<double> lateness(long per_proc) {
   co_return percentile(late, 99);
 }
 
+plait::task<> counted_loop(steady_clock::time_point until) {
+  compute_until(until);
+  co_return;
+}
+
+plait::task<double> work_of_hogs(long per_proc) {
+  steps_for(1us);  // The first call takes a measurement, which must not be disturbed.
+  co_await lateness<counted_loop>(per_proc);
+  co_return hog_work_figure(procs());
+}
+
 /// Keeps two tasks waking each other.
 plait::task<> bounce(steady_clock::time_point until) {
   const plait::channel<long> ping(1);
@@ -105,6 +116,7 @@ const workload marked_calls_workload("marked-calls", 200, "ns/call", marked_call
 const workload fan_out_workload("fan-out", 1, "us-p50", fan_out<bounce>);
 const workload fan_out_hog_workload("fan-out-hog", 1, "us-p50", fan_out<spin>);
 const workload hog_workload("hog", 2, "us-p99", lateness<spin>);
+const workload hog_work_workload("hog-work", 2, "ns/us", work_of_hogs);
 const workload bursts_workload("bursts", 2, "us-p99", lateness<bursts>);
 const workload stall_workload("stall", 4, "us-p99", lateness<block>);
 const workload loops_workload("loops", 4, "cores", loops);

@@ -18,12 +18,22 @@ plait::task<long> subtree(long first, long leaves) {
   co_return std::reduce(sums.begin(), sums.end());
 }
 
+plait::task<long> subtree_spawning(long first, long leaves) {
+  if (leaves == 1) co_return first;
+  std::array<plait::join_handle<long>, 10> children;
+  for (long i = 0; i < 10; ++i) children[i] = plait::spawn(subtree_spawning(first + i * leaves / 10, leaves / 10));
+  long sum = 0;
+  for (plait::join_handle<long>& child : children) sum += co_await child;
+  co_return sum;
+}
+
+template <auto Root>
 plait::task<double> skynet(long n) {
   long power = 1;
   while (power < n) power *= 10;
   check(power == n, "skynet's N must be a power of ten");
   const auto start = steady_clock::now();
-  const long sum = co_await subtree(0, n);
+  const long sum = co_await Root(0, n);
   const double figure = nanoseconds_per_item(start, n);
   check(sum == n * (n - 1) / 2);
   also_report({peak_resident_bytes() / 1e6, "peak-MB"});
@@ -90,7 +100,8 @@ plait::task<double> fill_in_parallel(long n) {
   co_return output.figure();
 }
 
-const workload skynet_workload("skynet", 1'000'000, "ns/leaf", skynet);
+const workload skynet_workload("skynet", 1'000'000, "ns/leaf", skynet<subtree>);
+const workload skynet_spawns_workload("skynet-spawns", 1'000'000, "ns/leaf", skynet<subtree_spawning>);
 const workload fib_workload("fib", 10'000'000, "ns/leaf", tree<fib_shape, fib_forking>);
 const workload fib_calls_workload("fib-calls", 10'000'000, "ns/leaf", tree<fib_shape, fib_calling>);
 const workload fib_spawns_workload("fib-spawns", 3'000'000, "ns/leaf", tree<fib_shape, fib_spawning>);

@@ -8,9 +8,11 @@
 
 #include "peers/asio/network.hpp"
 #include "peers/asio/wide.hpp"
+#include "peers/pools.hpp"
 #include "support/asio.hpp"
 #include "support/measure.hpp"
 #include "support/mixed_asio.hpp"
+#include "support/trees.hpp"
 
 namespace benchmarks::with_asio {
 namespace {
@@ -54,6 +56,30 @@ task<double> skynet(long n) {
   const auto start = steady_clock::now();
   check(co_await subtree(0, n) == n * (n - 1) / 2);
   co_return nanoseconds_per_item(start, n);
+}
+
+task<long> fib_calling(long n) {
+  if (n < 2) co_return n;
+  const long a = co_await fib_calling(n - 1);
+  co_return a + co_await fib_calling(n - 2);
+}
+
+/// Asio has no handle to await later, so the result comes back over a channel.
+task<long> fib_spawning(long n) {
+  if (n < 2) co_return n;
+  const auto first = std::make_shared<channel>(here(), 1);
+  asio::co_spawn(here(), fib_spawning(n - 1),
+                 [first](const std::exception_ptr&, long a) { first->try_send(std::error_code{}, a); });
+  const long b = co_await fib_spawning(n - 2);
+  co_return b + co_await first->async_receive(awaited);
+}
+
+template <auto Root>
+task<double> fib(long leaves) {
+  const fib_shape shape(leaves);
+  const auto start = steady_clock::now();
+  const long result = co_await Root(shape.root);
+  co_return shape.figure(start, result);
 }
 
 task<double> yield(long n) {
@@ -181,6 +207,17 @@ task<double> lateness(long per_proc) {
   co_return percentile(late, 99);
 }
 
+task<> counted_loop(steady_clock::time_point until) {
+  compute_until(until);
+  co_return;
+}
+
+task<double> work_of_hogs(long per_proc) {
+  steps_for(1us);  // The first call takes a measurement, which must not be disturbed.
+  co_await lateness<counted_loop>(per_proc);
+  co_return hog_work_figure(procs);
+}
+
 task<> serve(tcp_socket client) {
   client.set_option(asio::ip::tcp::no_delay(true));
   std::vector<char> buffer(echo_buffer_size);
@@ -214,15 +251,15 @@ task<double> mixed(long port) {
   for (;;) co_await pause_for(1h);
 }
 
-/// Jobs handed in by a thread that is no part of the pool.
-double submit(long n) {
-  asio::thread_pool pool(procs);
-  std::atomic<long> left = n;
-  const auto start = steady_clock::now();
-  for (long i = 0; i < n; ++i) asio::post(pool, [&] { --left; });
-  while (left > 0) std::this_thread::sleep_for(100us);
-  return nanoseconds_per_item(start, n);
-}
+class pool {
+ public:
+  explicit pool(long threads) : threads_(threads) {}
+
+  void submit(auto job) { asio::post(threads_, std::move(job)); }
+
+ private:
+  asio::thread_pool threads_;
+};
 
 struct workload {
   long size;
@@ -233,7 +270,9 @@ struct workload {
 void run(const invocation& call) {
   const std::map<std::string_view, workload> workloads{
       {"spawn", {1'000'000, "ns/task", spawn}},
-      {"skynet", {1'000'000, "ns/leaf", skynet}},
+      {"skynet-spawns", {1'000'000, "ns/leaf", skynet}},
+      {"fib-calls", {10'000'000, "ns/leaf", fib<fib_calling>}},
+      {"fib-spawns", {3'000'000, "ns/leaf", fib<fib_spawning>}},
       {"yield", {5'000'000, "ns/yield", yield}},
       {"strand", {2'000'000, "ns/turn", strand_turns}},
       {"pingpong", {1'000'000, "ns/round", pingpong}},
@@ -241,6 +280,7 @@ void run(const invocation& call) {
       {"sleepers", {500'000, "cpu-ns/task", sleepers}},
       {"parked", {500'000, "bytes/task", parked}},
       {"hog", {2, "us-p99", lateness<spin>}},
+      {"hog-work", {2, "ns/us", work_of_hogs}},
       {"bursts", {2, "us-p99", lateness<bursts>}},
       {"stall", {4, "us-p99", lateness<block>}},
       {"accept", {8'000, "ns/connection", accept_many}},
@@ -253,6 +293,7 @@ void run(const invocation& call) {
       {"scatter", {300'000, "ns/task", scatter}},
       {"join", {500'000, "ns/task", spawn_and_join}},
       {"exceptions", {30'000, "ns/throw", exceptions}},
+      {"propagate", {100'000, "ns/error", returned_errors}},
       {"timeouts-unused", {500'000, "ns/time-out", timeouts_unused}},
       {"timeouts-fire", {100'000, "cpu-ns/task", timeouts_fire}},
       {"timeouts-unwind", {100'000, "cpu-ns/task", timeouts_unwind}},
@@ -266,14 +307,15 @@ void run(const invocation& call) {
       {"crowded", {0, "", crowded}},
   };
   procs = call.procs;
-  if (call.workload == "submit") finish(call.workload, {submit(call.size_or(1'000'000)), "ns/job"});
-  if (call.workload == "round-trip") finish(call.workload, {round_trips(procs, call.size_or(200)), "us-p50"});
+  run_if_pool_workload<pool>(call);
   if (call.workload == "start-stop") finish(call.workload, {start_and_stop(procs, call.size_or(500)), "us/runtime"});
   const auto found = workloads.find(call.workload);
   if (found == workloads.end()) not_applicable(call.workload);
 
   const workload& chosen = found->second;
-  context = new asio::io_context(static_cast<int>(procs));
+  // One thread needs no locks, unless a pool for blocking calls posts to it.
+  const bool is_alone = procs == 1 && call.workload != "mixed";
+  context = new asio::io_context(is_alone ? ASIO_CONCURRENCY_HINT_UNSAFE : static_cast<int>(procs));
   asio::co_spawn(*context, chosen.run(call.size_or(chosen.size)), [&](const std::exception_ptr& error, double figure) {
     if (error) std::rethrow_exception(error);
     finish(call.workload, {figure, chosen.unit});

@@ -28,6 +28,11 @@ task<> throw_from(long levels) {
   co_await throw_from(levels - 1);
 }
 
+task<std::error_code> fail_from(long levels) {
+  if (levels == 1) co_return std::make_error_code(std::errc::io_error);
+  co_return co_await fail_from(levels - 1);
+}
+
 task<> silence(channel& never) { co_await never.async_receive(awaited); }
 
 /// Asio has no event, and its cancellation signals need a strand. Closing a concurrent channel needs none.
@@ -53,10 +58,6 @@ task<double> time_all_out(long n) {
   const executor where = co_await asio::this_coro::executor;
   co_await each(where, n, [&](long i) { return time_out<Unwinds>(where, i); });
   co_return process_cpu_nanoseconds() / static_cast<double>(n);
-}
-
-void run_a_job(asio::thread_pool& pool) {
-  check(asio::post(pool, std::packaged_task<bool()>([] { return true; })).get());
 }
 
 }  // namespace
@@ -108,6 +109,12 @@ task<double> exceptions(long n) {
       ++caught;
     }
   }
+  co_return nanoseconds_per_item(start, n);
+}
+
+task<double> returned_errors(long n) {
+  const auto start = steady_clock::now();
+  for (long i = 0; i < n; ++i) check(static_cast<bool>(co_await fail_from(3)));
   co_return nanoseconds_per_item(start, n);
 }
 
@@ -164,16 +171,11 @@ task<double> trickle(long n) {
   co_return (process_cpu_nanoseconds() - before) / static_cast<double>(n);
 }
 
-double round_trips(long procs, long n) {
-  asio::thread_pool pool(procs);
-  return time_round_trips(n, [&] { run_a_job(pool); });
-}
-
 double start_and_stop(long procs, long n) {
   const auto start = steady_clock::now();
   for (long i = 0; i < n; ++i) {
     asio::thread_pool pool(procs);
-    run_a_job(pool);
+    check(asio::post(pool, std::packaged_task<bool()>([] { return true; })).get());
   }
   return microseconds_since(start) / static_cast<double>(n);
 }

@@ -11,14 +11,13 @@ task<double> deep_waits(long depth);
 task<double> scatter(long n);
 task<double> spawn_and_join(long n);
 task<double> exceptions(long n);
+task<double> returned_errors(long n);
 task<double> timeouts_unused(long n);
 task<double> timeouts_fire(long n);
 task<double> timeouts_unwind(long n);
 task<double> cancel_many(long n);
 task<double> trickle(long n);
 
-/// These are called from a thread that is no part of the pool.
-double round_trips(long procs, long n);
 double start_and_stop(long procs, long n);
 
 }  // namespace benchmarks::with_asio

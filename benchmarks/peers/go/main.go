@@ -23,7 +23,6 @@ type workload struct {
 
 var workloads = map[string]workload{
 	"spawn":    {1_000_000, "ns/task", spawn},
-	"skynet":   {1_000_000, "ns/leaf", skynet},
 	"yield":    {5_000_000, "ns/yield", yield},
 	"pingpong": {1_000_000, "ns/round", pingpong},
 	"fanin":    {4_000_000, "ns/message", func(n int) float64 { return throughOneChannel(n, 4, 1, 256) }},
@@ -105,21 +104,6 @@ func spawn(n int) float64 {
 	}()
 	return perItem(n, func() { each(n, func(i int) { ran[i]++ }) })
 }
-
-func subtree(first, leaves int) int {
-	if leaves == 1 {
-		return first
-	}
-	var sums [10]int
-	each(10, func(i int) { sums[i] = subtree(first+i*leaves/10, leaves/10) })
-	total := 0
-	for _, s := range sums {
-		total += s
-	}
-	return total
-}
-
-func skynet(n int) float64 { return perItem(n, func() { check(subtree(0, n) == n*(n-1)/2) }) }
 
 func yield(n int) float64 {
 	return perItem(n, func() {

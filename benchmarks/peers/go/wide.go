@@ -4,6 +4,7 @@ package main
 import (
 	"bufio"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -25,6 +26,7 @@ func init() {
 		"join":            {500_000, "ns/task", join},
 		"promise":         {500_000, "ns/value", join},
 		"exceptions":      {30_000, "ns/throw", panics},
+		"propagate":       {100_000, "ns/error", returnedErrors},
 		"task-local":      {1_000_000, "ns/value", contextValues},
 		"timeouts-unused": {500_000, "ns/time-out", timeoutsUnused},
 		"timed-pingpong":  {500_000, "ns/round", timedPingpong},
@@ -125,6 +127,16 @@ func panics(n int) float64 {
 		panicFrom(3)
 	})
 }
+
+//go:noinline
+func failFrom(levels int) error {
+	if levels == 1 {
+		return errors.New("expected")
+	}
+	return failFrom(levels - 1)
+}
+
+func returnedErrors(n int) float64 { return inTurn(n, func(int) { check(failFrom(3) != nil) }) }
 
 type requestKey struct{}
 

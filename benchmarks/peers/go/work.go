@@ -23,6 +23,7 @@ func init() {
 		workloads["pipeline-"+strconv.Itoa(stages)] = workload{1000, "ns/item", run}
 	}
 	workloads["marked-calls"] = workload{200, "ns/call", markedCalls}
+	workloads["hog-work"] = workload{2, "ns/us", hogWork}
 	workloads["fan-out"] = workload{1, "us-p50", func(n int) float64 { return fanOut(n, bounce) }}
 	workloads["fan-out-hog"] = workload{1, "us-p50", func(n int) float64 { return fanOut(n, spin) }}
 	workloads["mixed"] = workload{0, "", func(port int) float64 { return serve(listen(port), answerMixed) }}
@@ -48,6 +49,18 @@ func stepsFor(nanoseconds int) uint32 {
 		best = math.Min(best, perItem(steps, func() { compute(steps) }))
 	}
 	return uint32(float64(nanoseconds) / best)
+}
+
+// hogWork returns the nanoseconds that the processors had for each microsecond that the loops of hog computed.
+func hogWork(perProc int) float64 {
+	steps := stepsFor(100_000)
+	var microseconds atomic.Int64
+	lateness(perProc, func(until time.Time) {
+		for ; time.Now().Before(until); microseconds.Add(100) {
+			compute(steps)
+		}
+	})
+	return 2e9 * float64(runtime.GOMAXPROCS(0)) / float64(microseconds.Load())
 }
 
 func pipeline(stages, workNanoseconds int) float64 {

@@ -4,9 +4,11 @@
 
 #include <csignal>
 #include <iostream>
+#include <limits>
 #include <memory>
 #include <thread>
 
+#include "peers/pools.hpp"
 #include "peers/threads/queue.hpp"
 #include "support/certificates.hpp"
 #include "support/mixed.hpp"
@@ -22,13 +24,20 @@ void each(long count, const std::function<void(long)>& body) {
   for (long i = 0; i < count; ++i) threads.emplace_back(body, i);
 }
 
-[[noreturn]] void run_jobs_on_pool(const invocation& call, long count, job_kind kind) {
-  queue<std::function<void()>> jobs(count);
-  const std::jthread pool(each, call.procs, [&](long) {
-    for (;;) jobs.pop()();
-  });
-  finish(call.workload, {time_jobs(count, kind, [&](auto job) { jobs.push(std::move(job)); }), "ms"});
-}
+/// Its threads end only with the process.
+class pool {
+ public:
+  explicit pool(long threads)
+      : threads_(each, threads, [this](long) {
+          for (;;) jobs_.pop()();
+        }) {}
+
+  void submit(std::function<void()> job) { jobs_.push(std::move(job)); }
+
+ private:
+  queue<std::function<void()>> jobs_{std::numeric_limits<std::size_t>::max()};
+  std::jthread threads_;
+};
 
 double pipeline(long stages, long work_nanoseconds) {
   const pipeline_plan plan(stages, work_nanoseconds);
@@ -90,8 +99,7 @@ void answer_requests(Stream client, auto read, auto write) {
 
 [[noreturn]] void run(const invocation& call) {
   const std::string_view name = call.workload;
-  if (name == "jobs") run_jobs_on_pool(call, call.size_or(1000), job_kind::independent);
-  if (name == "locked-jobs") run_jobs_on_pool(call, call.size_or(200), job_kind::sharing_a_lock);
+  run_if_pool_workload<pool>(call);
   if (name == "marked-calls") finish(name, {marked_calls(call.size_or(200)), "ns/call"});
   for (const long stages : {2, 3, 4}) {
     if (name == "pipeline-" + std::to_string(stages)) finish(name, {pipeline(stages, call.size_or(1000)), "ns/item"});

@@ -1,14 +1,17 @@
 //! The workloads of docs/benchmarks.md on Tokio. Usage: tokio WORKLOAD PROCS [N]
+//! With CURRENT_THREAD in the environment it uses the current-thread scheduler, in place of the multi-thread one.
+mod trees;
 mod wide;
 mod work;
 
 use std::future::Future;
-use std::pin::Pin;
+use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
-use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::{mpsc, Mutex, Notify};
+use tokio::runtime::{Builder, Runtime};
+use tokio::sync::{mpsc, Notify};
 use work::Marking::{BlockInPlace, SpawnBlocking};
 
 fn per_item(start: Instant, n: usize) -> f64 {
@@ -51,26 +54,6 @@ async fn spawn(n: usize) -> f64 {
     let figure = per_item(start, n);
     assert!(ran.iter().all(|r| r.load(Relaxed) == 1));
     figure
-}
-
-fn subtree(first: usize, leaves: usize) -> Pin<Box<dyn Future<Output = usize> + Send>> {
-    Box::pin(async move {
-        if leaves == 1 {
-            return first;
-        }
-        let children: [_; 10] = std::array::from_fn(|i| tokio::spawn(subtree(first + i * leaves / 10, leaves / 10)));
-        let mut total = 0;
-        for child in children {
-            total += child.await.unwrap();
-        }
-        total
-    })
-}
-
-async fn skynet(n: usize) -> f64 {
-    let start = Instant::now();
-    assert_eq!(subtree(0, n).await, n * (n - 1) / 2);
-    per_item(start, n)
 }
 
 async fn yields(n: usize) -> f64 {
@@ -148,16 +131,17 @@ async fn select(n: usize) -> f64 {
     per_item(start, n)
 }
 
+/// Nothing is awaited under the lock, and for that Tokio's manual advises the standard one.
 async fn mutex(n: usize) -> f64 {
-    let count = &*Box::leak(Box::new(Mutex::new(0)));
+    let count = &*Box::leak(Box::new(std::sync::Mutex::new(0)));
     let start = Instant::now();
     each(100, |_| async move {
         for _ in 0..n / 100 {
-            *count.lock().await += 1;
+            *count.lock().unwrap() += 1;
         }
     })
     .await;
-    assert_eq!(*count.lock().await, n / 100 * 100);
+    assert_eq!(*count.lock().unwrap(), n / 100 * 100);
     per_item(start, n)
 }
 
@@ -185,20 +169,17 @@ async fn parked(n: usize) -> f64 {
     (peak_resident_bytes() - before) / n as f64
 }
 
+/// `tokio::fs` would send each read to another thread, which is several times slower.
 async fn file(n: usize) -> f64 {
     const BLOCKS: usize = 256;
     let path = std::env::temp_dir().join(format!("peer{}", std::process::id()));
     std::fs::write(&path, vec![0; BLOCKS * 4096]).unwrap();
-    let mut file = tokio::fs::File::open(&path).await.unwrap();
+    let file = std::fs::File::open(&path).unwrap();
     std::fs::remove_file(&path).unwrap();
     let mut buffer = [0; 4096];
     let start = Instant::now();
     for i in 0..n {
-        // tokio::fs has no positional read: rewind once per pass, so a read costs one operation.
-        if i % BLOCKS == 0 {
-            file.rewind().await.unwrap();
-        }
-        file.read_exact(&mut buffer).await.unwrap();
+        tokio::task::block_in_place(|| file.read_exact_at(&mut buffer, (i * 7919 % BLOCKS * 4096) as u64)).unwrap();
     }
     per_item(start, n)
 }
@@ -221,7 +202,7 @@ async fn block(until: Instant) {
 }
 
 /// The 99th percentile of how late a 1 ms sleep returns beside badly behaved tasks.
-async fn lateness<F: Future<Output = ()> + Send + 'static>(tasks: usize, nuisance: fn(Instant) -> F) -> f64 {
+async fn lateness<F: Future<Output = ()> + Send + 'static>(tasks: usize, nuisance: impl Fn(Instant) -> F) -> f64 {
     let until = Instant::now() + Duration::from_secs(2);
     for _ in 0..tasks {
         tokio::spawn(nuisance(until));
@@ -282,7 +263,7 @@ async fn blockers(n: usize) -> f64 {
 }
 
 /// Jobs handed in by a thread that is no part of the runtime.
-fn submit(runtime: &tokio::runtime::Runtime, n: usize) -> f64 {
+fn submit(runtime: &Runtime, n: usize) -> f64 {
     let left = &*Box::leak(Box::new(AtomicUsize::new(n)));
     let start = Instant::now();
     for _ in 0..n {
@@ -294,8 +275,23 @@ fn submit(runtime: &tokio::runtime::Runtime, n: usize) -> f64 {
     per_item(start, n)
 }
 
-fn new_runtime(procs: usize) -> tokio::runtime::Runtime {
-    tokio::runtime::Builder::new_multi_thread().worker_threads(procs).enable_all().build().unwrap()
+fn new_runtime(procs: usize, current_thread: bool) -> Runtime {
+    let mut builder = if current_thread { Builder::new_current_thread() } else { Builder::new_multi_thread() };
+    builder.worker_threads(procs).enable_all().build().unwrap()
+}
+
+/// A current-thread runtime runs jobs only while some thread is in its `block_on`. This starts one that stays there.
+fn kept_running(runtime: Runtime) -> &'static Runtime {
+    let runtime = &*Box::leak(Box::new(runtime));
+    let (tell, has_begun) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            tell.send(()).unwrap();
+            std::future::pending::<()>().await
+        })
+    });
+    has_begun.recv().unwrap();
+    runtime
 }
 
 fn main() {
@@ -309,11 +305,12 @@ fn main() {
         }
     };
     let size = |usual: usize| args.get(3).map_or(usual, |n| n.parse().expect("N must be a whole number"));
-    // One thread needs no work stealing, but block_in_place does.
-    let runtime = match procs == 1 && (name == "mixed" || name.starts_with("pipeline")) {
-        true => tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap(),
-        false => new_runtime(procs),
-    };
+    let current_thread = std::env::var_os("CURRENT_THREAD").is_some();
+    let blocks_in_place = name == "file" || name == "blocking" || name.ends_with("-in-place");
+    if current_thread && (procs > 1 || blocks_in_place) {
+        return println!("{name} n/a");
+    }
+    let runtime = new_runtime(procs, current_thread);
     macro_rules! run {
         ($work:expr) => {
             runtime.block_on(runtime.spawn($work)).unwrap()
@@ -321,7 +318,12 @@ fn main() {
     }
     let (figure, unit) = match name {
         "spawn" => (run!(spawn(size(1_000_000))), "ns/task"),
-        "skynet" => (run!(skynet(size(1_000_000))), "ns/leaf"),
+        "skynet" => (run!(trees::skynet(size(1_000_000), trees::subtree_joining)), "ns/leaf"),
+        "skynet-spawns" => (run!(trees::skynet(size(1_000_000), trees::subtree_spawning)), "ns/leaf"),
+        "fib" => (run!(trees::fib(size(10_000_000), trees::fib_joining)), "ns/leaf"),
+        "fib-calls" => (run!(trees::fib(size(10_000_000), trees::fib_calling)), "ns/leaf"),
+        "fib-spawns" => (run!(trees::fib(size(3_000_000), trees::fib_spawning)), "ns/leaf"),
+        "lopsided" => (run!(trees::lopsided(size(5_000_000))), "ns/leaf"),
         "yield" => (run!(yields(size(5_000_000))), "ns/yield"),
         "pingpong" => (run!(pingpong::<false>(size(1_000_000))), "ns/round"),
         "fanin" => (run!(fanin(size(4_000_000))), "ns/message"),
@@ -330,8 +332,9 @@ fn main() {
         "sleepers" => (run!(sleepers(size(500_000))), "cpu-ns/task"),
         "parked" => (run!(parked(size(500_000))), "bytes/task"),
         "file" => (run!(file(size(200_000))), "ns/read"),
-        "submit" => (submit(&runtime, size(1_000_000)), "ns/job"),
+        "submit" => (submit(kept_running(runtime), size(1_000_000)), "ns/job"),
         "hog" => (run!(lateness(size(2) * procs, spin)), "us-p99"),
+        "hog-work" => (run!(work::hog_work(size(2), procs)), "ns/us"),
         "bursts" => (run!(lateness(size(2) * procs, bursts)), "us-p99"),
         "stall" => (run!(lateness(size(4) * procs, block)), "us-p99"),
         "echo" => (run!(echo(size(0))), ""),
@@ -351,6 +354,7 @@ fn main() {
         "deep-waits" => (run!(wide::deep_waits(size(100))), "ns/yield"),
         "scatter" => (run!(wide::scatter(size(300_000))), "ns/task"),
         "join" => (run!(wide::join(size(500_000))), "ns/task"),
+        "propagate" => (run!(wide::returned_errors(size(100_000))), "ns/error"),
         "task-local" => (run!(wide::task_local(size(1_000_000))), "ns/value"),
         "timeouts-unused" => (run!(wide::timeouts_unused(size(500_000))), "ns/time-out"),
         "timeouts-fire" | "timeouts-unwind" => (run!(wide::timeouts_fire(size(100_000))), "cpu-ns/task"),
@@ -373,8 +377,8 @@ fn main() {
         "lines" => (run!(wide::lines(size(2_000_000))), "ns/line"),
         "processes" => (run!(wide::child_processes(size(200))), "us/process"),
         "timed-pingpong" => (run!(pingpong::<true>(size(500_000))), "ns/round"),
-        "round-trip" => (wide::round_trips(&runtime, size(200)), "us-p50"),
-        "start-stop" => (wide::start_and_stop(procs, size(500)), "us/runtime"),
+        "round-trip" => (wide::round_trips(kept_running(runtime), size(200)), "us-p50"),
+        "start-stop" => (wide::start_and_stop(procs, current_thread, size(500)), "us/runtime"),
         _ => return println!("{name} n/a"),
     };
     println!("{name} {figure:.2} {unit}");

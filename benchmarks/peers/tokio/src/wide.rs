@@ -5,7 +5,7 @@ use std::pin::Pin;
 use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, BufWriter};
-use tokio::sync::{broadcast, mpsc, oneshot, watch, Barrier, Notify, OnceCell, RwLock, Semaphore};
+use tokio::sync::{broadcast, mpsc, oneshot, watch, Barrier, Notify, OnceCell, Semaphore};
 use tokio::task::yield_now;
 use tokio::time::{sleep, timeout};
 
@@ -81,6 +81,21 @@ pub async fn join(n: usize) -> f64 {
     in_turn!(n, |i| assert_eq!(tokio::spawn(async move { i }).await.unwrap(), i))
 }
 
+/// Not inlined, so that the compiler cannot see the error go unused.
+#[inline(never)]
+fn fail() -> std::io::Result<()> {
+    Err(std::io::Error::new(std::io::ErrorKind::InvalidData, "expected"))
+}
+
+async fn pass_on(inner: impl Future<Output = std::io::Result<()>>) -> std::io::Result<()> {
+    inner.await?;
+    Ok(())
+}
+
+pub async fn returned_errors(n: usize) -> f64 {
+    in_turn!(n, |_| assert!(pass_on(pass_on(async { fail() })).await.is_err()))
+}
+
 tokio::task_local!(static REQUEST: usize);
 
 pub async fn task_local(n: usize) -> f64 {
@@ -147,10 +162,10 @@ pub async fn permits(n: usize) -> f64 {
 }
 
 pub async fn mostly_read(n: usize) -> f64 {
-    let writes = leak(RwLock::new(0));
+    let writes = leak(std::sync::RwLock::new(0));
     rounds_in_100_tasks!(n, |i| match i % 100 {
-        0 => *writes.write().await += 1,
-        _ => assert!(*writes.read().await > i / 100),
+        0 => *writes.write().unwrap() += 1,
+        _ => assert!(*writes.read().unwrap() > i / 100),
     })
 }
 
@@ -238,9 +253,9 @@ pub fn round_trips(runtime: &tokio::runtime::Runtime, n: usize) -> f64 {
     taken[n / 2] as f64 / 1e3
 }
 
-pub fn start_and_stop(procs: usize, n: usize) -> f64 {
+pub fn start_and_stop(procs: usize, current_thread: bool, n: usize) -> f64 {
     in_turn!(n, |_| {
-        let runtime = new_runtime(procs);
+        let runtime = new_runtime(procs, current_thread);
         assert!(runtime.block_on(runtime.spawn(async { true })).unwrap())
     }) / 1e3
 }

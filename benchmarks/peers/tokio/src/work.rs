@@ -1,5 +1,5 @@
 //! The workloads whose tasks compute or block for a known time.
-use crate::{each, per_item, serve};
+use crate::{each, lateness, per_item, serve};
 use std::future::Future;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -25,6 +25,20 @@ fn steps_for(nanoseconds: usize) -> u32 {
         per_item(start, 50_000)
     };
     (nanoseconds as f64 / (0..100).map(round).fold(f64::MAX, f64::min)) as u32
+}
+
+/// The nanoseconds that the processors had for each microsecond that the loops of `hog` computed.
+pub async fn hog_work(per_proc: usize, procs: usize) -> f64 {
+    static MICROSECONDS: AtomicUsize = AtomicUsize::new(0);
+    let steps = steps_for(100_000);
+    lateness(per_proc * procs, |until| async move {
+        while Instant::now() < until {
+            compute(steps);
+            MICROSECONDS.fetch_add(100, Relaxed);
+        }
+    })
+    .await;
+    2e9 * procs as f64 / MICROSECONDS.load(Relaxed) as f64
 }
 
 pub async fn pipeline(stages: usize, work_nanoseconds: usize) -> f64 {
