@@ -2,7 +2,6 @@
 import argparse
 import math
 import resource
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -15,7 +14,8 @@ import results
 import table
 from cases import GROUPS, Case, Choice, are_all_mixed, expand, usual_sizes
 from measure import Bench
-from programs import PEERS, Programs, certificate
+from peers import OTHER_NAMES, PEERS, find_peers, find_tcmalloc, named_peer, versions
+from programs import Programs, certificate
 from results import OURS, Results
 from shapes import VARIANTS
 
@@ -61,8 +61,9 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--runs", type=count, default=5, help="the most runs to take the median of (default: 5)")
     parser.add_argument("--thorough", action="store_true",
                         help="make every run of every peer, however slow or far behind it is")
-    parser.add_argument("--only", type=names_from([OURS, *PEERS, "beast", "redis", "bare"]), default=[],
-                        metavar="NAMES", help="run only these programs, such as plait,threads")
+    parser.add_argument("--only", type=lambda text: text.split(","), default=[], metavar="NAMES",
+                        help="run only these programs, such as plait,threads")
+    parser.add_argument("--plain-peers", action="store_true", help="run each peer only in its default configuration")
     parser.add_argument("--variants", type=names_from(VARIANTS), default=[], metavar="NAMES",
                         help=f"of plait's server in mixed and saturated: {', '.join(VARIANTS)}")
     parser.add_argument("--seconds", type=seconds, default=2,
@@ -83,24 +84,21 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--tools", type=Path,
                         help="folder of confine, load, mixed-load and bare-echo (default: that of --programs)")
     parser.add_argument("--peers", type=Path, metavar="FOLDER", help=f"folder of any of {', '.join(PEERS)}")
-    parser.add_argument("--peer", type=Path, action="append", default=[], metavar="PROGRAM",
-                        help="a program that takes the same arguments as plait-workloads; may be repeated")
+    parser.add_argument("--peer", type=named_peer, action="append", default=[], metavar="NAME=PROGRAM",
+                        help="a further peer, which takes the same arguments as plait-workloads; may be repeated")
     return parser
 
 
-def version(program: Path) -> str:
-    return subprocess.run([program, "--version"], capture_output=True, text=True).stdout.strip() or program.name
-
-
 def find_programs(arguments: argparse.Namespace) -> Programs:
-    in_folder = [path for name in PEERS if arguments.peers and (path := arguments.peers / name).is_file()]
-    peers = {peer.name: peer.absolute() for peer in in_folder + arguments.peer}
-    if missing := [name for name in arguments.only if name in PEERS and name not in peers]:
-        raise ValueError(f"there is no peer called {missing[0]}; build it, or name its folder with --peers")
+    peers = find_peers(arguments.peers, arguments.peer)
+    known = [*OTHER_NAMES, *peers]
+    if missing := [name for name in arguments.only if name not in known]:
+        raise ValueError(f"--only: '{missing[0]}' is not one of {', '.join(known)}; --peers and --peer add others")
     tools = arguments.tools or arguments.programs
     if not (tools / "confine").exists():
         raise ValueError(f"{tools} has no program called confine; build it, or name its folder with --tools")
-    return Programs(arguments.programs.absolute(), tools.absolute(), peers, arguments.only)
+    return Programs(arguments.programs.absolute(), tools.absolute(), peers, arguments.only, arguments.plain_peers,
+                    find_tcmalloc())
 
 
 def choose_cases(arguments: argparse.Namespace, programs: Programs) -> list[Case]:
@@ -112,8 +110,9 @@ def choose_cases(arguments: argparse.Namespace, programs: Programs) -> list[Case
 def describe_setting(programs: Programs) -> str:
     times = [path.stat().st_mtime for path in programs.ours.glob("plait-*")]
     built = time.strftime("%Y-%m-%d %H:%M", time.localtime(max(times))) if times else "never"
-    versions = [version(program) for program in programs.peers.values()]
-    return f"{table.machine()}; plait built {built}. Peers: {', '.join(versions) or 'none'}."
+    how = "Default configurations only. " if programs.plain_peers else "" if programs.tcmalloc else "No tcmalloc. "
+    peers = ", ".join(versions(programs.peers)) or "none"
+    return f"{table.machine()}; plait built {built}. {how}{table.PEERS_ARE}{peers}."
 
 
 def write_report(folder: Path, measured: Results) -> None:

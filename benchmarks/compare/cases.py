@@ -15,15 +15,18 @@ SHAPE_FIELDS = {"http": ["connections"], "kv": ["connections", "depth"]}
 # The workloads that a sample serves, and not plait-workloads.
 SAMPLES = ["http", "kv"]
 # The workloads whose N is a duration, with the values that are all usual.
-SWEEPS = {f"pipeline-{stages}": [100, 1000, 5000, 20_000] for stages in (2, 3, 4)} | {"marked-calls": [20, 200, 1000]}
+SWEEPS = {"marked-calls": [20, 200, 1000]} | {f"pipeline-{stages}": [50, 100, 300, 1000, 5000, 20_000]
+                                              for stages in (2, 3, 4)}
 SWEEP_UNITS = {"pipeline": "ns", "marked": "µs"}
 
 # Every other workload belongs to the group "wide".
 MEMBERS = {
-    "core": "spawn skynet yield submit sleepers parked pingpong fanin many-to-many rendezvous select mutex strand "
-            "for_even for_uneven for_tiny".split(),
-    "fairness": "hog bursts stall crowded fan-out fan-out-hog blockers blockers-unmarked marked-calls jobs locked-jobs "
-                "loops".split(),
+    "core": "spawn yield submit sleepers parked pingpong fanin many-to-many rendezvous select mutex strand".split(),
+    "fork-join": "fib fib-calls lopsided wide-tree skynet queens fib-spawns skynet-spawns for_even for_uneven "
+                 "for_tiny".split(),
+    "pool": "pool-submit pool-submitters pool-round-trip pool-jobs pool-loops".split(),
+    "fairness": "hog hog-work bursts stall crowded fan-out fan-out-hog blockers blockers-unmarked marked-calls jobs "
+                "locked-jobs loops".split(),
     "mixed": ["mixed"],
     "saturated": ["saturated"],
     "pipelines": "pipeline-2 pipeline-3 pipeline-4".split(),
@@ -32,9 +35,14 @@ MEMBERS = {
     "servers": "tls-echo http kv".split(),
 }
 # What the groups "sizes" and "oversubscribed" run again in another way.
-VARIED = "spawn skynet yield submit sleepers parked pingpong fanin mutex file hog bursts stall".split()
+VARIED = ("spawn fib skynet skynet-spawns yield submit sleepers parked pingpong fanin mutex file hog bursts "
+          "stall").split()
+# These groups mostly compute, wait or call the kernel, so a second allocator would only double their time.
+SELDOM_ALLOCATING = ["fairness", "mixed", "saturated", "echo"]
 GROUPS = {
     "core": "Where the runtime is the cost",
+    "fork-join": "Trees and parallel loops",
+    "pool": "Thread pools",
     "fairness": "Beside tasks that loop or block",
     "mixed": "Short requests among long ones",
     "saturated": "The same server at saturation",
@@ -71,6 +79,10 @@ class Case:
     @property
     def uses_tls(self) -> bool:
         return self.variant == "tls"
+
+    @property
+    def depends_on_allocator(self) -> bool:
+        return not any(self.workload in MEMBERS[group] for group in SELDOM_ALLOCATING)
 
     @property
     def group(self) -> str:

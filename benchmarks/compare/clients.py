@@ -1,12 +1,15 @@
 """The clients that load a server. Each takes the case, the port and the server's process id, and gives the readings."""
 import csv
+import math
 import re
 import subprocess
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from cases import Case
+from peers import has_no_figure
 from results import Readings
 from shapes import shape_of
 
@@ -21,9 +24,15 @@ def output_of(command: Sequence[object]) -> str:
 
 
 def parse(output: str) -> Readings:
-    """The project's programs print WORKLOAD FIGURE UNIT."""
+    """A program prints WORKLOAD FIGURE UNIT, perhaps with further figures and units, or else WORKLOAD n/a."""
+    if has_no_figure(output):
+        return {}
     words = output.split()
-    return {unit: float(figure) for figure, unit in zip(words[1::2], words[2::2])}
+    with suppress(ValueError):
+        readings = {unit: float(figure) for figure, unit in zip(words[1::2], words[2::2], strict=True)}
+        if readings and 0 <= float(words[1]) < math.inf:
+            return readings
+    raise subprocess.SubprocessError(f"it printed {output[:200]!r}, in place of WORKLOAD FIGURE UNIT")
 
 
 def cpu_nanoseconds(process: int) -> int:

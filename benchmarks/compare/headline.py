@@ -1,10 +1,11 @@
 """The README's chart: plait's lead on the workloads that say most about a runtime."""
 import math
+import textwrap
 from collections.abc import Sequence
 
 from charts import LINE, RULE, Canvas
 from results import Row
-from table import name_of, ratio
+from table import PEERS_ARE, ratio, short_name_of
 
 # By the label of the case.
 CAPTIONS = {
@@ -14,7 +15,8 @@ CAPTIONS = {
     "hog": "Delay beside tasks that never yield",
     "bursts": "Delay beside tasks that compute in bursts",
     "stall": "Delay beside tasks that block",
-    "skynet": "A tree of a million tasks",
+    "fib": "Fork and join, by when_all",
+    "skynet-spawns": "A tree of a million spawned tasks",
     "spawn": "Starting a task",
     "yield": "Switching between tasks",
     "pingpong": "A round trip over two channels",
@@ -24,7 +26,9 @@ CAPTIONS = {
     "mutex": "A contended lock",
     "parked": "Memory for a waiting task",
     "file": "Reading a cached file",
-    "echo, 64 × 64 B": "TCP echo, where the kernel is the cost",
+    "echo, 1 × 64 B": "TCP echo on one connection",
+    "echo, 64 × 64 B": "TCP echo on 64 connections",
+    "echo, 1,000 × 64 B": "TCP echo on 1,000 connections",
     "cancel": "Cancelling a task, which throws in C++",
 }
 SHADES = {1: "#1f6fb2", 2: "#8dbbe3"}  # By the number of processors.
@@ -34,7 +38,7 @@ LEFT, LENGTH, BAR = 320, 380, 12
 
 def chart(rows: Sequence[Row]) -> str:
     """It has a white ground of its own, so that it reads the same on light and dark pages."""
-    leads = {(row.case.label, row.case.procs): (lead, name_of(row.best() or "")) for row in rows
+    leads = {(row.case.label, row.case.procs): (lead, short_name_of(row.best() or "")) for row in rows
              if row.case.label in CAPTIONS and row.case.procs in SHADES and (lead := row.lead())}
     powers = [0.0, 1.0, *(math.log10(lead) for lead, _ in leads.values())]
     least, most = min(powers), max(powers)
@@ -42,7 +46,7 @@ def chart(rows: Sequence[Row]) -> str:
     def position(lead: float) -> float:
         return LEFT + LENGTH * (math.log10(lead) - least) / (most - least)
 
-    canvas = Canvas("plait's lead over the best of Go, Tokio, Asio and threads", title_size=17)
+    canvas = Canvas("plait's lead over the best of its peers", title_size=17)
     canvas.y -= 6
     canvas.text(16, "The best peer's figure divided by plait's, on a logarithmic scale").set("fill", MUTED)
     for left, procs in [(560, 1), (670, 2)]:
@@ -66,4 +70,9 @@ def chart(rows: Sequence[Row]) -> str:
             canvas.text(position(max(lead, 1)) + 5, f"{ratio(lead)}× {peer}").attrib |= {"font-size": "11", "dy": "-1"}
             canvas.y += BAR + 1
         canvas.y += 8
+    canvas.y += LINE / 2
+    for peers in dict.fromkeys(row.setting.partition(PEERS_ARE)[2] for row in rows if row.case.label in shown):
+        for line in textwrap.wrap(PEERS_ARE + peers, 115):
+            canvas.text(16, line).set("fill", MUTED)
+            canvas.y += LINE
     return canvas.finish()

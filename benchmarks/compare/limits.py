@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
+MOST_OUTPUT = 65536
+
 
 class OverLimit(Exception):
     """Says which limit."""
@@ -25,12 +27,19 @@ def resident_bytes(process: int) -> int:
 
 
 def run_within(command: Sequence[str], seconds: float) -> tuple[str, int]:
-    """Gives the program's output, which must be a single line, and its peak memory in bytes."""
+    """Gives the program's output, and its peak memory in bytes."""
     deadline, most = time.monotonic() + seconds, memory_limit()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as program:
+    output = b""
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as program:
         assert program.stdout
         try:
-            while not select.select([program.stdout], [], [], 0.5)[0]:
+            while True:
+                if select.select([program.stdout], [], [], 0.5)[0]:
+                    if not (more := os.read(program.stdout.fileno(), MOST_OUTPUT)):
+                        break
+                    output += more
+                if len(output) > MOST_OUTPUT:
+                    raise OverLimit("stopped for printing too much")
                 if time.monotonic() > deadline:
                     raise OverLimit(f"stopped after {seconds:g} s")
                 if resident_bytes(program.pid) > most:
@@ -38,9 +47,8 @@ def run_within(command: Sequence[str], seconds: float) -> tuple[str, int]:
         except BaseException:
             program.kill()
             raise
-        output = program.stdout.read()
         _, status, usage = os.wait4(program.pid, 0)
         program.returncode = os.waitstatus_to_exitcode(status)
     if program.returncode != 0:
         raise subprocess.CalledProcessError(program.returncode, command)
-    return output, usage.ru_maxrss * 1024
+    return output.decode(errors="replace"), usage.ru_maxrss * 1024

@@ -62,6 +62,13 @@ def hopeless_peers(case: Case, earlier: Results) -> dict[str, str]:
     return reasons
 
 
+def check_units(readings: Readings, row: Row, who: str) -> None:
+    """Every program of a row must give its main unit, and each the same units in every run."""
+    expected = row.samples[who][0] if who in row.samples else [row.unit] if row.unit else []
+    if missing := [unit for unit in expected if unit not in readings]:
+        raise subprocess.SubprocessError(f"it gave {', '.join(readings)}, but no figure in {missing[0]}")
+
+
 @dataclass(frozen=True)
 class Bench:
     programs: Programs
@@ -97,6 +104,7 @@ class Bench:
     def take_sample(self, row: Row, who: str, command: Sequence[str]) -> None:
         try:
             if readings := self.run_once(row, who, command):
+                check_units(readings, row, who)
                 row.samples.setdefault(who, []).append(readings)
             return
         except OverLimit as limit:

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cases import SAMPLES, Case
+from peers import configurations
 from results import BARE, OURS
 from shapes import shape_of
 
-PEERS = ["threads", "go", "tokio", "asio", "boost", "tbb"]
 # A call that blocks one of these stops every connection on its thread, so they are not given unmarked ones to serve.
 EVENT_LOOPS = ["tokio", "asio"]
 
@@ -33,6 +33,8 @@ class Programs:
     tools: Path  # The folder of the load clients, the launcher and the bare servers.
     peers: dict[str, Path]
     only: Sequence[str]  # If there are any, the others are not run.
+    plain_peers: bool  # Whether each runs only in its default configuration.
+    tcmalloc: str | None  # The library to preload, if there is one.
 
     def is_wanted(self, who: str) -> bool:
         return not self.only or any(who == name or who.startswith(name + "-") for name in self.only)
@@ -61,7 +63,7 @@ class Programs:
         if case.workload == "http" and "boost" in programs:
             commands["beast"] = commands.pop("boost")
             commands["beast-on-plait"] = [programs["boost"], "http-on-plait", case.procs]
-            commands["beast-on-context"] = [programs["boost"], "http-on-context", case.procs]
+            commands["beast-on-plait-context"] = [programs["boost"], "http-on-context", case.procs]
             if case.procs > 1:
                 commands["beast-each"] = [programs["boost"], "http-per-thread", case.procs]
         if case.workload == "kv" and (redis := shutil.which("redis-server")):
@@ -70,7 +72,11 @@ class Programs:
 
     def commands_for(self, case: Case, certificate_file: str) -> dict[str, list[str]]:
         """How to start each program, but for the last argument: the size, or a server's port."""
-        launcher = ["env", f"PLAIT_PROCS={case.procs}", f"CERTIFICATE={certificate_file}", self.tools / "confine",
-                    *["--no-perf"] * case.no_perf]
+        environment = ["env", f"PLAIT_PROCS={case.procs}", f"CERTIFICATE={certificate_file}"]
+        launcher = [self.tools / "confine", *["--no-perf"] * case.no_perf]
+        tcmalloc = self.tcmalloc if case.depends_on_allocator else None
         commands = self.for_mixed(case) if case.shape else self.for_workload(case)
-        return {who: list(map(str, [*launcher, *command])) for who, command in commands.items() if self.is_wanted(who)}
+        return {name: list(map(str, [*environment, *added, *launcher, *command]))
+                for who, command in commands.items() if self.is_wanted(who)
+                for name, added in configurations(who, case.procs, tcmalloc).items()
+                if name == who or not self.plain_peers}

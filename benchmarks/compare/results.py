@@ -9,6 +9,8 @@ from shapes import NAMED, VARIANTS
 
 OURS = "plait"
 BARE = "bare-"
+# What a further configuration adds to the name of its peer.
+CURRENT_THREAD, TCMALLOC = "-current-thread", "-tcmalloc"
 FAILED = "failed"
 
 # Figures by unit, the main one first. Empty if the program does not have the workload.

@@ -6,13 +6,14 @@ from itertools import groupby
 from pathlib import Path
 
 from cases import GROUPS
-from results import OURS, Row
+from results import CURRENT_THREAD, OURS, TCMALLOC, Row
 
 HOW_TO_READ = "Figures are medians, and lower is better. The lead is the best peer's figure divided by plait's."
 NAMES = {"go": "Go", "tokio": "Tokio", "asio": "Asio", "boost": "Boost.Asio", "tbb": "oneTBB", "redis": "Redis",
          "threads": "plain threads", "beast": "Beast", "beast-each": "Beast per thread",
-         "beast-on-plait": "Beast on plait", "beast-on-context": "Beast on asio_context",
+         "beast-on-plait": "Beast on plait", "beast-on-plait-context": "Beast on asio_context",
          "tokio-in-place": "Tokio in place"}
+PEERS_ARE = "Peers: "
 MISSING = "–"
 # By group: plait's readings that have a column of their own, and the one that is also compared with plain threads'.
 FURTHER_COLUMNS = {"mixed": {"us-p50": "short median", "long-us-p50": "long median"},
@@ -20,8 +21,15 @@ FURTHER_COLUMNS = {"mixed": {"us-p50": "short median", "long-us-p50": "long medi
 AGAINST_THREADS = {"mixed": "long-us-p50", "saturated": "requests/s"}
 
 
+def short_name_of(who: str) -> str:
+    """Without its configuration."""
+    peer = who.removesuffix(TCMALLOC).removesuffix(CURRENT_THREAD)
+    return NAMES.get(peer, peer)
+
+
 def name_of(who: str) -> str:
-    return NAMES.get(who, who)
+    configuration = ", ".join(suffix.lstrip("-") for suffix in (CURRENT_THREAD, TCMALLOC) if suffix in who)
+    return short_name_of(who) + f" ({configuration})" * bool(configuration)
 
 
 def number(figure: float | None) -> str:
@@ -42,7 +50,8 @@ def for_terminal(row: Row) -> str:
     if (unit := AGAINST_THREADS.get(row.case.group)) and (relative := row.relative_to_threads(unit)):
         heading += f" {unit} is {relative:.2f} of threads'"
     if any(len(taken[0]) > 1 for taken in row.samples.values()):
-        return "\n  ".join([heading, *(f"{who:14} {readings(row, who)}" for who in row.samples), *absent])
+        width = max(map(len, row.samples))
+        return "\n  ".join([heading, *(f"{who:{width}} {readings(row, who)}" for who in row.samples), *absent])
     figures = [f"{who}={number(figure)}" for who, figure in row.figures.items()]
     return f"{heading} {row.unit:14} {'  '.join(figures + absent)}"
 
@@ -81,6 +90,7 @@ def section(group: str, rows: Sequence[Row]) -> str:
     """A line for each workload and size, with its numbers of processors side by side."""
     usual_procs = " / ".join(map(str, sorted({row.case.procs for row in rows})))
     has_bare = any(row.best(bare=True) for row in rows)
+    on_plait = list(dict.fromkeys(who for row in rows for who in row.samples if OURS in who and who != OURS))
     lines: list[list[str]] = []
     for label, members in groupby(rows, lambda row: row.case.label):
         same = list(members)
@@ -88,11 +98,13 @@ def section(group: str, rows: Sequence[Row]) -> str:
         lines.append([label if procs == usual_procs else f"{label}; processors: {procs}", same[0].unit,
                       side_by_side(same, lambda row: number(row.figures.get(OURS))),
                       best_of(same, bare=False), side_by_side(same, lambda row: ratio(row.lead()))])
+        lines[-1] += [side_by_side(same, lambda row: number(row.figures.get(who))) for who in on_plait]
         if has_bare:
             lines[-1] += [best_of(same, bare=True), side_by_side(same, lambda row: ratio(row.lead(bare=True)))]
         if group in FURTHER_COLUMNS:
             lines[-1] += further_cells(group, same)
-    headings = ["workload", "unit", OURS, "best peer", "lead"] + ["no runtime", "lead over that"] * has_bare
+    headings = ["workload", "unit", OURS, "best peer", "lead", *map(name_of, on_plait)]
+    headings += ["no runtime", "lead over that"] * has_bare
     if group in FURTHER_COLUMNS:
         headings += [*FURTHER_COLUMNS[group].values(), "that over plain threads'"]
     return f"\n## {GROUPS[group]}\n\nProcessors: {usual_procs}.\n\n{grid(headings, lines)}{omissions(rows)}"

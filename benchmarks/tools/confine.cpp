@@ -55,8 +55,9 @@ int main(int argc, char** argv) {
   char** const command = argv + (no_perf ? 2 : 1);
   check(command[0] != nullptr, "usage: confine [--no-perf] PROGRAM [ARGUMENT...]");
 
-  // The user nobody may be unable to enter the program's folder, or the current one.
-  const int program = open(command[0], O_RDONLY | O_CLOEXEC);
+  // The user nobody may be unable to enter the program's folder, or the current one. The descriptor stays open, since
+  // the interpreter of a script reads it.
+  const int program = open(command[0], O_RDONLY);
   check_call(program >= 0, command[0]);
   if (geteuid() == 0) {
     become_nobody();
