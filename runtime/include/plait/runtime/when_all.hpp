@@ -2,6 +2,7 @@
 
 #include <plait/runtime/detail/fork_join.hpp>
 #include <plait/runtime/detail/ranges.hpp>
+#include <plait/runtime/lowlevel/frame_allocator.hpp>
 
 #include <array>
 #include <iterator>
@@ -102,8 +103,8 @@ struct array_branches {
 
 template <class T>
 struct vector_branches {
-  using allocator =
-      std::conditional_t<alignof(branch<T>) <= block_size_step, frame_allocator<branch<T>>, std::allocator<branch<T>>>;
+  using allocator = std::conditional_t<alignof(branch<T>) <= block_size_step, lowlevel::frame_allocator<branch<T>>,
+                                       std::allocator<branch<T>>>;
 
   template <work_range Range>
   explicit vector_branches(Range&& range) {  // NOLINT(*-missing-std-forward)

@@ -34,18 +34,6 @@ void free_other_frame(void* frame, std::size_t size) noexcept;
   recent.newest = frame;
 }
 
-/// Takes memory from where coroutine frames do, which is recycled.
-template <class T>
-struct frame_allocator {
-  using value_type = T;
-  frame_allocator() = default;
-  template <class U>
-  explicit frame_allocator(const frame_allocator<U>& /*other*/) noexcept {}
-  static T* allocate(std::size_t count) { return static_cast<T*>(allocate_frame(count * sizeof(T))); }
-  static void deallocate(T* memory, std::size_t count) noexcept { free_frame(memory, count * sizeof(T)); }
-  bool operator==(const frame_allocator&) const = default;
-};
-
 [[nodiscard]] void* allocate_record(std::size_t size);
 void free_record(void* record, std::size_t size) noexcept;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <plait/runtime/detail/context.hpp>
+#include <plait/runtime/detail/frame_cache.hpp>
 
 namespace plait::lowlevel {
 
