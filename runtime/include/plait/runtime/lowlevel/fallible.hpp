@@ -12,7 +12,11 @@ template <class T = void>
 class [[nodiscard]] fallible : public native_awaiter {
  public:
   using outcome = std::variant<lowlevel::value_of<T>, std::system_error>;
-  using promise_type = detail::promise<outcome>;
+  struct promise_type : detail::promise<outcome> {
+    promise_type() noexcept {}  // NOLINT(*-use-equals-default): as in its base
+    // Of the coroutine's own type: Clang 22 destroys a second time what it has to convert later.
+    fallible get_return_object() noexcept { return detail::promise<outcome>::get_return_object(); }
+  };
 
   fallible(task<outcome> body) noexcept : body_(std::move(body)) {}  // NOLINT(*-explicit-*)
 
