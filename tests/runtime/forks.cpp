@@ -116,6 +116,71 @@ TEST_CASE("a branch does not see the task-local values of its sibling") {
   });
 }
 
+TEST_CASE("a branch's name is neither its sibling's nor that of the task that awaits them") {
+  const bool in_timeout = GENERATE(false, true);
+  on_each_size([=]() -> task<> {
+    event named;
+    event read;
+    const auto innermost = [] { this_task::set_name("innermost"); };
+    const auto first = [&]() -> task<> {
+      this_task::set_name("first");
+      co_await when_all(innermost);
+      expect_eq(this_task::name(), std::string("first"));
+      named.set();
+      co_await read.wait();
+    };
+    const auto second = [&]() -> task<> {
+      co_await named.wait();
+      expect_eq(this_task::name(), std::string("outer"));
+      read.set();
+    };
+    const auto both = [&]() -> task<> { co_await when_all(first, second); };
+    this_task::set_name("outer");
+    if (in_timeout) {
+      co_await timeout(1h, both);
+    } else {
+      co_await both();
+    }
+    expect_eq(this_task::name(), std::string("outer"));
+  });
+}
+
+task<> note_start(int index, int& started) {
+  expect_eq(started++, index);
+  co_return;
+}
+
+TEST_CASE("branches start in order on one processor, however its turns end") {
+  const auto fork_often = []() -> task<> {
+    for (int round = 0; round < 1000; ++round) {
+      int started = 0;
+      co_await when_all(note_start(0, started), note_start(1, started), note_start(2, started));
+    }
+  };
+  checked([&] { testing::simulate({.seed = 1}, fork_often); });
+}
+
+TEST_CASE("a deadline that passes while a branch is cancelled is the cause once its fork has ended") {
+  checked([] {
+    testing::simulate({.seed = 1}, []() -> task<> {
+      cancel_cause cause = cancel_cause::none;
+      const auto body = [&]() -> task<> {
+        co_await ending_of(when_all(shield(sleep(2s)), [] { throw std::runtime_error("sibling"); }));
+        cause = this_task::cancel_cause();
+      };
+      co_await timeout(1s, body);
+      expect(cause == cancel_cause::deadline);
+    });
+  });
+}
+
+TEST_CASE("a pool's runner is not taken for an offer while tasks are watched") {
+  on_runtime({.procs = 2, .stall_threshold = 1h}, [](runtime& rt) {
+    thread_pool pool(rt);
+    expect_eq(pool.submit([] { return 7; }).get(), 7);
+  });
+}
+
 task<> chain_of_forks(int depth, event& bottom) {
   if (depth == 0) {
     bottom.set();
@@ -156,6 +221,21 @@ TEST_CASE("a tree of spawns and joins is walked depth first") {
       expect_eq(co_await spawn_tree(depth, width, alive, peak), 1 << 14);
       expect_at_most(peak, 1000);  // breadth first, it would be 5,461 or more
     }
+  });
+}
+
+TEST_CASE("a task deep in a chain of joins spawns in order once it has waited") {
+  on_runtime({.procs = 1, .preemption = false, .time_slice = 100s}, []() -> task<> {
+    const auto serve = []() -> task<> {
+      event request;
+      spawn([&] { request.set(); });
+      co_await request.wait();
+      int started = 0;
+      spawn(note_start(0, started));
+      spawn(note_start(1, started));
+      while (started < 2) co_await yield();
+    };
+    co_await spawn([&]() -> task<> { co_await spawn(serve); });
   });
 }
 

@@ -45,6 +45,7 @@ void trace_ready(task_record& task, ready_cause cause) noexcept {
   if ((known & traits::child) != 0 && static_cast<child_record&>(task).has_strand)
     return recorder::record({event_kind::ready, 0, static_cast<unsigned>(wait_reason::lock), trace_id(&task)});
   if ((known & traits::started) == 0) {
+    if ((task.traits & traits::joined_unstarted) != 0) return;  // its joiner is putting it back in a queue
     const trace_format::slot from = origin_of(task, known, 0);
     return recorder::record({event_kind::spawn, 1, 0, trace_id(&task)}, &from);
   }

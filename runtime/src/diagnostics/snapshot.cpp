@@ -51,7 +51,7 @@ struct group_inspector {
       for (const fork_join* each = forks.front(); each != nullptr; each = forks.after(*each)) ++needed;
       if (needed > groups.capacity()) continue;
       for (fork_join* each = forks.front(); each != nullptr; each = forks.after(*each))
-        groups.emplace_back(&each->shared_.group.children())->hold();
+        groups.emplace_back(&each->runners())->hold();
       break;
     }
     for (const auto& group : groups) add_children(*group, tree, owner);

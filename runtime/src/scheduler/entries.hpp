@@ -38,9 +38,11 @@ inline submission_id present_submission() noexcept {
 /// Queues a task that has not started, for a thread that holds no processor of its runtime.
 void inject_spawned(scheduler& target, task_record& task, bool is_root) noexcept;
 
-/// See joining.cpp.
+/// See joining.cpp. A task that has just waited for anything but a join is serving something, and keeps its order.
 inline bool is_in_tree(task_record* spawner) noexcept {
-  return spawner != nullptr && (spawner->status().load(std::memory_order_relaxed) & status::in_tree) != 0;
+  const std::uint32_t seen = spawner != nullptr ? spawner->status().load(std::memory_order_relaxed) : 0;
+  return (seen & status::in_tree) != 0 &&
+         ((seen & status::reason_mask) == 0 || status::reason_in(seen) == wait_reason::join);
 }
 
 /// Queues a task that has not started, from any thread. The caller may be preempted here.

@@ -29,8 +29,9 @@ bool take_back(task_record& task, bool from_offers) noexcept {
   task_record& self = *detail::current.task;
   task_record& job = *task_;
   const std::uint32_t own_status = self.status().load(std::memory_order_relaxed);
-  // A task that has a reason has waited, and so has started.
-  constexpr std::uint32_t touched = status::reason_mask | status::joined | status::taken | status::done;
+  // A task that has a reason has waited, and so has started. If one that forks has yielded, its runners read its
+  // traits.
+  constexpr std::uint32_t touched = status::reason_mask | status::forks | status::joined | status::taken | status::done;
   if ((job.status().load(std::memory_order_relaxed) & touched) != 0 || (own_status & status::bound) != 0 ||
       detail::current.yield_requested.load(std::memory_order_relaxed) ||
       detail::current.self->shared().simulated() != nullptr || !take_back(job, (own_status & status::in_tree) != 0)) {
@@ -39,8 +40,12 @@ bool take_back(task_record& task, bool from_offers) noexcept {
 
   // Nothing can end the job meanwhile, so this needs no lock.
   const bool is_nested = (self.traits & traits::joined_unstarted) != 0;
-  job.status().fetch_or(status::joined | (is_nested ? status::in_tree : 0), std::memory_order_relaxed);
   job.traits |= traits::joined_unstarted;
+  const std::uint32_t marks = status::joined | (is_nested ? status::in_tree : 0);
+  if ((job.status().fetch_or(marks, std::memory_order_acquire) & status::joined) != 0) [[unlikely]] {
+    lowlevel::schedule(job, false);  // another joiner has come first
+    return false;
+  }
   job.link = static_cast<waiter*>(this);
   const lowlevel::ticket wait(self);
   bind(wait);

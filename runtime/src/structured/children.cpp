@@ -18,7 +18,10 @@ namespace {
 
 /// Call it before the child is marked as cancelled. Of two causes that come at once, either may stay.
 void note_cause(child_record& child, cancel_cause cause) noexcept {
-  if ((child.status().load(std::memory_order_relaxed) & (status::cancelled | status::cancel_pending)) == 0)
+  const std::uint32_t seen = child.status().load(std::memory_order_relaxed);
+  // One that forks may be cancelled only as a branch, which passes.
+  if ((seen & (status::cancelled | status::cancel_pending)) == 0 ||
+      ((seen & status::forks) != 0 && child.cause.load(std::memory_order_relaxed) == cancel_cause::none))
     child.cause.store(cause, std::memory_order_relaxed);
 }
 
@@ -136,7 +139,7 @@ void children::let_go() noexcept {
     const detail::runnable newest = home ? home.queue().pop(detail::source::offers) : detail::runnable();
     offer = newest.task();
     if (offer == nullptr) return;
-    if (offer->link != this) {
+    if (!detail::is_offer_of(*offer, this)) {
       home.queue().push(detail::source::offers, newest);
       return current.self->shared().searching().wake_for(home);  // a thief may have looked in between
     }

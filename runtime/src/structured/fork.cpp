@@ -74,8 +74,8 @@ struct fork_group::runner : result_record<child_record, void>, awaiting_step, ca
   }
 
   [[gnu::always_inline]] bool holds_offer(held_processor home) const noexcept {
-    const task_record* offer = home && home.queue().is_alone() ? home.queue().newest_offer().task() : nullptr;
-    return offer != nullptr && offer->link == link;
+    task_record* offer = home && home.queue().is_alone() ? home.queue().newest_offer().task() : nullptr;
+    return offer != nullptr && is_offer_of(*offer, link);
   }
 
   /// False if there is none left, or one has failed. After true, the runner may be another thread's.

@@ -19,15 +19,12 @@ namespace {
   return true;
 }
 
-/// `post_offer`, where thieves may be at work.
-[[gnu::noinline]] bool post_and_wake(runnable offer) noexcept {
-  bool goes_on = true;
-  const bool queued = with_own_processor([&](enqueuer local, held_processor home) {
-    local.push_offer(offer);
-    goes_on = ++home.state().switches < tuning::transfer_size;
-  });
-  if (!queued) inject_spawned(current.self->shared(), *offer.task(), false);
-  return goes_on;
+/// Counts a fork. True if its owner should let the processor do its maintenance first. Forks count as task switches
+/// there, so that quick ones put it in owner-only mode.
+bool ends_round(held_processor home) noexcept {
+  // A simulation has no rounds, and what is left in the count of switches depends on when its worker last slept.
+  if (current.self->shared().simulated() != nullptr) return --current.budget <= 0;
+  return ++home.state().switches >= (home.queue().is_alone() ? tuning::most_forks_per_round : tuning::transfer_size);
 }
 
 }  // namespace
@@ -35,23 +32,38 @@ namespace {
 fork_join::shared_part::shared_part(fork_join& fork) noexcept
     : group(fork.branches_, fork.owner(), spawn_site(fork.site)), join(group.children().settle()) {}
 
-/// False if the owner should let the processor do its maintenance first. Forks count as task switches there, so that
-/// quick ones put it in owner-only mode.
+/// False if it has posted nothing, because the round is to end first.
 [[gnu::always_inline]] inline bool fork_join::post_offer() noexcept {
-  offered_ = true;
   const runnable offer(*this, present_submission());
   {
     worker& self = *current.self;
     const lease open = lease::outermost(self.hold());
     const held_processor home = open.get();
-    if (home && home.queue().is_alone() && enqueuer(self.shared(), home).try_push_offer(offer)) [[likely]]
-      return ++home.state().switches < tuning::most_forks_per_round;
+    if (home && home.queue().is_alone() && ++home.state().switches < tuning::most_forks_per_round &&
+        enqueuer(self.shared(), home).try_push_offer(offer)) [[likely]]
+      return true;
   }
-  return post_and_wake(offer);
+  return post_and_wake(true);
+}
+
+/// The same where thieves may be at work.
+[[gnu::noinline]] bool fork_join::post_and_wake(bool may_pause) noexcept {
+  const runnable offer(*this, present_submission());
+  bool pauses = false;
+  const bool has_processor = with_own_processor([&](enqueuer local, held_processor home) {
+    pauses = may_pause && ends_round(home);
+    if (!pauses) local.push_offer(offer);
+  });
+  if (!has_processor) inject_spawned(current.self->shared(), *this, false);
+  return !pauses;
 }
 
 /// The index of the owner's next branch, or the count if none is left. It takes the offer back with the last.
 [[gnu::noinline]] std::size_t fork_join::claim() noexcept {
+  if (current.yield_requested.load(std::memory_order_relaxed)) [[unlikely]] {
+    requeue(caller);
+    return yielded;
+  }
   const lease open = lease::outermost(current.self->hold());
   const held_processor home = open.get();
   if (home && home.queue().newest_offer().task() == this) [[likely]] {
@@ -75,22 +87,34 @@ fork_join::shared_part::shared_part(fork_join& fork) noexcept
   caller = static_cast<step&>(*this);
   link = &task;
   branches_ = {.next = 1, .count = count, .start = start_branch, .context = this};
-  offered_ = is_open_ = false;
+  offered_ = count > 1;
 
   constexpr std::uint32_t relevant = status::forks | status::bound | status::shielded | status::stoppable;
   const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
   if ((seen & relevant) != status::forks && !prepare_to_fork(task, seen)) [[unlikely]]
     return start_in_child();
-  status_word = status::sampled;  // which makes a worker look twice
+  status_word = offer_status;
   locals_ = task.extras->locals;
-  number_ = ++task.extras->fork_count;
-  if (count > 1 && !post_offer()) [[unlikely]] {
-    task.resume = branches_.start(this, 0, *this);
-    current.successor = &task;
-    current.budget = 0;
+  depths_ = &task.extras->depths;
+  depth_ = ++depths_->present;
+  if (current.yield_requested.load(std::memory_order_relaxed) || (count > 1 && !post_offer())) [[unlikely]] {
+    begin_later();
     return false;
   }
   return true;
+}
+
+[[gnu::noinline]] void fork_join::begin_later() noexcept {
+  run = [](step& woken) noexcept {
+    auto& self = static_cast<fork_join&>(woken);
+    self.run = &resume_owner;
+    if (self.offered_) self.post_and_wake(false);
+    self.go_on_from(0);
+  };
+  if (current.yield_requested.load(std::memory_order_relaxed)) return requeue(caller);
+  owner().resume = caller;
+  current.successor = &owner();
+  current.budget = 0;
 }
 
 [[gnu::noinline]] bool fork_join::start_in_child() {
@@ -106,8 +130,12 @@ fork_join::shared_part::shared_part(fork_join& fork) noexcept
 void fork_join::resume_owner(step& woken) noexcept {
   auto& self = static_cast<fork_join&>(woken);
   const std::size_t index = self.offered_ && !self.error ? self.claim() : self.branches_.count;
-  const auto start = [&](std::size_t each, call& from) { return self.branches_.start(&self, each, from); };
-  if (!(index < self.branches_.count ? self.run_from(index, start) : self.finish())) current.next = self.coroutine_;
+  if (index != yielded) self.go_on_from(index);
+}
+
+void fork_join::go_on_from(std::size_t index) noexcept {
+  const auto start = [this](std::size_t each, call& from) { return branches_.start(this, each, from); };
+  if (!(index < branches_.count ? run_from(index, start) : finish())) current.next = coroutine_;
 }
 
 /// The owner will start no more branches. True if it waits for runners.
@@ -116,7 +144,7 @@ void fork_join::resume_owner(step& woken) noexcept {
   if (error) set_unwinding(false);
   if (!offered_) return false;
   leave();
-  if (error && !is_cancellation(error)) shared_.group.children().fail(std::exchange(error, nullptr), &owner());
+  if (error && !is_cancellation(error)) runners().fail(std::exchange(error, nullptr), &owner());
   shared_.join.await_suspend(coroutine_);
   return true;
 }
@@ -125,6 +153,7 @@ void fork_join::resume_owner(step& woken) noexcept {
 void fork_join::leave() noexcept {
   task_record& task = owner();
   task_extras& state = *task.extras;
+  drop_branch_name(task);
   std::stop_source used_up(std::nostopstate);
   const lowlevel::spin_guard guard(task);
   if (std::exchange(is_open_, true)) {
@@ -133,9 +162,9 @@ void fork_join::leave() noexcept {
     std::construct_at(&shared_, *this)->group.share_with(*this);
   }
   shared_.owner_has_left = true;
-  if (state.failed_from.load(std::memory_order_relaxed) == number_)
+  if (state.failed_from.load(std::memory_order_relaxed) == depth_)
     state.failed_from.store(task_extras::not_cancelled, std::memory_order_relaxed);
-  if (state.cancelled_from != number_) return;
+  if (state.cancelled_from != depth_) return;
   // The owner was cancelled only as a branch of this fork. If it has a stop source, one of the branches made that.
   state.cancelled_from = task_extras::not_cancelled;
   task.status().fetch_and(~(status::cancelled | status::stoppable), std::memory_order_relaxed);
@@ -143,10 +172,14 @@ void fork_join::leave() noexcept {
 }
 
 void fork_join::conclude() {
+  if (depths_ != nullptr) {
+    drop_branch_name(owner());
+    --depths_->present;
+  }
   std::exception_ptr failure = std::exchange(error, nullptr);
   const bool was_interrupted = is_cancellation(failure);
   if (is_open_) {
-    if (shared_.group.failed()) failure = shared_.group.children().take_failure();
+    if (shared_.group.failed()) failure = runners().take_failure();
     std::destroy_at(&shared_);
   }
   if (was_interrupted && is_cancellation(failure)) lowlevel::children().throw_interrupted();
@@ -161,21 +194,22 @@ task_record* fork_join::accept() noexcept {
     if (!std::exchange(is_open_, true)) {
       std::construct_at(&shared_, *this)->group.share_with(*this);
       task.extras->open_forks.push_back(*this);
-      if (number_ >= task.extras->cancelled_from) shared_.cause = cause = cause_of_cancellation(task, number_);
     }
+    // Even if the owner has left: it may not have passed its cancellation on yet.
+    if (depth_ >= task.extras->cancelled_from) shared_.cause = cause = cause_of_cancellation(task, depth_);
   }
-  if (cause != cancel_cause::none) shared_.group.children().cancel(true, cause);
+  if (cause != cancel_cause::none) runners().cancel(true, cause);
   try {
     return &shared_.group.create_runner(locals_);
   } catch (const std::bad_alloc&) {
     fail(std::current_exception());
   }
-  shared_.group.children().let_go();
+  runners().let_go();
   return nullptr;
 }
 
 void fork_join::fail(std::exception_ptr failure) noexcept {
-  shared_.group.children().fail(std::move(failure), current.task);
+  runners().fail(std::move(failure), current.task);
   cancel_owner(owner(), this);
 }
 
@@ -190,29 +224,29 @@ void fork_join::cancel_owner(task_record& owner, const fork_join* inside) noexce
     const lowlevel::spin_guard guard(owner);
     if (inside != nullptr && inside->shared_.owner_has_left) return;
     task_extras& state = *owner.extras;
-    const std::uint64_t from = inside != nullptr ? inside->number_ : 0;
+    const std::uint64_t from = inside != nullptr ? inside->depth_ : 0;
     const bool is_news = from < state.cancelled_from;
     if (is_news) state.cancelled_from = from;
     if (is_news && inside != nullptr) state.failed_from.store(from, std::memory_order_relaxed);
     for (fork_join* each = state.open_forks.front(); is_news && each != nullptr; each = state.open_forks.after(*each)) {
-      if (each->number_ < from || each->shared_.cause != cancel_cause::none) continue;
-      each->shared_.cause = cause_of_cancellation(owner, each->number_);
-      each->shared_.group.children().hold();
+      if (each->depth_ < from || each->shared_.cause != cancel_cause::none) continue;
+      each->shared_.cause = cause_of_cancellation(owner, each->depth_);
+      each->runners().hold();
       each->shared_.next_to_cancel = std::exchange(to_cancel, each);
     }
     marks = mark_cancelled(owner, 0);
     if (marks.must_stop) stop = state.stop;
   }
+  stop.request_stop();  // first, so that an owner which this wakes finds its token stopped
   if (marks.must_schedule) lowlevel::schedule(owner, false);
   if (!std::exchange(is_cancelling, true)) {
     while (fork_join* fork = to_cancel) {
       to_cancel = fork->shared_.next_to_cancel;
-      fork->shared_.group.children().cancel(true, fork->shared_.cause);
-      fork->shared_.group.children().let_go();
+      fork->runners().cancel(true, fork->shared_.cause);
+      fork->runners().let_go();
     }
     is_cancelling = false;
   }
-  stop.request_stop();
 }
 
 void accept_offer(task_record& offer) noexcept {

@@ -100,7 +100,10 @@ bool return_to_joiner(task_record& task) noexcept {
     if (joiner == nullptr || joiner->wait().task().runtime_id().load(std::memory_order_relaxed) != current.runtime_id)
       return false;
     task.link = nullptr;
-    if (!wakes.claim(*joiner)) return false;
+    if (!wakes.claim(*joiner)) {
+      task.status().fetch_and(~status::joined, std::memory_order_relaxed);  // its joiner may come again
+      return false;
+    }
     // One that has not parked goes on at the mark, and must find the task done.
     if (wakes.empty()) task.status().fetch_or(status::done, std::memory_order_release);
     joiner->mark(lowlevel::waiter::state::completed);
@@ -171,7 +174,7 @@ bool take_job(task_record& job) noexcept {
 
 bool run_specially(task_record& task) noexcept {
   const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
-  if (seen < status::reference) {
+  if (seen == offer_status) {
     accept_offer(task);
     return false;
   }
@@ -234,9 +237,11 @@ bool join_waiter::enlist() noexcept {
   has_other_joiner_ = is_inherited_runtime(task_->runtime_id().load(std::memory_order_relaxed));
   if (has_other_joiner_) return false;
   const lowlevel::spin_guard guard(*task_);
-  has_other_joiner_ = task_->link != nullptr;
-  if (has_other_joiner_ || (task_->status().fetch_or(status::joined, std::memory_order_acquire) & status::done) != 0)
-    return false;
+  // The bit decides between two joiners, since start_in_place() takes no lock.
+  const std::uint32_t seen = task_->status().fetch_or(status::joined, std::memory_order_acquire);
+  if ((seen & status::done) != 0) return false;
+  has_other_joiner_ = (seen & status::joined) != 0;
+  if (has_other_joiner_) return false;
   task_->link = static_cast<waiter*>(this);
   mark(state::listed);
   return true;
@@ -246,6 +251,8 @@ void join_waiter::delist() noexcept {
   const lowlevel::spin_guard guard(*task_);
   if (current() != state::listed) return;
   task_->link = nullptr;
+  // Release: start_in_place() writes `link` once it has the bit.
+  task_->status().fetch_and(~status::joined, std::memory_order_release);
   mark(state::idle);
 }
 

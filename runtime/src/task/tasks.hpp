@@ -1,7 +1,7 @@
 // The life of a task's record: its start, its end, and what hangs on it.
 #pragma once
 
-#include <plait/runtime/lowlevel/children.hpp>
+#include <plait/runtime/detail/fork_join.hpp>
 
 #include "probes/probes.hpp"
 #include "task/current.hpp"
@@ -12,8 +12,12 @@
 
 namespace plait::detail {
 
-class fork_join;
-struct task_locals;
+/// A name that a branch has replaced. The task has it back when it leaves that branch's fork.
+struct hidden_name {
+  std::shared_ptr<const std::string> name;
+  std::uint64_t depth = 0;
+  std::unique_ptr<hidden_name> outer;
+};
 
 /// What most tasks never need, and so is created on demand.
 struct task_extras : lowlevel::frame_allocated {
@@ -22,14 +26,23 @@ struct task_extras : lowlevel::frame_allocated {
   task_locals* locals = nullptr;     // holds a reference
   std::uint64_t named_in_chunk = 0;  // of the flight recorder
 
-  // For a task whose status says `forks`. Its lock guards all but the count.
+  // For a task whose status says `forks`. Its lock guards all but the present depth.
   static constexpr std::uint64_t not_cancelled = UINT64_MAX;
-  std::uint64_t fork_count = 0;
-  std::uint64_t cancelled_from =
-      not_cancelled;  // the number of the outermost fork that is cancelled; zero for the task
+  fork_depths depths;
+  std::unique_ptr<hidden_name> hidden;
+  std::uint64_t cancelled_from = not_cancelled;  // the depth of the outermost cancelled fork; zero for the task
   std::atomic<std::uint64_t> failed_from{not_cancelled};  // the same, if a branch's failure came first
   lowlevel::intrusive_list<fork_join> open_forks;
 };
+
+/// The status of the offer of a `fork_join`. No task that forks is without references, and `sampled` makes a worker
+/// look.
+constexpr std::uint32_t offer_status = status::forks | status::sampled;
+
+/// For what lies among a processor's offers. A root task may, whose `link` is its joiner's to change.
+inline bool is_offer_of(task_record& offer, const void* group) noexcept {
+  return (offer.status().load(std::memory_order_relaxed) & status::root) == 0 && offer.link == group;
+}
 
 /// Creates them if the task has none but shared ones.
 task_extras& own_extras(task_record& task);
@@ -61,6 +74,9 @@ std::shared_ptr<const std::string> own_name(task_record& task) noexcept;
 
 /// The task's name, or its nearest named parent's.
 std::string name_of(task_record& task);
+
+/// For the running task, at the end of its branches of a fork: gives it back the name that it had before them.
+void drop_branch_name(task_record& owner) noexcept;
 
 /// With control characters as `\xNN`.
 std::string escape_controls(std::string_view text);

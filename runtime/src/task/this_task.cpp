@@ -3,6 +3,28 @@
 #include "task/tasks.hpp"
 
 namespace plait {
+namespace detail {
+namespace {
+
+/// `own_name`, as the children in `group` see it: the runners of a fork do not see what its owner's branch has set.
+std::shared_ptr<const std::string> name_for(task_record& task, const lowlevel::children* group) noexcept {
+  const lowlevel::spin_guard guard(task);
+  if (task.extras == nullptr) return nullptr;
+  const task_extras& extras = *task.extras;
+  fork_join* fork = group != nullptr && extras.hidden ? extras.open_forks.front() : nullptr;
+  while (fork != nullptr && &fork->runners() != group) fork = extras.open_forks.after(*fork);
+  if (fork == nullptr || extras.depths.named < fork->depth()) return extras.name;
+  const hidden_name* seen = extras.hidden.get();
+  while (seen->depth >= fork->depth()) seen = seen->outer.get();
+  return seen->name;
+}
+
+bool is_in_branch(task_record& task) noexcept {
+  return (task.status().load(std::memory_order_relaxed) & status::forks) != 0 && task.extras->depths.present != 0;
+}
+
+}  // namespace
+}  // namespace detail
 
 detail::task_extras& detail::own_extras(task_record& task) {
   {
@@ -18,28 +40,44 @@ detail::task_extras& detail::own_extras(task_record& task) {
   return *task.extras;
 }
 
-std::shared_ptr<const std::string> detail::own_name(task_record& task) noexcept {
-  const lowlevel::spin_guard guard(task);
-  return task.extras != nullptr ? task.extras->name : nullptr;
-}
+std::shared_ptr<const std::string> detail::own_name(task_record& task) noexcept { return name_for(task, nullptr); }
 
 std::string detail::name_of(task_record& task) {
+  const lowlevel::children* group = nullptr;
   for (task_record* each = &task; each != nullptr; each = parent_of(*each)) {
-    if (const auto name = own_name(*each)) return *name;
+    if (const auto name = name_for(*each, std::exchange(group, group_of(*each)))) return *name;
   }
   return {};
+}
+
+void detail::drop_branch_name(task_record& owner) noexcept {
+  task_extras& extras = *owner.extras;
+  if (extras.depths.named != extras.depths.present) return;
+  std::unique_ptr<hidden_name> earlier;
+  {
+    const lowlevel::spin_guard guard(owner);
+    earlier = std::move(extras.hidden);
+    extras.hidden = std::move(earlier->outer);
+    extras.name.swap(earlier->name);
+    extras.depths.named = earlier->depth;
+  }
+  if (extras.name) note_name(owner, *extras.name);
 }
 
 [[gnu::noinline]] void this_task::set_name(std::string_view name) {
   detail::task_record* task = detail::current.task;
   if (task == nullptr) detail::throw_misuse("this_task::set_name was called outside a task");
   // The body of a scope or a timeout is the same task to its author.
-  while ((task->traits & detail::traits::body) != 0) task = detail::parent_of(*task);
+  while ((task->traits & detail::traits::body) != 0 && !detail::is_in_branch(*task)) task = detail::parent_of(*task);
   detail::note_name(*task, name);
   auto copy = std::make_shared<const std::string>(name);
   detail::task_extras& extras = own_extras(*task);
+  auto hidden = extras.depths.named < extras.depths.present ? std::make_unique<detail::hidden_name>() : nullptr;
   const lowlevel::spin_guard guard(*task);
   extras.name.swap(copy);
+  if (!hidden) return;
+  *hidden = {std::move(copy), std::exchange(extras.depths.named, extras.depths.present), std::move(extras.hidden)};
+  extras.hidden = std::move(hidden);
 }
 
 [[gnu::noinline]] std::string this_task::name() {

@@ -76,7 +76,7 @@ constexpr std::uint32_t parked = 1U << 1;         // waiting, and in no queue: w
 constexpr std::uint32_t uncancellable = 1U << 2;  // cancellation does not end the present wait
 constexpr std::uint32_t epoch = 1U << 3;          // flips when a wait is claimed, which voids its other tickets
 constexpr std::uint32_t done = 1U << 4;           // dead; the outcome is in the record
-constexpr std::uint32_t joined = 1U << 5;         // somebody has waited for `done`
+constexpr std::uint32_t joined = 1U << 5;         // somebody waits for `done`, or did until that came
 constexpr std::uint32_t taken = 1U << 6;          // a plain job has been claimed, by a worker or by `get()`
 constexpr std::uint32_t stoppable = 1U << 7;      // the extras hold a stop source
 constexpr std::uint32_t root = 1U << 8;           // created by `spawn`, and so cancelled by shutdown
@@ -220,10 +220,12 @@ void call_next(resumption callee) noexcept;
 
 /// Runs the coroutine `callee` for one that is suspending. True if it has returned to `caller`, which is then to go on.
 /// Otherwise the task may already be running elsewhere: touch nothing of it.
+template <bool MayYield = true>
 [[nodiscard, gnu::always_inline]] inline bool call_in_place(thread_context& thread, resumption callee,
                                                             resumption caller) noexcept {
-  if (stack_address() < thread.call_limit || thread.yield_requested.load(std::memory_order_relaxed)) [[unlikely]] {
-    call_next(callee);
+  if (stack_address() < thread.call_limit || (MayYield && thread.yield_requested.load(std::memory_order_relaxed)))
+      [[unlikely]] {
+    MayYield ? call_next(callee) : static_cast<void>(thread.next = callee);
     return false;
   }
   std::coroutine_handle<>::from_address(const_cast<void*>(callee.address())).resume();  // NOLINT(*-const-cast)

@@ -7,6 +7,8 @@
 // Whoever takes the offer instead, because it is idle or because a branch has had to wait, *opens* the fork: it makes a
 // `fork_group`, whose runners are children of the owner and share the remaining branches with it. The owner joins them
 // when it has no branch left to start.
+//
+// The owner yields only before it posts the offer or claims a branch, so a later branch does not pass one that it has.
 #pragma once
 
 #include <plait/runtime/detail/fork.hpp>
@@ -15,7 +17,13 @@ namespace plait::detail {
 
 struct task_locals;
 
-/// Its `task_record` is the offer. That has no references, which tells it from a task; its `link` is the owner.
+/// The forks whose branches a task is in lie one inside another. The outermost has the depth 1.
+struct fork_depths {
+  std::uint64_t present = 0;
+  std::uint64_t named = 0;  // of the fork whose branch gave the task its name
+};
+
+/// Its `task_record` is the offer, whose `link` is the owner.
 class fork_join : public task_record, public lowlevel::list_links, awaiting_step, call {
  public:
   explicit fork_join(spawn_site from) noexcept { site = from.where; }  // NOLINT(*-member-init, *UninitializedObject)
@@ -28,7 +36,9 @@ class fork_join : public task_record, public lowlevel::list_links, awaiting_step
   /// `call`, which returns the branch that returns there.
   template <fork_group::branch_starter Start>
   bool start(std::coroutine_handle<> awaiting, std::size_t count) {
-    must_conclude_ = false;
+    must_conclude_ = count == 0;
+    is_open_ = false;
+    depths_ = nullptr;
     if (count == 0) return false;
     if (!begin(awaiting, count, Start)) [[unlikely]]
       return true;
@@ -37,11 +47,16 @@ class fork_join : public task_record, public lowlevel::list_links, awaiting_step
 
   /// For `await_resume`: throws unless every branch has returned.
   void check() {
-    if (must_conclude_) [[unlikely]]
-      conclude();
+    if (must_conclude_ || depths_->named == depth_) [[unlikely]]
+      return conclude();
+    depths_->present = depth_ - 1;
   }
 
   // For the runtime.
+
+  std::uint64_t depth() const noexcept { return depth_; }
+  /// Only while it is open.
+  lowlevel::children& runners() noexcept { return shared_.group.children(); }
 
   /// For a worker that has taken the offer from a queue: returns the runner that goes on with it, or null.
   task_record* accept() noexcept;
@@ -63,6 +78,9 @@ class fork_join : public task_record, public lowlevel::list_links, awaiting_step
     bool owner_has_left = false;
   };
 
+  /// What `claim` returns once it has put the owner back in a queue.
+  static constexpr std::size_t yielded = SIZE_MAX;
+
   task_record& owner() const noexcept { return *static_cast<task_record*>(link); }
 
   /// Runs the branch `index`, and those that the owner then claims. True if the owner has suspended, after which the
@@ -72,29 +90,35 @@ class fork_join : public task_record, public lowlevel::list_links, awaiting_step
     thread_context& thread = this_thread();
     const resumption here = static_cast<step&>(*this);
     do {
-      if (!call_in_place(thread, start_branch(index, *this), here)) return true;
+      if (!call_in_place<false>(thread, start_branch(index, *this), here)) return true;
       if (error) [[unlikely]]
         break;
       if (!offered_) return false;
       index = claim();
+      if (index == yielded) [[unlikely]]
+        return true;
     } while (index < branches_.count);
     return finish();
   }
 
   /// False if the owner has suspended.
   bool begin(std::coroutine_handle<> awaiting, std::size_t count, fork_group::branch_starter start_branch);
+  void begin_later() noexcept;
   static void resume_owner(step& woken) noexcept;
+  void go_on_from(std::size_t index) noexcept;
   bool start_in_child();
   bool post_offer() noexcept;
+  bool post_and_wake(bool may_pause) noexcept;
   std::size_t claim() noexcept;
   bool finish() noexcept;
   void leave() noexcept;
   void conclude();
 
   branch_source branches_;
-  task_locals* locals_;   // the owner's values when it forked
-  std::uint64_t number_;  // a task numbers its forks, so one that is inside another has the higher
-  bool offered_;          // for the owner: it has not taken its offer back
+  task_locals* locals_;  // the owner's values when it forked
+  fork_depths* depths_;  // the owner's; null unless it runs branches itself
+  std::uint64_t depth_;
+  bool offered_;  // for the owner: it has not taken its offer back
   bool must_conclude_;
   bool is_open_;  // under the owner's lock
   union {

@@ -35,8 +35,7 @@ struct child_record : task_record, lowlevel::list_links {
 /// Null if the task has none.
 inline const binding* binding_of(const task_record& task) noexcept;
 
-/// For a task that is cancelled, and has not ended. Failures in its forks with a higher number than `fork` do not
-/// count.
+/// For a task that is cancelled, and has not ended. Failures in its forks that are deeper than `fork` do not count.
 cancel_cause cause_of_cancellation(task_record& task, std::uint64_t fork = UINT64_MAX - 1) noexcept;
 
 /// Cancels the child, which keeps the cause of its first cancellation. Threads: any that holds a reference.
