@@ -16,6 +16,7 @@ RUNS = {
     "waking_spare": 500, "resume": 500, "detours": 500, "hold_back": 500, "monitor": 500, "claim": 1500, "join": 1000,
     "readiness": 1000, "pins": 1000, "loans": 1000, "adoption": 1000, "bias": 4000, "channel": 3000, "last_value": 3000,
     "scope": 1000, "shield": 1000, "mutex": 1000, "semaphore": 1000, "strand": 1000, "shutdown": 1000,
+    "fork": 1000, "succession": 1000, "joiners": 500,
 }
 # A mutant's search ends at its first failure. This many times the runs are allowed, so that luck plays no part.
 PATIENCE = 100

@@ -113,6 +113,7 @@ void observe_stop(const task_record* /*task*/) noexcept {}
 void observe_syscall(bool /*entering*/) noexcept {}
 void end_sample(task_record& /*task*/) noexcept {}
 void note_interruption() noexcept {}
+void note_name(const task_record& /*task*/, std::string_view /*name*/) noexcept {}
 void note_transfer() noexcept {}
 void note_steal(int /*victim*/, int /*thief*/) noexcept {}
 void note_loss(pid_t /*thread*/, int /*processor*/, bool /*blocked*/) noexcept {}
