@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdlib>
 #include <new>
+#include <plait/runtime/detail/frame_cache.hpp>
 #include <utility>
 
 #include "faults/faults.hpp"
@@ -128,16 +129,31 @@ void operator delete[](void* block, std::size_t) noexcept { deallocate(block); }
 void operator delete(void* block, std::align_val_t) noexcept { deallocate(block); }
 void operator delete(void* block, std::size_t, std::align_val_t) noexcept { deallocate(block); }
 
+namespace {
+
+/// Inline code would take frames from these lists, and put them back, without a call. Only a call gives a list room.
+struct closing_recent_frames {
+  ~closing_recent_frames() {
+    namespace detail = plait::detail;
+    if (size <= detail::largest_block) detail::this_thread().frames[detail::frame_class(size)].room = 0;
+  }
+  std::size_t size;
+};
+
+}  // namespace
+
 #define PLAIT_WRAP_POOL(allocate, release)                             \
   extern "C" void* __real_##allocate(std::size_t size);                \
   extern "C" void __real_##release(void* block, std::size_t size);     \
   extern "C" void* __wrap_##allocate(std::size_t size) {               \
+    const closing_recent_frames afterwards{size};                      \
     return plait::faults::allocate_from_pool(__real_##allocate, size); \
   }                                                                    \
   extern "C" void __wrap_##release(void* block, std::size_t size) {    \
+    const closing_recent_frames afterwards{size};                      \
     --plait::faults::held.pool_blocks;                                 \
     __real_##release(block, size);                                     \
   }
-PLAIT_WRAP_POOL(_ZN5plait6detail14allocate_frameEm, _ZN5plait6detail10free_frameEPvm)
+PLAIT_WRAP_POOL(_ZN5plait6detail20allocate_other_frameEm, _ZN5plait6detail16free_other_frameEPvm)
 PLAIT_WRAP_POOL(_ZN5plait6detail15allocate_recordEm, _ZN5plait6detail11free_recordEPvm)
 // NOLINTEND(readability-identifier-naming, readability-inconsistent-declaration-parameter-name)
