@@ -77,16 +77,18 @@ TEST_CASE("a forked child cannot use an inherited runtime or disturb it") {
     std::optional<runtime> rt(std::in_place, options{.procs = 2});
     std::optional<thread_pool> pool(std::in_place, 2);
     pool->submit([] {}).get();
+    pool->pause();
+    auto queued = pool->submit([] {});
     auto ends = unix_stream::pair();
     std::array<char, 1> room{};
     auto reader = rt->spawn(ends.first.read(room));
     const auto network = static_cast<std::size_t>(wait_reason::network);
     CHECK(eventually([&] { return rt->stats().waiting_tasks[network] == 1; }));
     const pid_t child = fork_child([&] {
-      const std::array<std::function<void()>, 9> uses{
-          [&] { pool->submit([] {}); }, [&] { pool->wait(); },     [&] { rt->spawn([] {}); },
-          [&] { rt->wait_idle(); },     [&] { rt->shutdown(1s); }, [&] { rt->set_procs(1); },
-          [&] { rt->stats(); },         [&] { rt->dump(); },       [&] { reader.get(); }};
+      const std::array<std::function<void()>, 10> uses{
+          [&] { pool->submit([] {}); }, [&] { pool->wait(); },     [&] { rt->spawn([] {}); }, [&] { rt->wait_idle(); },
+          [&] { rt->shutdown(1s); },    [&] { rt->set_procs(1); }, [&] { rt->stats(); },      [&] { rt->dump(); },
+          [&] { reader.get(); },        [&] { queued.get(); }};
       for (const auto& use : uses) expect_contains(ending_of_call(use).what, "belongs to the parent process");
       reader.cancel();
       ends.first.close();

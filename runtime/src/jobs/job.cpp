@@ -1,5 +1,6 @@
 #include "jobs/job.hpp"
 
+#include "jobs/shutdown.hpp"
 #include "task/tasks.hpp"
 
 namespace plait::detail {
@@ -9,6 +10,7 @@ namespace plait::detail {
   entry_->task = &task;
   entry_->pool = &pool;
   entry_->priority = priority;
+  entry_->generation = process_generation();
   inherit_locals(task);
   task.runtime_id().store(0, std::memory_order_relaxed);
   // Release: a walk that sees a root task here must not see the id of the record's last user.

@@ -29,8 +29,9 @@ bool withdraw_job(task_record& job) noexcept {
   return true;
 }
 
-void await_job(task_record& job) noexcept {
+void await_job(task_record& job) {
   if (is_claimed(job)) return;
+  if (entry_of(job).generation != process_generation()) throw_inherited();
   job_entry* const caller = running_job();
   if (caller != nullptr && caller->pool == entry_of(job).pool) caller->pool->lend_slot(*caller, entry_of(job));
 }

@@ -11,9 +11,11 @@ namespace {
 
 using pool_list = lowlevel::intrusive_list<pool_listing>;
 constinit guarded<pool_list> pools;
+constinit std::uint8_t generation = 0;
 
 [[gnu::constructor]] void mend_pools_after_fork() {
   lowlevel::after_fork([] {
+    ++generation;
     const pool_list inherited = std::exchange(*pools.seize(), {});
     for (pool_listing* each = inherited.front(); each != nullptr; each = pool_list::after(*each))
       each->pool->mark_inherited();
@@ -33,6 +35,8 @@ pool_listing* visit_next(const scheduler& target, pool_stage stage) noexcept {
 }
 
 }  // namespace
+
+std::uint8_t process_generation() noexcept { return generation; }
 
 void list_pool(pool_core& pool, const scheduler& target) noexcept {
   pool.listing.pool = &pool;

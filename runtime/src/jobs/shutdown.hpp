@@ -32,6 +32,9 @@ void list_pool(pool_core& pool, const scheduler& target) noexcept;
 /// Waits for whoever is telling the pool of a shutdown.
 void unlist_pool(pool_core& pool) noexcept;
 
+/// Differs between a process and the child that it forks.
+std::uint8_t process_generation() noexcept;
+
 /// Brings every pool of `target` to at least `stage`. Call it before waiting for the root tasks.
 void advance_pools(const scheduler& target, pool_stage stage) noexcept;
 

@@ -51,7 +51,7 @@ void dispose(task_record& task, std::uint32_t last_status) noexcept {
 /// Leaves the outcome in the record.
 class end_operation : public lowlevel::operation<end_operation, join_waiter> {
  public:
-  explicit end_operation(task_record& task) noexcept { begin_join(task); }
+  explicit end_operation(task_record& task) { begin_join(task); }
   void take() const { refuse_second_joiner(); }
 };
 

@@ -47,7 +47,7 @@ class join_waiter : public lowlevel::waiter {
 
  protected:
   /// Says which task to wait for. If that is an unstarted job of the caller's own pool, it starts now.
-  void begin_join(task_record& task) noexcept {
+  void begin_join(task_record& task) {
     task_ = &task;
     if (task.kind->pool != nullptr) [[unlikely]]
       task.kind->pool->await(task);

@@ -114,7 +114,7 @@ constexpr std::uint8_t unwinding = 1U << 7;         // a coroutine has failed, a
 /// How a job of a `thread_pool` calls on its pool.
 struct job_hooks {
   bool (*withdraw)(task_record&) noexcept;  // drops it from the queue; false if it has left that already
-  void (*await)(task_record&) noexcept;     // the running task is about to wait for it
+  void (*await)(task_record&);              // the running task is about to wait for it
   void (*finish)(task_record&) noexcept;    // in place of `announce_end`
 };
 

@@ -15,7 +15,8 @@ struct alignas(task_record) job_entry : lowlevel::list_links {
   job_entry* wanted_by = nullptr;  // a job that waits for this one, and whose slot is lent to another
   int priority = 0;
   std::uint16_t slot = 0;
-  bool shares_slot = false;  // it has lent its slot, or borrowed it
+  std::uint8_t generation = 0;  // of the process that submitted it
+  bool shares_slot = false;     // it has lent its slot, or borrowed it
 };
 
 extern const job_hooks pool_hooks;
