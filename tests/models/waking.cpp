@@ -53,10 +53,11 @@ const definition backoff("backoff", [] {
   latch child_ran;
   const runtime world(2);
   world.spawn([&]() -> plait::task<> {
-    if (choose(2) == 0)
+    if (choose(4) != 0)
       plait::spawn([]() -> plait::task<> { co_await plait::sleep(std::chrono::microseconds(between(20, 200))); });
     for (int left = between(1, 4); left > 0; --left) {
-      co_await plait::spawn([] {});
+      plait::spawn([] {});
+      co_await plait::yield();
       dawdle();
     }
     plait::spawn([&] { child_ran.count_down(); });

@@ -231,9 +231,11 @@ TEST_CASE("a task deep in a chain of joins spawns in order once it has waited") 
       spawn([&] { request.set(); });
       co_await request.wait();
       int started = 0;
-      spawn(note_start(0, started));
-      spawn(note_start(1, started));
-      while (started < 2) co_await yield();
+      auto first = spawn(note_start(0, started));
+      auto second = spawn(note_start(1, started));
+      co_await yield();
+      co_await first;
+      co_await second;
     };
     co_await spawn([&]() -> task<> { co_await spawn(serve); });
   });
