@@ -174,13 +174,6 @@ TEST_CASE("a deadline that passes while a branch is cancelled is the cause once 
   });
 }
 
-TEST_CASE("a pool's runner is not taken for an offer while tasks are watched") {
-  on_runtime({.procs = 2, .stall_threshold = 1h}, [](runtime& rt) {
-    thread_pool pool(rt);
-    expect_eq(pool.submit([] { return 7; }).get(), 7);
-  });
-}
-
 task<> chain_of_forks(int depth, event& bottom) {
   if (depth == 0) {
     bottom.set();

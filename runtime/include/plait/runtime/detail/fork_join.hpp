@@ -122,8 +122,7 @@ class fork_join : public task_record, public lowlevel::list_links, awaiting_step
   bool must_conclude_;
   bool is_open_;  // under the owner's lock
   union {
-    shared_part shared_;  // NOLINT(readability-identifier-naming): it is private  //
-                          // NOLINT(readability-identifier-naming): private, as the union is
+    shared_part shared_;  // NOLINT(readability-identifier-naming): private, as the union is
   };
 };
 
