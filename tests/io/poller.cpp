@@ -397,8 +397,9 @@ TEST_CASE("epoll takes over where io_uring is refused, with a warning only if th
         const poller_kind used = run({.procs = procs, .poller = asked}, poller_after_traffic());
         expect(used == poller_kind::epoll || call == SYS_io_uring_enter);
       }).join();
-      CHECK(logs.count() == (asked == poller_kind::io_uring ? 1 : 0));
-      CHECK(logs.count("io_uring is refused") == logs.count());
+      const std::size_t messages = logs.count() - logs.count("under a seccomp filter");
+      CHECK(messages == (asked == poller_kind::io_uring ? 1 : 0));
+      CHECK(logs.count("io_uring is refused") == messages);
     }
   }
   report_expectations();

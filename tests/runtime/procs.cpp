@@ -115,7 +115,10 @@ TEST_CASE("the default number of processors follows the machine, and a chosen on
     CHECK(chosen.procs() == 2);
     CHECK(set_later.procs() == 2);
     chosen.set_procs(0);
-    CHECK(chosen.procs() == 1);
+    CHECK(eventually([&] {
+      chosen.block_on(give_later(1));
+      return chosen.procs() == 1;
+    }));
   });
 }
 

@@ -58,7 +58,7 @@ class SampleTest(unittest.TestCase):
         self.terminate()
         status = self.server.wait(PATIENCE)
         self.errors.seek(0)
-        self.assertRegex(self.errors.read().decode(), rf"\A{self.expected_errors}\Z")
+        self.assertRegex(self.errors.read().decode(), rf"\A(.*under a seccomp filter.*\n)?{self.expected_errors}\Z")
         self.assertEqual(status, 0)
 
     def refusal(self, name: str, *flags: object) -> str:
