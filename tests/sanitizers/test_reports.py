@@ -31,7 +31,8 @@ class ReportTest(unittest.TestCase):
             for procs in (1, 2, 8):
                 with self.subTest(scene, procs=procs):
                     done = run(scene, procs)
-                    self.assertEqual((done.returncode, done.stderr), (0, ""))
+                    complaints = [line for line in done.stderr.splitlines() if "under a seccomp filter" not in line]
+                    self.assertEqual((done.returncode, complaints), (0, []))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pathlib import Path
 
 SUBJECT, DIAGNOSE, TOOL = (os.environ[name] for name in ("SUBJECT", "DIAGNOSE", "TOOL"))
 PATIENCE = 100
+SECCOMP_NOTICE = "under a seccomp filter"  # Every runtime in a container logs it.
 # Of `diagnose --slow-ms 30` on an idle machine, in format 1, which must always open.
 RECORDED = Path(__file__).with_name("diagnose.trace")
 ODD_NAMES = ["</script><img src=x onerror=\"document.title='broken'\"><!--",
@@ -57,7 +58,7 @@ class ProgramTest(unittest.TestCase):
     def output(self, *command: object, **variables: object) -> str:
         """Of a program that must succeed, and complain of nothing."""
         done = run(*command, **variables)
-        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        self.assertEqual((done.returncode, re.sub(f".*{SECCOMP_NOTICE}.*\n", "", done.stderr)), (0, ""))
         return done.stdout
 
     def record(self, *command: object, **variables: object) -> None:

@@ -4,7 +4,7 @@ import signal
 import time
 import unittest
 
-from programs import PATIENCE, SUBJECT, TOOL, ProgramTest, read_paragraph, run, start
+from programs import PATIENCE, SECCOMP_NOTICE, SUBJECT, TOOL, ProgramTest, read_paragraph, run, start
 
 
 class ProcessTest(ProgramTest):
@@ -65,7 +65,7 @@ class ProcessTest(ProgramTest):
             read_paragraph(process)
             process.send_signal(signal.SIGQUIT)
             assert process.stderr
-            self.assertIn("task dump: 8 tasks in all", process.stderr.readline())
+            self.assertIn("task dump: 8 tasks in all", next(line for line in process.stderr if SECCOMP_NOTICE not in line))
             self.assertEqual(self.tables()[0]["idler"]["count"], 3)
             process.communicate("\n", PATIENCE)
 
