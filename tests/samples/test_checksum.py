@@ -34,7 +34,7 @@ class Checksum(unittest.TestCase):
         paths = ["missing", "here", "-"]
         ours = self.call(SAMPLES / "checksum", "--quiet", *paths, feed=b"fed")
         self.assertEqual(ours.stdout, self.call("sha256sum", *paths, feed=b"fed").stdout)
-        self.assertEqual(ours.stderr.splitlines(keepends=True)[-1], b"checksum: open missing: No such file or directory\n")
+        self.assertEqual(ours.stderr.splitlines()[-1], b"checksum: open missing: No such file or directory")
         self.assertEqual(ours.returncode, 1)
 
 

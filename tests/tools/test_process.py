@@ -65,7 +65,8 @@ class ProcessTest(ProgramTest):
             read_paragraph(process)
             process.send_signal(signal.SIGQUIT)
             assert process.stderr
-            self.assertIn("task dump: 8 tasks in all", next(line for line in process.stderr if SECCOMP_NOTICE not in line))
+            heading = next(line for line in process.stderr if SECCOMP_NOTICE not in line)
+            self.assertIn("task dump: 8 tasks in all", heading)
             self.assertEqual(self.tables()[0]["idler"]["count"], 3)
             process.communicate("\n", PATIENCE)
 
