@@ -63,10 +63,10 @@ class resolver_threads {
  public:
   /// It is never destroyed: its threads may outlast `main`.
   static resolver_threads& instance() {
-    static resolver_threads* const only = [] {  // NOLINT(*-non-const-global-variables)
-      auto* const made = new resolver_threads;  // NOLINT(*-owning-memory)
+    static resolver_threads* only = [] {                 // NOLINT(*-non-const-global-variables)
+      auto* const made = new resolver_threads(nullptr);  // NOLINT(*-owning-memory)
       // The child of a fork has none of the threads, and the queue is its parent's.
-      lowlevel::after_fork([] { std::construct_at(&instance()); });
+      lowlevel::after_fork([] { only = new resolver_threads(only); });  // NOLINT(*-owning-memory, *-exception-at-new)
       return made;
     }();
     return *only;
@@ -94,6 +94,8 @@ class resolver_threads {
  private:
   static constexpr std::size_t most_threads = 64;
 
+  explicit resolver_threads(const resolver_threads* parents) : parents_(parents) {}
+
   /// After a thread has been refused: the newest query waits for another, or fails if there is none.
   io_status do_without(io_status refusal) noexcept {
     if (threads_ != 0) return {};
@@ -120,6 +122,7 @@ class resolver_threads {
     return nullptr;
   }
 
+  [[maybe_unused]] const resolver_threads* parents_;  // kept where a leak checker finds it
   std::mutex mutex_;
   std::deque<std::weak_ptr<lookup>> queue_;  // one that nobody waits for any more is skipped
   std::size_t sweep_at_ = most_threads;
