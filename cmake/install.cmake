@@ -7,10 +7,10 @@ set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/plait")
 # plait::tls is exported apart, so that the rest can be used where there is no OpenSSL.
 get_property(libraries GLOBAL PROPERTY PLAIT_LIBRARIES)
 list(REMOVE_ITEM libraries plait_tls)
-install(TARGETS plait ${libraries} EXPORT plait-targets FILE_SET HEADERS)
+install(TARGETS plait ${libraries} EXPORT plait-targets FILE_SET HEADERS FILE_SET senders)
 install(EXPORT plait-targets NAMESPACE plait:: DESTINATION "${package_folder}")
 if(TARGET plait_tls)
-  install(TARGETS plait_tls EXPORT plait-tls-targets FILE_SET HEADERS)
+  install(TARGETS plait_tls EXPORT plait-tls-targets FILE_SET HEADERS FILE_SET senders)
   install(EXPORT plait-tls-targets NAMESPACE plait:: DESTINATION "${package_folder}")
 endif()
 

@@ -11,8 +11,8 @@ class asio_context;
 namespace asio_detail {
 
 // context.hpp defines these.
-inline io_detail::handler_pool& pool_of(asio_context& context) noexcept;
-inline void on_first_work(asio_context& context) noexcept;
+io_detail::handler_pool& pool_of(asio_context& context) noexcept;
+void on_first_work(asio_context& context) noexcept;
 
 inline asio_context& context_of(const io_detail::handler_pool& pool) noexcept {
   return *static_cast<asio_context*>(pool.context());
