@@ -41,6 +41,11 @@ decltype(auto) as_operand(A&& returned) {
   }
 }
 
+#ifndef __clang__
+// GCC 13 warns of the frame's fields if `F` refers to a lambda in an unnamed namespace.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wsubobject-linkage"
+#endif
 /// The coroutine keeps `f` for as long as the task that `f` returns, which may refer to its captures.
 template <class F, class... Args>
 task<call_result<F&, Args...>> call_in_task(F f, Args... args) {
@@ -55,6 +60,9 @@ task<call_result<F&, Args...>> call_in_task(F f, Args... args) {
     co_return f(std::forward<Args>(args)...);
   }
 }
+#ifndef __clang__
+#pragma GCC diagnostic pop
+#endif
 
 }  // namespace detail
 
