@@ -5,6 +5,8 @@
 
 #include <openssl/x509v3.h>
 
+#include <algorithm>
+
 namespace plait {
 namespace io_detail {
 namespace {
@@ -72,6 +74,14 @@ std::vector<unsigned char> encode_protocols(const std::vector<std::string>& prot
   return encoded;
 }
 
+/// Where a client's `SSL` holds the name under which its sessions are kept.
+int server_name_slot() {
+  static const int slot = SSL_get_ex_new_index(
+      0, nullptr, nullptr, nullptr,
+      [](void*, void* name, CRYPTO_EX_DATA*, int, long, void*) { delete static_cast<std::string*>(name); });
+  return slot;
+}
+
 }  // namespace
 
 tls_context::tls_context(const tls_client_options& settings)
@@ -88,6 +98,37 @@ tls_context::tls_context(const tls_client_options& settings)
     load_identity(context, settings.identity);
   if (SSL_CTX_set_alpn_protos(context, protocols_.data(), static_cast<unsigned>(protocols_.size())) != 0)
     throw std::bad_alloc();
+  SSL_CTX_set_app_data(context, this);
+  SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_CLIENT | SSL_SESS_CACHE_NO_INTERNAL);
+  SSL_CTX_sess_set_new_cb(context, &save_session);
+}
+
+// Each connection has its own copy of a session, since OpenSSL spoils the one of a connection that ends abruptly.
+
+void tls_context::resume(SSL* ssl, const std::string& server) const {
+  auto name = std::make_unique<std::string>(server);
+  if (SSL_set_ex_data(ssl, server_name_slot(), name.get()) != 1) throw std::bad_alloc();
+  static_cast<void>(name.release());  // NOLINT(bugprone-unused-return-value): `ssl` owns it now
+  const std::lock_guard guard(mutex_);
+  const auto saved = std::ranges::find(sessions_, server, &saved_session::first);
+  if (saved == sessions_.end()) return;
+  const saved_session::second_type copy(SSL_SESSION_dup(saved->second.get()), SSL_SESSION_free);
+  SSL_set_session(ssl, copy.get());
+}
+
+int tls_context::save_session(SSL* ssl, SSL_SESSION* session) noexcept {
+  constexpr std::size_t most_servers = 256;
+  const auto& self = *static_cast<const tls_context*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl)));
+  const auto& server = *static_cast<const std::string*>(SSL_get_ex_data(ssl, server_name_slot()));
+  saved_session::second_type copy(SSL_SESSION_dup(session), SSL_SESSION_free);
+  const std::lock_guard guard(self.mutex_);
+  self.sessions_.remove_if([&](const saved_session& each) { return each.first == server; });
+  if (self.sessions_.size() == most_servers) self.sessions_.pop_back();
+  try {
+    if (copy) self.sessions_.emplace_front(server, std::move(copy));
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): the next handshake is a full one
+  }
+  return 0;
 }
 
 tls_context::tls_context(const tls_server_options& settings)

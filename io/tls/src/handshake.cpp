@@ -63,6 +63,9 @@ lowlevel::fallible<tls_stream> tls_handshake(std::shared_ptr<const tls_context> 
   } else if (!expect_host(stream.native_handle(), certified_form(*host))) {
     forget_openssl_errors();
     co_return std::system_error(tls_errc::bad_configuration, "TLS needs a host to verify, not \"" + *host + '"');
+  } else {
+    // A session stands in for the certificate, so it is good only for the host that was verified.
+    context->resume(stream.native_handle(), certified_form(*host) + ' ' + stream.name());
   }
   const handshake_steps steps{session.get()};
   const result<> shaken = co_await as_result(timeout(context->handshake_timeout(), layer_operation(steps)));

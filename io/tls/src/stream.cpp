@@ -45,6 +45,10 @@ std::string tls_stream::version() const {
   return ask_session(core(), [](const SSL* ssl) { return std::string(SSL_get_version(ssl)); });
 }
 
+bool tls_stream::is_resumed() const {
+  return ask_session(core(), [](const SSL* ssl) { return SSL_session_reused(ssl) == 1; });
+}
+
 ssl_st* tls_stream::native_handle() const {
   return ask_session(core(), [](SSL* ssl) { return ssl; });
 }

@@ -26,6 +26,8 @@ class tls_stream : public layered_stream {
   std::string peer_subject() const;
   /// "TLSv1.2" or "TLSv1.3".
   std::string version() const;
+  /// Whether the handshake resumed an earlier session.
+  bool is_resumed() const;
 
   /// OpenSSL's `SSL*`, for asking it other things while no operation is pending.
   ssl_st* native_handle() const;
