@@ -14,6 +14,7 @@ option(PLAIT_BUILD_BENCHMARKS "Build the benchmarks (needs Google Benchmark and 
 option(PLAIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_TLS "Build plait::tls if OpenSSL is found" ${PROJECT_IS_TOP_LEVEL})
 set(PLAIT_STDEXEC_DIR "" CACHE PATH "A copy of NVIDIA's stdexec, against which to test <plait/execution.hpp>")
+option(PLAIT_HTTP "Build plait::http if plait::tls, Boost, nghttp2, uriparser and zlib are found" ${PLAIT_TLS})
 option(PLAIT_PRECOMPILE_HEADERS "Precompile the standard headers, which speeds up a whole build" OFF)
 
 include(GNUInstallDirs)

@@ -4,15 +4,17 @@ include(CMakePackageConfigHelpers)
 
 set(package_folder "${CMAKE_INSTALL_LIBDIR}/cmake/plait")
 
-# plait::tls is exported apart, so that the rest can be used where there is no OpenSSL.
+# plait::tls and plait::http are exported apart, so that the rest can be used without their dependencies.
 get_property(libraries GLOBAL PROPERTY PLAIT_LIBRARIES)
-list(REMOVE_ITEM libraries plait_tls)
+list(REMOVE_ITEM libraries plait_tls plait_http)
 install(TARGETS plait ${libraries} EXPORT plait-targets FILE_SET HEADERS FILE_SET senders)
 install(EXPORT plait-targets NAMESPACE plait:: DESTINATION "${package_folder}")
-if(TARGET plait_tls)
-  install(TARGETS plait_tls EXPORT plait-tls-targets FILE_SET HEADERS FILE_SET senders)
-  install(EXPORT plait-tls-targets NAMESPACE plait:: DESTINATION "${package_folder}")
-endif()
+foreach(optional tls http)
+  if(TARGET plait_${optional})
+    install(TARGETS plait_${optional} EXPORT plait-${optional}-targets FILE_SET HEADERS FILE_SET senders)
+    install(EXPORT plait-${optional}-targets NAMESPACE plait:: DESTINATION "${package_folder}")
+  endif()
+endforeach()
 
 configure_package_config_file(cmake/plait-config.cmake.in plait-config.cmake INSTALL_DESTINATION "${package_folder}")
 write_basic_package_version_file(plait-config-version.cmake COMPATIBILITY SameMinorVersion)
@@ -21,6 +23,8 @@ install(FILES
   "${PROJECT_BINARY_DIR}/plait-config-version.cmake"
   cmake/check_compiler.cmake
   cmake/FindLiburing.cmake
+  cmake/FindNghttp2.cmake
+  cmake/FindUriparser.cmake
   DESTINATION "${package_folder}")
 
 # plait_install_pkg_config(NAME LIBRARIES target... [PUBLIC module...] PRIVATE module...)
@@ -55,6 +59,9 @@ plait_install_pkg_config(plait-asio LIBRARIES plait_asio PUBLIC plait)
 if(TARGET plait_tls)
   plait_install_pkg_config(plait-tls LIBRARIES plait_tls PUBLIC plait PRIVATE openssl)
 endif()
+if(TARGET plait_http)
+  plait_install_pkg_config(plait-http LIBRARIES plait_http PUBLIC plait-tls PRIVATE plait-asio libnghttp2 liburiparser zlib)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_GENERATOR DEB)
@@ -64,8 +71,8 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
   set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Headers and libraries, with a CMake package and pkg-config files.")
   set(CPACK_DEBIAN_PACKAGE_DEPENDS "libspdlog-dev, liburing-dev (>= 2.3)")
-  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-19 | g++-14 | g++-13")
-  set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libssl-dev, libasio-dev")
+  set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "clang-19 | g++-14 | g++-13, libssl-dev, libnghttp2-dev, liburiparser-dev, zlib1g-dev")
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS libasio-dev)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ${BUILD_SHARED_LIBS})
   include(CPack)
 endif()

@@ -1,9 +1,10 @@
 # Each NAME.cpp or NAME/ is one program: the target sample_NAME, built as samples/NAME. support/ is linked into all.
 
-find_package(Beast)
 find_package(CLI11 REQUIRED)
 find_package(OpenSSL 3)
+find_package(PostgreSQL)
 find_package(SQLite3)
+find_package(nlohmann_json)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
 add_library(samples_support STATIC ${support_sources})
@@ -14,9 +15,8 @@ set_source_files_properties(support/command_line.cpp PROPERTIES COMPILE_OPTIONS 
 
 plait_program_needs(checksum OpenSSL::Crypto)
 plait_program_needs(database SQLite::SQLite3)
-plait_program_needs(http plait::tls Beast::Beast)
-plait_program_needs(websocket plait::asio Beast::Beast)
+plait_program_needs(fetch plait::http)
+plait_program_needs(http plait::http)
+plait_program_needs(service plait::http PostgreSQL::PostgreSQL nlohmann_json::nlohmann_json)
+plait_program_needs(websocket plait::http)
 plait_add_programs(samples PREFIX sample_ LINK samples_support)
-if(PLAIT_SANITIZE AND TARGET sample_websocket) # Instrumented, Beast takes longer to optimise than the whole runtime.
-  target_compile_options(sample_websocket PRIVATE -O0)
-endif()

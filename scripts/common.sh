@@ -57,12 +57,17 @@ require_build_tools() {
   # Debian's versions of Boost exclude each other, so one that is already there stays.
   [[ -e /usr/include/boost/version.hpp ]] || set -- libboost1.81-dev "$@"
   require cmake ninja-build make clang-19 python3 liburing-dev libspdlog-dev libssl-dev \
+    libnghttp2-dev liburiparser-dev zlib1g-dev libpq-dev \
     catch2 libcli11-dev nlohmann-json3-dev libsqlite3-dev libasio-dev libbenchmark-dev relacy-dev "$@"
 }
 
-# Also the clients that the tests point at the samples.
+# Also the clients that the tests point at the samples, and the servers that they start.
 require_test_tools() {
-  require_build_tools chromium curl fonts-dejavu-core gdb openssl python3-websocket redis-tools wrk
+  require_build_tools chromium curl fonts-dejavu-core gdb openssl python3-websocket redis-tools wrk \
+    apache2-utils nghttp2-client postgresql-15
+  have node || require nodejs
+  have go || require golang-go
+  require_nginx
   require_promtool
 }
 
@@ -74,6 +79,9 @@ require_promtool() {
   unpack "$root/build/promtool" prometheus
   ln -sf usr/bin/promtool "$root/build/promtool/promtool"
 }
+
+# Likewise, and that one on port 80.
+require_nginx() { have nginx || ! is_debian_12 || unpack "$root/build/nginx" nginx; }
 
 # conda_environment FOLDER PACKAGE...: makes it from conda-forge, unless it was already made from the same list.
 conda_environment() {

@@ -1,6 +1,6 @@
 """Checks that each part of plait depends only on the parts below it, and that no source file is too long.
 
-- A folder of runtime/src or io/src includes only itself and the folders before it in FOLDERS.
+- A folder of runtime/src, io/src or io/http/src includes only itself and the folders before it in FOLDERS.
 - A library includes only the libraries that LIBRARIES lists for it, and none of another's private headers.
 - Outside the runtime, the libraries and the samples use no name from the runtime's namespace `detail`.
 """
@@ -15,6 +15,7 @@ FOLDERS = {
     "runtime/src": ["os", "config", "memory", "probes", "task", "policy", "queue", "reactor", "processor", "simulation",
                     "scheduler", "structured", "jobs", "threads", "monitor", "diagnostics", "core"],
     "io/src": ["syscall", "address", "descriptor", "closing", "streams", "sockets", "files", "processes", "server"],
+    "io/http/src": ["message", "wire", "http1", "http2", "server", "client"],
 }
 
 # By folder, an inner one before its parent: the library's name in <plait/NAME...>, and the libraries that it may use.
@@ -22,12 +23,13 @@ LIBRARIES = {
     "runtime": ("runtime", {"testing", "version"}),
     "sync": ("sync", {"runtime"}),
     "io/tls": ("tls", {"runtime", "io"}),
+    "io/http": ("http", {"runtime", "sync", "io", "tls", "asio"}),
     "io/asio": ("asio", {"runtime", "io"}),
     "io": ("io", {"runtime"}),
-    "samples": ("samples", {"runtime", "sync", "io", "tls", "asio", "version"}),
+    "samples": ("samples", {"runtime", "sync", "io", "tls", "asio", "http", "version"}),
 }
-# TLS and the Asio bridge are parts of io that are built apart, so they share its `detail` headers.
-SHARES_DETAIL = {("tls", "io"), ("asio", "io")}
+# TLS, HTTP and the Asio bridge are parts of io that are built apart, so they share its `detail` headers.
+SHARES_DETAIL = {("tls", "io"), ("asio", "io"), ("http", "io")}
 
 MOST_LINES = 450
 

@@ -30,12 +30,16 @@ endif()
 
 plait_program_needs(asio plait::asio Asio::Asio)
 plait_program_needs(execution Stdexec::Stdexec)
+plait_program_needs(http plait::http ZLIB::ZLIB)
+plait_program_needs(soak plait::http)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
 plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT faults fuzz models packaging refusals sanitizers tools)
 
 # Never built here: this only puts the packaging tests' sources where clang-tidy finds them.
-add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.cpp packaging/consumer/secure.cpp)
-target_link_libraries(packaging_sources PRIVATE plait::plait $<TARGET_NAME_IF_EXISTS:plait::tls>)
+add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.cpp packaging/consumer/secure.cpp
+  packaging/consumer/web.cpp)
+target_link_libraries(packaging_sources PRIVATE plait::plait $<TARGET_NAME_IF_EXISTS:plait::tls>
+  $<TARGET_NAME_IF_EXISTS:plait::http>)
 
 foreach(suite IN LISTS suites)
   # A test can name a private header from the root: "runtime/src/queue/run_queue.hpp". Those name each other from src.
@@ -47,11 +51,18 @@ foreach(suite IN LISTS suites)
 endforeach()
 
 # A short soak in each preset; scripts/soak makes long ones.
-set_tests_properties(soak PROPERTIES ENVIRONMENT "PLAIT_SOAK_SECONDS=4;PLAIT_SOAK_PAUSES=1")
+if(TARGET test_soak)
+  set_tests_properties(soak PROPERTIES ENVIRONMENT "PLAIT_SOAK_SECONDS=4;PLAIT_SOAK_PAUSES=1")
+endif()
 
 if(TARGET test_streams)
   add_dependencies(test_streams test_certificates)
   set_source_files_properties(streams/kinds.cpp PROPERTIES COMPILE_DEFINITIONS "PLAIT_CERTIFICATES=\"${certificates}\"")
+endif()
+
+if(TARGET test_http)
+  add_dependencies(test_http test_certificates)
+  set_source_files_properties(http/fixtures.cpp PROPERTIES COMPILE_DEFINITIONS "PLAIT_CERTIFICATES=\"${certificates}\"")
 endif()
 
 add_subdirectory(docs)

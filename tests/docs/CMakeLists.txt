@@ -1,6 +1,6 @@
 # The test `docs` compiles every C++ block of README.md and docs/: see extract.py.
 
-if(PLAIT_SANITIZE OR NOT TARGET plait::tls) # Nothing is run, so a sanitizer would have nothing to find.
+if(PLAIT_SANITIZE OR NOT TARGET plait::http) # Nothing is run, so a sanitizer would have nothing to find.
   return()
 endif()
 
@@ -15,7 +15,7 @@ add_custom_command(OUTPUT blocks.cpp DEPENDS extract.py ${pages} ${givens}
   COMMAND Python3::Interpreter "${CMAKE_CURRENT_SOURCE_DIR}/extract.py" blocks.cpp ${pages} VERBATIM)
 
 add_library(docs_blocks OBJECT EXCLUDE_FROM_ALL blocks.cpp)
-target_link_libraries(docs_blocks PRIVATE plait::plait plait::tls ${plait_spdlog}
+target_link_libraries(docs_blocks PRIVATE plait::plait plait::http ${plait_spdlog}
   $<TARGET_NAME_IF_EXISTS:plait::asio> $<TARGET_NAME_IF_EXISTS:Asio::Asio> $<TARGET_NAME_IF_EXISTS:Stdexec::Stdexec>)
 # An example names a result to show what it is, and may never use it.
 target_compile_options(docs_blocks PRIVATE -Wno-unused-variable -Wno-unused-but-set-variable -Wno-unused-function

@@ -1,5 +1,5 @@
 # The sweep of injected faults, and the check that it leaves out no import.
-if(NOT TARGET plait::tls)
+if(NOT TARGET plait::http)
   return()
 endif()
 
@@ -9,7 +9,7 @@ add_dependencies(test_faults test_certificates)
 set_target_properties(test_faults PROPERTIES OUTPUT_NAME sweep)
 target_include_directories(test_faults PRIVATE ..)
 target_compile_definitions(test_faults PRIVATE "PLAIT_CERTIFICATES=\"${certificates}\"")
-target_link_libraries(test_faults PRIVATE plait::plait plait::tls)
+target_link_libraries(test_faults PRIVATE plait::plait plait::http)
 
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS calls.cpp injector.cpp)
 file(STRINGS calls.cpp lines REGEX "^PLAIT_WRAP")

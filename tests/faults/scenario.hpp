@@ -24,6 +24,7 @@ struct scenario {
 
 std::span<const scenario> runtime_scenarios();
 std::span<const scenario> io_scenarios();
+std::span<const scenario> http_scenarios();
 
 /// Fails the trial unless `holds`, whatever has been injected. Threads: any. It does not allocate.
 void require(bool holds, std::source_location site = std::source_location::current()) noexcept;

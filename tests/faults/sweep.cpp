@@ -227,7 +227,7 @@ bool system_rules_out(std::string_view call) {
 
 int sweep_all(std::string_view only_scenario, std::string_view only_call) {
   std::vector<std::pair<std::string_view, sweep>> sweeps;
-  for (const std::span<const scenario> group : {runtime_scenarios(), io_scenarios()}) {
+  for (const std::span<const scenario> group : {runtime_scenarios(), io_scenarios(), http_scenarios()}) {
     for (const scenario& each : group) {
       if (only_scenario.empty() || each.name == only_scenario)
         sweeps.emplace_back(each.name, each).second.start(only_call);

@@ -1,5 +1,5 @@
 # test_fuzz replays the seeds. Under a sanitizer there is also plait-fuzz, which scripts/fuzz builds and runs.
-if(NOT TARGET plait-trace OR NOT TARGET sample_kv)
+if(NOT TARGET plait-trace OR NOT TARGET sample_kv OR NOT TARGET plait::http)
   return()
 endif()
 
@@ -8,8 +8,8 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(fuzz_common INTERFACE)
 target_include_directories(fuzz_common INTERFACE .. "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/src"
-  "${PROJECT_SOURCE_DIR}/io/src" "${PROJECT_SOURCE_DIR}/samples" "${PROJECT_BINARY_DIR}/tools")
-target_link_libraries(fuzz_common INTERFACE plait::plait nlohmann_json::nlohmann_json ${plait_spdlog})
+  "${PROJECT_SOURCE_DIR}/io/src" "${PROJECT_SOURCE_DIR}/io/http/src" "${PROJECT_SOURCE_DIR}/samples" "${PROJECT_BINARY_DIR}/tools")
+target_link_libraries(fuzz_common INTERFACE plait::plait plait::http Beast::Beast nlohmann_json::nlohmann_json ${plait_spdlog})
 target_link_options(fuzz_common INTERFACE LINKER:--wrap=fopen,--wrap=if_nametoindex,--wrap=if_indextoname)
 
 add_executable(test_fuzz ${sources}
@@ -23,6 +23,7 @@ add_test(NAME fuzz COMMAND test_fuzz)
 if(PLAIT_SANITIZE)
   # The parsers are compiled again, for coverage, and take the place of those in the libraries.
   set(parsers io/src/address/address runtime/src/config/settings runtime/src/config/sizing samples/kv/protocol samples/kv/session
+    io/http/src/http1/parser io/http/src/message/fields io/http/src/message/text io/http/src/server/router
     tools/trace/accounts tools/trace/recording tools/trace/replay tools/trace/reports)
   list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(plait-fuzz EXCLUDE_FROM_ALL ${sources} ${parsers})

@@ -11,9 +11,9 @@
 namespace plait::fuzz {
 namespace {
 
-const std::map<std::string_view, void (*)(std::string_view)> targets{{"addresses", addresses}, {"cgroups", cgroups},
-                                                                     {"settings", settings},   {"traces", traces},
-                                                                     {"events", events},       {"kv", kv_protocol}};
+const std::map<std::string_view, void (*)(std::string_view)> targets{
+    {"addresses", addresses}, {"cgroups", cgroups}, {"settings", settings}, {"traces", traces},
+    {"events", events},       {"kv", kv_protocol},  {"framing", framing},   {"routes", routes}};
 
 }  // namespace
 

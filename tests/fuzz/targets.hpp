@@ -14,6 +14,8 @@ void cgroups(std::string_view input);
 void settings(std::string_view input);
 void traces(std::string_view input);
 void events(std::string_view input);
+void framing(std::string_view input);
+void routes(std::string_view input);
 void kv_protocol(std::string_view input);
 
 void require(bool holds, std::source_location site = std::source_location::current());

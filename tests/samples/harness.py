@@ -17,9 +17,9 @@ CERTIFICATES = Path(os.environ["CERTIFICATES"])
 PATIENCE = 30
 
 
-def run(*command: object, feed: bytes = b"") -> str:
+def run(*command: object, feed: bytes = b"", patience: int = PATIENCE) -> str:
     """What a client prints. It must succeed."""
-    done = subprocess.run([str(word) for word in command], input=feed, capture_output=True, timeout=PATIENCE)
+    done = subprocess.run([str(word) for word in command], input=feed, capture_output=True, timeout=patience)
     assert done.returncode == 0, f"{command} gave {done.returncode}: {done.stderr!r}"
     return done.stdout.decode("latin-1")
 

@@ -9,12 +9,33 @@ import time
 import unittest
 from pathlib import Path
 
-from harness import CERTIFICATES, PATIENCE, SampleTest, read_exact, read_to_end, run
+from harness import CERTIFICATES, PATIENCE, SampleTest, read_to_end, run
 
 GET = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 POST = b"POST /echo HTTP/1.1\r\nHost: a\r\n"
 GREETING = "Hello, world!\n"
 CURL = ("curl", "--disable", "--silent", "--show-error", "--fail", "--noproxy", "*")
+TLS = ("--cert", CERTIFICATES / "server.pem", "--key", CERTIFICATES / "server.key")
+
+NODE = """
+import http2 from "node:http2";
+const origin = process.argv[2];
+process.stdout.write(await (await fetch(origin)).text());
+const session = http2.connect(origin);
+for await (const part of session.request({":method": "POST", ":path": "/echo"}).end("two")) console.log(`${part}`);
+for await (const part of session.request({":path": "/clock"})) {
+  console.log(`${part}`.slice(0, 5));
+  break;
+}
+session.destroy();
+"""
+
+PAGE = """<!doctype html><script>
+const asked = new XMLHttpRequest();
+asked.open("POST", "/echo", false);
+asked.send("posted");
+document.write(performance.getEntriesByType("navigation")[0].nextHopProtocol, " ", asked.responseText);
+</script>"""
 
 
 def statuses(replies: bytes) -> list[int]:
@@ -54,12 +75,12 @@ class HttpTest(SampleTest):
 
     def test_curl_wrk_and_openssl_are_served_over_tls(self) -> None:
         root = CERTIFICATES / "root.pem"
-        self.start("http", "--cert", CERTIFICATES / "server.pem", "--key", CERTIFICATES / "server.key")
+        self.start("http", *TLS)
         self.assertEqual(statuses(self.exchange(GET[:5])), [])
         self.check_real_clients(f"https://127.0.0.1:{self.port}/", "--cacert", root)
 
         client = ("openssl", "s_client", "-connect", f"127.0.0.1:{self.port}", "-CAfile", root, "-verify_return_error",
-                  "-verify_hostname", "localhost", "-alpn", "h2,http/1.1", "-ign_eof")
+                  "-verify_hostname", "localhost", "-alpn", "http/1.1", "-ign_eof")
         for version in ("1.2", "1.3"):
             with tempfile.NamedTemporaryFile() as ticket:
                 for flag, session in (("-sess_out", "New"), ("-sess_in", "Reused")):
@@ -68,35 +89,35 @@ class HttpTest(SampleTest):
                     for part in (f"{session}, TLSv{version}", "ALPN protocol: http/1.1", GREETING, "closed"):
                         self.assertIn(part, said)
 
-    def test_pipelined_requests_are_answered_in_order(self) -> None:
-        self.start("http")
-        replies = self.exchange(
-            GET + POST + b"content-length: 3\r\n\r\none\r\n" + b"HEAD http://a/ HTTP/1.1\r\nHost: a\r\n\r\n" +
-            POST + b"Transfer-Encoding: chunked\r\n\r\n1\r\nt\r\n2;x=y\r\nwo\r\n0\r\n\r\n" +
-            GET.replace(b"/ ", b"/missing ") + GET.replace(b"GET", b"PUT") + b"GET / HTTP/1.0\r\n\r\n" + GET)
-        self.assertEqual(statuses(replies), [200, 200, 200, 200, 404, 405, 200])
-        self.assertEqual(re.findall(rb"\r\n\r\n(Hello|one|two)", replies), [b"Hello", b"one", b"two", b"Hello"])
+    def test_ab_and_the_clients_of_nghttp2_are_served(self) -> None:
+        for scheme, flags in (("http", ()), ("https", TLS)):
+            with self.subTest(scheme):
+                self.start("http", *flags)
+                url = f"{scheme}://127.0.0.1:{self.port}/"
+                for keep_alive in ((), ("-k",)):
+                    report = run("ab", "-q", "-n", 40, "-c", 4, *keep_alive, url)
+                    self.assertRegex(report, r"Complete requests: +40\nFailed requests: +0\n(?!Non-2xx)")
+                for version in (("--h1",), ()):
+                    self.assertIn("status codes: 400 2xx", run("h2load", "-n", 400, "-c", 4, "-m", 20, *version, url))
+                body = random.randbytes(1 << 20)
+                self.assertTrue(run("nghttp", "-y", "-d", "-", url + "echo", feed=body).encode("latin-1") == body)
+                self.doCleanups()
 
-    def test_a_bad_request_is_refused_and_ends_only_its_connection(self) -> None:
+    def test_the_clients_of_node_are_served(self) -> None:
         self.start("http")
-        with self.connect() as bystander:
-            for request, status in [
-                (b"\x00\xff nonsense\r\n\r\n", 400),
-                (b"GET / HTTP/1.1\r\n\r\n", 400),
-                (POST + b"Content-Length: -1\r\n\r\n", 400),
-                (POST + b"Content-Length: 1\r\nContent-Length: 2\r\n\r\n", 400),
-                (POST + b"Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", 400),
-                (POST + b"Content-Length: 500\r\n\r\nshort", 400),
-                (POST + b"Transfer-Encoding: chunked\r\n\r\n1;" + b"x" * 100_000, 400),
-                (POST + b"Transfer-Encoding: gzip\r\n\r\n", 501),
-                (POST + b"Content-Length: 1048577\r\n\r\n", 413),
-                (POST + b"Transfer-Encoding: chunked\r\n\r\n" + (b"10000\r\n" + bytes(65536) + b"\r\n") * 17, 413),
-                (POST + b"X: " + b"x" * 100_000, 431),
-                (POST + b"X: y\r\n" * 20_000, 431),
-            ]:
-                self.assertEqual(statuses(self.exchange(request + GET)), [status], request[:80])
-            bystander.sendall(GET)
-            self.assertEqual(read_exact(bystander, 12), b"HTTP/1.1 200")
+        self.assertEqual(run("node", "--input-type=module", "-", f"http://127.0.0.1:{self.port}", feed=NODE.encode()),
+                         f"{GREETING}two\ndata:\n")
+
+    def test_chromium_is_served_over_http2(self) -> None:
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        (folder / "index.html").write_text(PAGE)
+        self.start("http", *TLS, "--files", folder)
+        # No name resolves, so that the browser reaches nothing but this server.
+        page = run("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--ignore-certificate-errors",
+                   "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+                   f"--user-data-dir={folder}/.profile", "--dump-dom", f"https://127.0.0.1:{self.port}/files/",
+                   patience=5 * PATIENCE)
+        self.assertIn("<body>h2 posted</body>", page)
 
     def test_slow_clients_are_timed_out(self) -> None:
         self.start("http", "--request-timeout", 0.2, "--idle-timeout", 0.4)

@@ -14,7 +14,8 @@ class WebSocketTest(SampleTest):
         self.start("websocket")
 
     def join(self, **options: object) -> Any:
-        client = websocket.create_connection(f"ws://127.0.0.1:{self.port}/", PATIENCE, socket=self.connect(), **options)
+        client = websocket.create_connection(f"ws://127.0.0.1:{self.port}/chat", PATIENCE, socket=self.connect(),
+                                             **options)
         self.addCleanup(client.shutdown)
         self.assertEqual(client.recv(), f"{self.name_of(client)} joined")
         return client
@@ -65,7 +66,7 @@ class WebSocketTest(SampleTest):
     def test_a_browser_gets_the_page_and_another_site_gets_nothing(self) -> None:
         self.assertIn("new WebSocket", run("curl", "-fsS", "--noproxy", "*", f"http://127.0.0.1:{self.port}/"))
         self.assertIn(b" 404 ", self.exchange(b"GET /other HTTP/1.1\r\nHost: here\r\n\r\n"))
-        self.assertEqual(self.exchange(b"nonsense\r\n\r\n"), b"")
+        self.assertIn(b" 426 ", self.exchange(b"GET /chat HTTP/1.1\r\nHost: here\r\n\r\n"))
         with self.assertRaisesRegex(websocket.WebSocketBadStatusException, "403"):
             self.join(origin="http://elsewhere.invalid")
 

@@ -33,6 +33,8 @@ struct load {
   task<> (*step)(commons&);
 };
 
+task<> http_requests(commons& shared);
+
 std::span<const load> all_loads() noexcept;
 
 /// A random number below `limit`.
