@@ -37,6 +37,7 @@ var workloads = map[string]workload{
 	"echo":     {0, "", echo},
 	"crowded":  {0, "", crowded},
 	"http":     {0, "", serveHTTP},
+	"fetch":    {0, "ns/request", fetchHTTP},
 	"loops":    {4, "cores", loops},
 	"blockers": {200, "ms", blockers},
 
