@@ -144,7 +144,7 @@ class stream_ref {
   static descriptor_ref descriptor_below(void* /*stream*/) noexcept { return {}; }
 
   template <class Stream>
-  static constexpr table table_of{
+  PLAIT_OWN_TO_EACH_COPY static constexpr table table_of{
       [](void* stream, mutable_buffer room) noexcept { return static_cast<Stream*>(stream)->try_read(room); },
       [](void* stream, const_buffer bytes) noexcept { return static_cast<Stream*>(stream)->try_write(bytes); },
       &watch_of<Stream>,

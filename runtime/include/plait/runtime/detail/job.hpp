@@ -25,7 +25,7 @@ template <class Call>
 struct job_record : Call {
   using Call::Call;
   job_entry entry;  // last, so that `entry_of` can find it from the record's size
-  static const task_kind this_kind;
+  PLAIT_OWN_TO_EACH_COPY static const task_kind this_kind;
 };
 
 template <class Call>

@@ -60,7 +60,7 @@ struct result_record : Base {
 
   static void destroy(task_record& record) noexcept { std::destroy_at(&static_cast<result_record&>(record).result); }
   static constexpr auto destroyer = std::is_trivially_destructible_v<box<slot<T>>> ? nullptr : &destroy;
-  static const task_kind this_kind;
+  PLAIT_OWN_TO_EACH_COPY static const task_kind this_kind;
 };
 
 template <class Base, class T>
@@ -102,7 +102,7 @@ struct call_record : result_record<Base, call_result<F, Args...>> {
   }
 
   static void retire(task_record& record) noexcept { std::destroy_at(&static_cast<call_record&>(record).call); }
-  static const task_kind this_kind;
+  PLAIT_OWN_TO_EACH_COPY static const task_kind this_kind;
 };
 
 template <class Base, class F, class... Args>

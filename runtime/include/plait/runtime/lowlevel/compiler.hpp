@@ -27,6 +27,10 @@
 #define PLAIT_LIFETIMEBOUND
 #endif
 
+/// For a table of functions in a header. GCC would have all of a process's plug-ins share the first one's, which calls
+/// that plug-in's copy of plait.
+#define PLAIT_OWN_TO_EACH_COPY [[gnu::visibility("hidden")]]
+
 #ifdef __SANITIZE_THREAD__
 #define PLAIT_THREAD_SANITIZER
 #elif defined(__has_feature)
