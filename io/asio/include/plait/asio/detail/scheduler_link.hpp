@@ -40,16 +40,16 @@ struct exposed {
   friend constexpr auto member(Name /*name*/) noexcept { return Member; }
 };
 struct queue_member {
-  friend constexpr auto member(queue_member name) noexcept;
+  friend constexpr auto member(queue_member /*name*/) noexcept;
 };
 struct marker_member {
-  friend constexpr auto member(marker_member name) noexcept;
+  friend constexpr auto member(marker_member /*name*/) noexcept;
 };
 struct interrupted_member {
-  friend constexpr auto member(interrupted_member name) noexcept;
+  friend constexpr auto member(interrupted_member /*name*/) noexcept;
 };
 struct epoll_set_member {
-  friend constexpr auto member(epoll_set_member name) noexcept;
+  friend constexpr auto member(epoll_set_member /*name*/) noexcept;
 };
 template struct exposed<queue_member, &net::detail::scheduler::op_queue_>;
 template struct exposed<marker_member, &net::detail::scheduler::task_operation_>;
