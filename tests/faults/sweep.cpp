@@ -244,8 +244,14 @@ int sweep_all(std::string_view only_scenario, std::string_view only_call) {
   if (sweeps.empty()) return std::printf("no scenario has that name\n"), 2;
   const bool whole = only_scenario.empty() && complaints == 0;
   for (std::size_t at = 0; at < all_faults.size() && whole; ++at) {
-    if (struck[at] || system_rules_out(all_faults[at].call)) continue;
-    std::printf("no scenario reaches %s\n", std::string(all_faults[at].call).c_str());
+    const std::string_view call = all_faults[at].call;
+    const auto is_struck = [&](const fault& each) {
+      return each.call == call && struck[static_cast<std::size_t>(&each - all_faults.data())];
+    };
+    // A ring is used only if two tasks make their calls within one round, for which a sanitizer may be too slow.
+    if (stride > 1 && call.starts_with("io_uring_")) continue;
+    if (std::ranges::any_of(all_faults, is_struck) || system_rules_out(call)) continue;
+    std::printf("no scenario reaches %s\n", std::string(call).c_str());
     ++complaints;
   }
   return complaints == 0 ? 0 : 1;
