@@ -22,6 +22,8 @@ struct group_inspector {
     return &static_cast<lowlevel::children::join_awaiter*>(next)->group_;
   }
 
+  static const awaiting_step& awaiter_in(const fork_join& fork) noexcept { return fork; }
+
   static void await_unlock(lowlevel::children& group) noexcept { const lowlevel::spin_guard guard(group.lock_); }
 
   /// Adds its children to the tree, each with a reference.
@@ -125,17 +127,16 @@ class borrowed_task {
   lowlevel::children* group_ = nullptr;
 };
 
-std::vector<std::source_location> awaits_from(resumption where) {
-  std::vector<std::source_location> awaits;
+void add_awaits(task_sample& task, resumption where) {
   for (;;) {
     if (step* next = where.as_step()) where = static_cast<awaiting_step*>(next)->coroutine();
     void* frame = where.as_frame();
     if (frame == nullptr) break;
     const promise_base& promise = std::coroutine_handle<promise_base>::from_address(frame).promise();
-    awaits.push_back(promise.last_await(frame));
+    task.awaits.push_back(promise.last_await(frame));
+    task.code.push_back(*static_cast<const std::uintptr_t*>(frame));
     where = promise.caller();
   }
-  return awaits;
 }
 
 /// Gives up the references to the children in it.
@@ -163,7 +164,7 @@ void examine(std::vector<task_sample>& tree, std::size_t member, const running_t
   seen.cancelled = (task.status_seen() & (status::cancelled | status::cancel_pending)) != 0;
   if (task.is_mine()) {
     seen.waits_for = status::reason_in(task.status_seen());
-    seen.awaits = awaits_from(seen.record->resume);
+    add_awaits(seen, seen.record->resume);
   } else if (const auto found = running.find(seen.record); found != running.end()) {
     seen.runs_on = found->second;
   }
@@ -220,6 +221,8 @@ void for_each_task_tree(scheduler& owner, const std::function<void(task_tree)>& 
   for_each_root_task(owner.id(), visit_tree, [&](task_record& root) { release_on_worker(owner, root); });
   if (failure) std::rethrow_exception(failure);
 }
+
+const awaiting_step& awaiter_in(const fork_join& fork) noexcept { return group_inspector::awaiter_in(fork); }
 
 std::size_t principal_of(task_tree tree, std::size_t member) noexcept {
   while (tree[member].is_body) member = tree[member].parent;

@@ -18,6 +18,8 @@
 
 namespace plait::detail {
 
+class fork_join;
+
 struct task_sample {
   static constexpr std::size_t none = SIZE_MAX;
 
@@ -31,6 +33,7 @@ struct task_sample {
   std::optional<thread_sample> runs_on;
   std::shared_ptr<const std::string> name;   // its own
   std::vector<std::source_location> awaits;  // of a task that waits, innermost first
+  std::vector<std::uintptr_t> code;          // the address of the coroutine that each of those is in
 };
 
 /// A root task and its descendants, each after its parent.
@@ -47,6 +50,9 @@ void release_on_worker(scheduler& owner, task_record& task) noexcept;
 
 /// The position of the task that its author takes `member` to be: itself, unless it runs in its parent's place.
 std::size_t principal_of(task_tree tree, std::size_t member) noexcept;
+
+/// The base of a fork that knows the coroutine which awaits it. It reads nothing.
+const awaiting_step& awaiter_in(const fork_join& fork) noexcept;
 
 /// `task "name" spawned at file:line`.
 std::string describe_task(const task_sample& task);

@@ -102,14 +102,17 @@ void log_lost_exception(task_record* task, const std::exception_ptr& error, std:
 
 /// Runs the current task until it suspends or ends. True if it has ended.
 inline bool advance_task(task_record& task) noexcept {
-  thread_context& thread = current;
+  thread_state& thread = current;
   if ((task.traits & traits::started) == 0) task.traits |= traits::started;
+  thread.loop_stack = stack_address();
+  thread.resumed = task.resume;
   if (task.resume) [[likely]] {
     task.resume();
   } else {
     task.kind->start(task);
   }
-  while (thread.next) std::exchange(thread.next, {})();
+  while (thread.next) (thread.resumed = std::exchange(thread.next, {}))();
+  thread.loop_stack = 0;
   return std::exchange(thread.ended, false);
 }
 

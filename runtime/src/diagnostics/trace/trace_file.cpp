@@ -1,15 +1,9 @@
 #include "diagnostics/trace/trace_file.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
-#include <plait/runtime/lowlevel/sigpipe.hpp>
 
 #include "diagnostics/snapshot.hpp"
 #include "scheduler/scheduler.hpp"
-
-#include <cerrno>
 
 namespace plait::detail {
 namespace {
@@ -19,15 +13,6 @@ using trace_format::block_type;
 template <class T>
 std::string_view bytes_of(std::span<const T> items) noexcept {
   return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
-}
-
-int open_trace_file(const std::string& path) {
-  // NUL would cut the path short.
-  const bool whole = path.find('\0') == std::string::npos;
-  const long fd = whole ? TEMP_FAILURE_RETRY(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) : -1;
-  if (fd >= 0) return static_cast<int>(fd);
-  const int error = whole ? errno : EINVAL;
-  throw std::system_error(error, std::system_category(), "create the trace " + path);
 }
 
 void add_sample(std::vector<trace_format::slot>& slots, std::uint64_t time, task_tree tree, const task_sample& task,
@@ -67,18 +52,7 @@ trace_snapshot take_snapshot(std::uint64_t time) {
   return snapshot;
 }
 
-trace_file::trace_file(const std::string& path) : path_(path), file_(open_trace_file(path), "") {
-  // A device, such as /dev/null, is there for everybody at once.
-  struct stat facts{};
-  const bool is_device = fstat(file_.get(), &facts) == 0 && S_ISCHR(facts.st_mode);
-  if (!is_device && flock(file_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) fail(EBUSY);
-  // A pipe or a device has no length.
-  if (TEMP_FAILURE_RETRY(ftruncate(file_.get(), 0)) != 0 && errno != EINVAL) fail(errno);
-}
-
-void trace_file::fail(int error) const {
-  throw std::system_error(error, std::system_category(), "write the trace " + path_);
-}
+trace_file::trace_file(const std::string& path) : file_("trace", path) {}
 
 template <class Block>
 void trace_file::add_block(block_type type, const Block& block, std::string_view rest) {
@@ -88,14 +62,7 @@ void trace_file::add_block(block_type type, const Block& block, std::string_view
 }
 
 void trace_file::flush() {
-  for (std::string_view rest = pending_; !rest.empty();) {
-    const std::int64_t written = lowlevel::without_sigpipe(rest.size(), [&] {
-      const ssize_t count = TEMP_FAILURE_RETRY(write(file_.get(), rest.data(), rest.size()));
-      return count < 0 ? -errno : count;
-    });
-    if (written < 0) fail(static_cast<int>(-written));
-    rest.remove_prefix(static_cast<std::size_t>(written));
-  }
+  file_.write(pending_);
   pending_.clear();
 }
 

@@ -3,8 +3,8 @@
 
 #include <plait/runtime/trace.hpp>
 
+#include "diagnostics/output_file.hpp"
 #include "diagnostics/trace/recorder.hpp"
-#include "os/descriptors.hpp"
 
 #include <unordered_set>
 
@@ -33,10 +33,8 @@ class trace_file {
   void add_events(trace_format::events_block source, std::span<const trace_format::slot> slots);
   void add_site(std::uint64_t id);
   void flush();
-  [[noreturn]] void fail(int error) const;
 
-  std::string path_;
-  owned_fd file_;
+  output_file file_;
   std::string pending_;
   std::unordered_set<std::uint64_t> sites_;
   std::uint64_t last_site_ = 0;
