@@ -14,6 +14,7 @@ BOUNDS = [
     ("child_shard.hpp", r"size_t size = (\d+);", "2"),  # a few children fill a shard
     ("biased_lock.cpp", r"(detail::current.self == nullptr)", "false"),  # plain threads get biases too
     ("descriptor.cpp", r"array<descriptor, (\d+)>", "2"),  # only to save time
+    ("lowlevel/wait.hpp", r"(task\(\).site.stamp_now\(\));", "void()"),  # likewise: only dumps read it
 ]
 ORDERS = {"relaxed", "acquire", "release", "acq_rel", "seq_cst"}
 

@@ -114,6 +114,9 @@ void observe_syscall(bool /*entering*/) noexcept {}
 void end_sample(task_record& /*task*/) noexcept {}
 void note_interruption() noexcept {}
 void note_name(const task_record& /*task*/, std::string_view /*name*/) noexcept {}
+void note_name_end(const task_record& /*task*/) noexcept {}
+void note_monitor_look() noexcept {}
+void note_monitor_absence() noexcept {}
 void note_transfer() noexcept {}
 void note_steal(int /*victim*/, int /*thief*/) noexcept {}
 void note_loss(pid_t /*thread*/, int /*processor*/, bool /*blocked*/) noexcept {}

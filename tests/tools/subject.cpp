@@ -202,11 +202,14 @@ task<> midway(bool in_flight) {
 }
 
 task<> until_input() {
-  for (int i = 0; i < 3; ++i) plait::spawn(named("idler", stuck_after_io()));
+  static const plait::task_local<std::string> request(plait::shown_as("request"));
+  static const plait::task_local<int> attempt(plait::shown_as("attempt"));
+  for (int i = 0; i < 3; ++i) plait::spawn(request.with("a\n", attempt.with(2, named("idler", stuck_after_io()))));
   auto stuck = plait::spawn(crossed_locks());
   plait::spawn([] {
-    // Its own dump, once every other task waits.
-    while (plait::this_runtime::stats().active_tasks > 1 || waiting_for(plait::wait_reason::select) < 3)
+    // Its own dump, once every other task waits, and the like ones have done so for about as long.
+    while (plait::this_runtime::stats().active_tasks > 1 || waiting_for(plait::wait_reason::select) < 3 ||
+           plait::this_runtime::dump().find("3 tasks \"idler\"") == std::string::npos)
       std::this_thread::sleep_for(1ms);
     std::cout << plait::this_runtime::dump() << '\n' << std::flush;
     await_input();

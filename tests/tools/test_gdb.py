@@ -1,10 +1,15 @@
 """The gdb command gives what the program's own dump does."""
+import re
 import unittest
 from pathlib import Path
 
-from programs import SUBJECT, ProgramTest, run
+from programs import PATIENCE, SUBJECT, ProgramTest, run
 
 GDB = ("gdb", "-nx", "-batch", "-x", Path(__file__).parents[2] / "tools" / "plait-gdb.py")
+
+
+def timeless(dump: str) -> str:
+    return re.sub(r" for [\d.]+ s( to [\d.]+ s)?\n", " for a while\n", dump)
 
 
 class GdbTest(ProgramTest):
@@ -16,11 +21,16 @@ class GdbTest(ProgramTest):
         done = run(*GDB, *(word for command in commands for word in ("-ex", command)), "--args", SUBJECT, "until-input",
                    MALLOC_ARENA_MAX=1, PLAIT_PROCS=1)
         own, live, _ = done.stdout.split("<gdb>")
-        self.assertRegex(live, r'\A8 tasks in all\n3 tasks "idler" .*: waiting \(select\)\n.* in .*stuck_after_io',
-                         done.stderr)
-        self.assertIn(": running\n", live)
-        self.assertIn(live + "\n", own)
-        self.assertIn(live, run(*GDB, "-ex", "plait-tasks", SUBJECT, core).stdout)
+        self.assertRegex(live, r'(?m)^3 tasks "idler" attempt="2" request="a\\x0a" .*: waiting \(select\) for .* s\n'
+                               r".* in .*stuck_after_io", done.stderr)
+        self.assertRegex(live, r"(?s)\A8 tasks in all\n.*: running\n\Z")
+        self.assertIn(timeless(live) + "\n", timeless(own))
+        dead = run(*GDB, "-ex", "plait-tasks", SUBJECT, core).stdout
+        self.assertIn(timeless(live), timeless(dead))
+        # The core's clock has stopped, and the live one's has gone on.
+        waits = [float(re.findall(r"([\d.]+) s\n", text)[0]) for text in (own, dead, live)]
+        self.assertEqual(waits, sorted(waits))
+        self.assertLess(waits[-1], PATIENCE)
 
     def test_another_program_gets_a_clear_error(self) -> None:
         self.assertIn("does not use plait", run(*GDB, "-ex", "plait-tasks", "/bin/true").stderr)

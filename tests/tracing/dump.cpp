@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "runtime/src/diagnostics/snapshot.hpp"
+#include "runtime/src/diagnostics/wait_clock.hpp"
 #include "support/log_capture.hpp"
 #include "support/process.hpp"
 #include "support/runner.hpp"
@@ -58,7 +59,7 @@ TEST_CASE("a dump groups like tasks, and follows their awaits through a time-out
     const int site = __LINE__ + 1;
     for (int i = 0; i < 3; ++i) rt.spawn(outermost(inbox));
     dump_comes_to_have(rt,
-                       "3 tasks in all\n3 tasks \"reader\\x0a\" spawned at " + here(site) + ": waiting (channel)\n");
+                       "3 tasks in all\n3 tasks \"reader\\x0a\" spawned at " + here(site) + ": waiting (channel) for ");
     const std::string dump = rt.dump();
     std::size_t at = 0;
     for (const auto& [line, function] :
@@ -67,6 +68,79 @@ TEST_CASE("a dump groups like tasks, and follows their awaits through a time-out
       CHECK(at != std::string::npos);
     }
     CHECK(std::ranges::count(dump, '\n') == 5);
+  });
+}
+
+/// The longest wait of each line that has one, in seconds.
+std::vector<double> waits_in(const std::string& dump) {
+  std::vector<double> waits;
+  for (std::size_t end = 0; (end = dump.find(" s\n", end + 1)) != std::string::npos;)
+    waits.push_back(std::stod(dump.substr(dump.rfind(' ', end - 1))));
+  return waits;
+}
+
+TEST_CASE("a dump keeps a task that is stuck apart from like ones that get on, and puts it first") {
+  const auto start = steady_clock::now();
+  on_runtime({.procs = 1}, [start](runtime& rt) {
+    const auto read_all = [](channel<int> inbox) -> task<> {
+      for (;;) co_await inbox.recv();
+    };
+    const std::array inboxes{channel<int>(0), channel<int>(0), channel<int>(0)};
+    for (const channel<int>& each : inboxes) rt.spawn(read_all, each);
+    std::string dump;
+    CHECK(eventually([&] {
+      for (std::size_t healthy = 1; healthy < inboxes.size(); ++healthy) rt.block_on(inboxes[healthy].send(0));
+      dump = rt.dump();
+      return dump.starts_with("3 tasks in all\n1 task ") && dump.find("\n2 tasks ") != std::string::npos &&
+             waits_in(dump).size() == 2;
+    }));
+    const std::vector<double> waits = waits_in(dump);
+    CHECK(waits.at(0) > waits.at(1));
+    CHECK(waits.at(0) >= 0.3);
+    CHECK(waits.at(0) <= std::chrono::duration<double>(steady_clock::now() - start).count() + 0.2);
+  });
+}
+
+TEST_CASE("a stamp keeps its time through sweeps, however long the program idles between them") {
+  using detail::stamp_scale;
+  const std::int64_t pause = GENERATE(1, 20'000, 1'000'000);
+  constexpr std::int64_t parked = 7'654'321;
+  stamp_scale scale(parked - 100);
+  std::uint16_t stamp = stamp_scale::fine(parked);
+  bool always_right = true;
+  for (std::int64_t now = parked; now < parked + std::max<std::int64_t>(100 * pause, 70'000); now += pause) {
+    if (!scale.reaches(now)) {
+      stamp = scale.swept(stamp, now);
+      scale = stamp_scale(stamp_scale::oldest_after_sweep(now));
+    }
+    const std::int64_t allowed = now - parked < stamp_scale::range / 2 ? 0 : stamp_scale::ticks_per_coarse / 2;
+    always_right = always_right && std::abs(scale.time_of(stamp, now) - parked) <= allowed &&
+                   scale.time_of(stamp_scale::fine(now), now) == now;
+  }
+  CHECK(always_right);
+  CHECK(stamp >= stamp_scale::range);
+}
+
+TEST_CASE("a dump shows the task-local values that ask for it, and no others") {
+  const task_local<std::string> request(shown_as("request"));
+  const task_local<int> attempt(shown_as("attempt"));
+  const task_local<std::vector<int>> cart(shown_as("cart"), [](const auto& all) { return std::to_string(all.size()); });
+  const task_local<std::string> secret;
+  on_each_size([&](runtime& rt) {
+    rt.spawn(request.with("outer", secret.with("hush", timeout(1h, request.with("a\n\xc2\x9b", sleep(1h))))));
+    rt.spawn(cart.with({4, 5}, attempt.with(3, when_all(sleep(1h), sleep(1h)))));
+    dump_comes_to_have(rt, R"(1 task request="a\x0a\x9b" spawned at )");
+    dump_comes_to_have(rt, R"(2 tasks attempt="3" cart="2" spawned at )");
+    CHECK(rt.dump().find("hush") == std::string::npos);
+  });
+}
+
+TEST_CASE("a child with no known spawn site has its parent's") {
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    const auto ten = [](auto each) { return when_all(each, each, each, each, each, each, each, each, each, each); };
+    const int site = __LINE__ + 1;
+    rt.spawn(ten([] { return sleep(1h); }));
+    dump_comes_to_have(rt, "10 tasks in all\n10 tasks spawned at " + here(site) + ": waiting (timer)");
   });
 }
 
@@ -94,9 +168,9 @@ TEST_CASE("a dump tells what each task does, children included") {
         group.spawn([] {});
       });
     });
-    for (const char* state : {"running", "in a blocking call", "waiting (lock)", "waiting (timer)",
-                              "waiting (children)", "held back by its scope's limit"})
-      dump_comes_to_have(rt, std::string(": ") + state + '\n');
+    for (const char* state : {"running\n", "in a blocking call\n", "waiting (lock) for ", "waiting (timer) for ",
+                              "waiting (children) for ", "held back by its scope's limit\n"})
+      dump_comes_to_have(rt, std::string(": ") + state);
     all.cancel();
     dump_comes_to_have(rt, ": running, cancelled\n");
     done = true;

@@ -1,8 +1,10 @@
 // The text of a task dump. tools/plait-gdb.py makes the same from outside the process.
 #include <plait/runtime/runtime.hpp>
 
+#include "diagnostics/own_files.hpp"
 #include "diagnostics/snapshot.hpp"
 #include "diagnostics/stats.hpp"
+#include "diagnostics/wait_clock.hpp"
 #include "task/format.hpp"
 #include "task/tasks.hpp"
 
@@ -12,11 +14,21 @@ namespace plait {
 namespace detail {
 namespace {
 
-std::string identity_of(const task_sample& task) {
-  std::string text = task.name ? '"' + escape_controls(*task.name) + "\" " : "";
-  const std::source_location site = task.record->site;
-  return text +
-         (site.line() == 0 ? "started by when_all" : fmt::format("spawned at {}:{}", site.file_name(), site.line()));
+/// Where plait itself has started a child, it is the line of the nearest ancestor that the user has started.
+std::source_location site_of(task_tree tree, std::size_t member) noexcept {
+  for (std::size_t at = member; at != task_sample::none; at = tree[at].parent) {
+    const std::source_location site = tree[at].record->site.get();
+    if (site.line() != 0 && !is_own_file(site.file_name())) return site;
+  }
+  return tree[member].record->site.get();
+}
+
+std::string identity_of(const task_sample& task, std::source_location site, std::string_view locals = {}) {
+  std::string text = task.name ? '"' + *task.name + '"' : "";
+  text = escape_controls(text.append(locals.substr(text.empty() && !locals.empty() ? 1 : 0)));
+  if (!text.empty()) text += ' ';
+  return text + (site.line() == 0 ? "spawned at an unknown line"
+                                  : fmt::format("spawned at {}:{}", site.file_name(), site.line()));
 }
 
 std::string state_of(const task_sample& task) {
@@ -26,48 +38,96 @@ std::string state_of(const task_sample& task) {
   return task.cancelled ? state + ", cancelled" : state;
 }
 
-/// plait's own templates would only repeat the line that calls them.
-bool is_plumbing(std::source_location await) noexcept {
-  return std::string_view(await.file_name()).find("include/plait/") != std::string_view::npos;
-}
+/// What a dump says of a task, but for how long it has waited: the first line, and those below.
+using likeness = std::pair<std::string, std::string>;
+constexpr std::int64_t not_waiting = INT64_MAX;
 
-/// A task, with those that run in its place.
-std::string entry_of(task_tree tree, std::size_t principal) {
+/// A task, with those that run in its place, and since when it waits.
+std::pair<likeness, std::int64_t> entry_of(task_tree tree, std::size_t principal) {
   std::vector<const task_sample*> nest;
   for (std::size_t at = principal; at != task_sample::none; at = tree[at].body) nest.push_back(&tree[at]);
-  std::string text = fmt::format("{}: {}\n", identity_of(*nest.front()), state_of(*nest.back()));
+  const task_sample& innermost = *nest.back();
+  likeness text{identity_of(tree[principal], site_of(tree, principal), innermost.locals) + ": " + state_of(innermost),
+                ""};
   for (; !nest.empty(); nest.pop_back()) {
     for (const std::source_location await : nest.back()->awaits) {
-      if (!is_plumbing(await))
-        text += fmt::format("    {}:{} in {}\n", await.file_name(), await.line(), await.function_name());
+      if (!is_own_header(await.file_name()))
+        text.second += fmt::format("    {}:{} in {}\n", await.file_name(), await.line(), await.function_name());
     }
   }
-  return text;
+  return {std::move(text), innermost.waits_for ? innermost.waits_since : not_waiting};
 }
 
 std::string count_of_tasks(std::size_t count) { return fmt::format("{} task{}", count, count == 1 ? "" : "s"); }
 
+std::string format_ticks(std::int64_t ticks) {
+  static_assert(stamp_scale::tick == second / 10);
+  const std::int64_t minutes = ticks / 600;
+  if (minutes < 10) return fmt::format("{}.{} s", ticks / 10, ticks % 10);
+  return minutes < 60 ? fmt::format("{} min", minutes) : fmt::format("{} h {} min", minutes / 60, minutes % 60);
+}
+
+/// Like tasks that have waited about as long.
+struct task_batch {
+  const likeness* text;
+  std::size_t count;
+  std::int64_t longest;  // in ticks; negative if they do not wait
+  std::int64_t shortest;
+
+  /// A stamp is up to one tick off.
+  bool takes(std::int64_t waited) const noexcept { return 2 * (waited + 1) >= longest; }
+
+  std::string to_text() const {
+    std::string waited;
+    if (longest >= 0)
+      waited = " for " + (shortest != longest ? format_ticks(shortest) + " to " : "") + format_ticks(longest);
+    return fmt::format("{} {}{}\n{}", count_of_tasks(count), text->first, waited, text->second);
+  }
+};
+
+/// How many like tasks began to wait at each tick.
+using task_census = std::map<likeness, std::map<std::int64_t, std::size_t>>;
+
+/// The longest waits come first.
+std::vector<task_batch> batches_of(const task_census& tasks, std::int64_t now) {
+  std::vector<task_batch> batches;
+  for (const auto& [text, by_time] : tasks) {
+    for (const auto& [since, count] : by_time) {
+      const std::int64_t waited = since == not_waiting ? -1 : std::max<std::int64_t>(now - since, 0);
+      if (batches.empty() || batches.back().text != &text || !batches.back().takes(waited))
+        batches.push_back({&text, 0, waited, waited});
+      batches.back().count += count;
+      batches.back().shortest = waited;
+    }
+  }
+  std::ranges::sort(batches, [](const task_batch& a, const task_batch& b) {
+    return std::tie(b.longest, b.count, *a.text) < std::tie(a.longest, a.count, *b.text);
+  });
+  return batches;
+}
+
 }  // namespace
 
-std::string describe_task(const task_sample& task) { return "task " + identity_of(task); }
+std::string describe_task(task_tree tree, std::size_t member) {
+  return "task " + identity_of(tree[member], site_of(tree, member));
+}
 
 std::string dump_tasks(scheduler& owner) {
-  std::map<std::string, std::size_t> alike;
+  task_census tasks;
   std::size_t total = 0;
   const auto add = [&](task_tree tree) {
     for (std::size_t member = 0; member < tree.size(); ++member) {
       if (tree[member].is_body) continue;
-      ++alike[entry_of(tree, member)];
+      auto [text, since] = entry_of(tree, member);
+      ++tasks[std::move(text)][since];
       ++total;
     }
   };
   // A walk can miss a short job that keeps spawning its successor.
   for (int walks = 0; walks < 100 && total == 0 && !owner.roots().all_finished(); ++walks)
     for_each_task_tree(owner, add);
-  std::multimap<std::size_t, std::string_view, std::greater<>> by_count;
-  for (const auto& [entry, count] : alike) by_count.emplace(count, entry);
   std::string text = count_of_tasks(total) + " in all\n";
-  for (const auto& [count, entry] : by_count) text += fmt::format("{} {}", count_of_tasks(count), entry);
+  for (const task_batch& each : batches_of(tasks, read_wait_clock())) text += each.to_text();
   return text;
 }
 

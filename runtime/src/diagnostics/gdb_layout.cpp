@@ -2,13 +2,15 @@
 
 #include <plait/runtime/stats.hpp>
 
+#include "diagnostics/own_files.hpp"
 #include "diagnostics/thread_list.hpp"
+#include "diagnostics/wait_clock.hpp"
 #include "memory/block_pool.hpp"
 #include "memory/slabs.hpp"
-#include "task/tasks.hpp"
+#include "task/task_locals.hpp"
 
 extern "C" {
-[[gnu::used, gnu::visibility("default")]] constinit std::array<char, 1024> plait_layout{};
+[[gnu::used, gnu::visibility("default")]] constinit std::array<char, 2048> plait_layout{};
 }
 
 namespace plait::detail {
@@ -54,7 +56,22 @@ std::string describe_task_layout() {
          layout_fact("cancelled", status::cancelled | status::cancel_pending) + layout_fact("parked", status::parked) +
          layout_fact("done", status::done) + layout_fact("reference", status::reference) +
          layout_fact("reason_shift", status::reason_shift) + layout_fact("reason_mask", status::reason_mask) +
-         layout_fact("body", traits::body) + layout_fact("libcxx", has_libcxx_strings);
+         layout_fact("body", traits::body) + layout_fact("child", traits::child) +
+         layout_fact("libcxx", has_libcxx_strings) + layout_address("root", own_root().data()) +
+         layout_fact("root_size", own_root().size());
+}
+
+std::string describe_locals_layout() {
+  const task_locals values;
+  return layout_offset("extras_locals", values, values.locals) + layout_offset("newest", values, values.newest) +
+         layout_offset("older", values, values.older) + layout_fact("entry_size", sizeof values.newest) +
+         layout_offset("entry_shown", values.newest, values.newest.shown);
+}
+
+std::string describe_clock_layout() {
+  return layout_address("oldest", &wait_clock.oldest) + layout_address("latest", &wait_clock.latest) +
+         layout_fact("tick", stamp_scale::tick) + layout_fact("ticks_per_coarse", stamp_scale::ticks_per_coarse) +
+         layout_fact("stamp_range", stamp_scale::range);
 }
 
 std::string describe_thread_layout() {
@@ -67,10 +84,11 @@ std::string describe_thread_layout() {
 
 void publish_layout() {
   [[maybe_unused]] static const bool once = [] {
-    std::string text = R"({"version":1,"reasons":")";
+    std::string text = R"({"version":2,"reasons":")";
     for (std::size_t each = 0; each < wait_reason_count; ++each)
       text.append(to_string(static_cast<wait_reason>(each))).append(" ");
-    text += '"' + describe_memory_layout() + describe_task_layout() + describe_thread_layout() + '}';
+    text += '"' + describe_memory_layout() + describe_task_layout() + describe_locals_layout() +
+            describe_clock_layout() + describe_thread_layout() + '}';
     return text.copy(plait_layout.data(), plait_layout.size() - 1) != 0;
   }();
 }

@@ -2,6 +2,7 @@
 
 #include <plait/runtime/trace.hpp>
 
+#include "diagnostics/awaits.hpp"
 #include "diagnostics/observers.hpp"
 #include "diagnostics/stats.hpp"
 #include "diagnostics/trace/recorder.hpp"
@@ -36,9 +37,20 @@ std::uint8_t traits_of(task_record& task) noexcept {
 }
 
 trace_format::slot origin_of(const task_record& task, std::uint8_t known_traits, std::uint64_t flags) noexcept {
-  return trace_origin(task.site, (known_traits & traits::child) != 0 ? parent_of(task) : nullptr,
+  return trace_origin(task.site.get(), (known_traits & traits::child) != 0 ? parent_of(task) : nullptr,
                       flags | ((known_traits & traits::body) != 0 ? origin::body : 0));
 }
+
+/// For a task that has waited, and that only this thread can run or queue.
+void trace_with_awaits(event_kind kind, unsigned detail, const task_record& task) noexcept {
+  await_slots awaits;
+  for_each_parked_await(task.resume,
+                        [&](std::source_location await, const void* /*frame*/) { return awaits.add(await); });
+  recorder::record({kind, awaits.size(), detail, trace_id(&task)}, awaits.data());
+}
+
+/// A task that has only ever yielded may go on in a coroutine that has not begun, and so has no await.
+bool has_waited(task_record& task) noexcept { return reason_bits(task.status().load(std::memory_order_relaxed)) != 0; }
 
 void trace_ready(task_record& task, ready_cause cause) noexcept {
   const std::uint8_t known = traits_of(task);
@@ -49,8 +61,10 @@ void trace_ready(task_record& task, ready_cause cause) noexcept {
     const trace_format::slot from = origin_of(task, known, 0);
     return recorder::record({event_kind::spawn, 1, 0, trace_id(&task)}, &from);
   }
-  auto detail = static_cast<unsigned>(wait_reason::network);
-  if (cause == ready_cause::woken) detail = reason_bits(task.status().load(std::memory_order_relaxed));
+  if (cause == ready_cause::call_made)
+    return trace_with_awaits(event_kind::ready, static_cast<unsigned>(wait_reason::network), task);
+  unsigned detail = reason_bits(task.status().load(std::memory_order_relaxed));
+  if (cause == ready_cause::woken && has_waited(task)) return trace_with_awaits(event_kind::ready, detail, task);
   if (cause == ready_cause::yielded)
     detail = current.yield_requested.load(std::memory_order_relaxed) ? trace_format::yielded_on_request
                                                                      : trace_format::yielded;
@@ -67,16 +81,48 @@ void trace_text(event_kind kind, const task_record* task, std::string_view text)
                   [](trace_format::event_head head, const auto* more) { recorder::record(head, more); });
 }
 
+/// The task in whose place it runs, or null.
+task_record* stood_for(task_record& task) noexcept {
+  // Atomic: see group_of().
+  return (std::atomic_ref(task.traits).load(std::memory_order_relaxed) & traits::body) != 0 ? parent_of(task) : nullptr;
+}
+
+/// Records how many branches of `when_all` are around what follows: `more`, and those that `task` is in, with the tasks
+/// in whose place it runs.
+void trace_depth(task_record* task, std::uint64_t more = 0) noexcept {
+  for (; task != nullptr; task = stood_for(*task)) {
+    if ((task->status().load(std::memory_order_relaxed) & status::forks) != 0) more += task->extras->depths.present;
+  }
+  const auto depth = static_cast<unsigned>(std::min<std::uint64_t>(more, trace_format::largest_detail));
+  if (depth != 0) recorder::record({event_kind::depth, 0, depth});
+}
+
+/// The runner of a fork is no part of the regions and names of the branch that its parent is in meanwhile.
+void trace_runner_depth(const lowlevel::children& group) noexcept {
+  if (!group.runs_beside_parent()) return;
+  task_record& owner = group.parent();
+  std::uint64_t depth = 0;
+  {
+    const lowlevel::spin_guard guard(owner);
+    if (const fork_join* fork = open_fork_of(*owner.extras, group)) depth = fork->depth();
+  }
+  if (depth != 0) trace_depth(stood_for(owner), depth);
+}
+
 /// A flight recorder forgets the event that named a task, so a task says its name again in each new chunk it runs in.
 void repeat_name(task_record& task) noexcept {
   const std::uint64_t chunk = this_watched_thread.flight_chunk;
   if (chunk == 0) return;
-  {
-    const lowlevel::spin_guard guard(task);  // a child that runs in its place may be naming it
-    task_extras* extras = task.extras;
-    if (extras == nullptr || is_shared(*extras) || std::exchange(extras->named_in_chunk, chunk) == chunk) return;
+  for (task_record* each = &task; each != nullptr; each = stood_for(*each)) {
+    {
+      const lowlevel::spin_guard guard(*each);  // a child that runs in its place may be naming it
+      task_extras* extras = each->extras;
+      if (extras == nullptr || !extras->name) continue;
+      if (std::exchange(extras->named_in_chunk, chunk) == chunk) return;
+    }
+    if (const auto name = own_name(*each)) trace_text(event_kind::name, each, *name);
+    return;
   }
-  if (const auto name = own_name(task)) trace_text(event_kind::name, &task, *name);
 }
 
 void count_run() noexcept {
@@ -110,11 +156,14 @@ void observe_run(task_record& task) noexcept {
   const trace_format::slot from =
       origin_of(task, known, (first ? origin::first_run : 0) | (self.has_processor() ? 0 : origin::no_processor));
   if ((known & traits::started) != 0) repeat_name(task);
+  if (first) trace_runner_depth(*group_of(task));
   recorder::record({event_kind::run, 1, static_cast<unsigned>(self.last_processor()->index()), trace_id(&task)}, &from);
 }
 
 void observe_stop(const task_record* task) noexcept {
   if (!tracing()) return;
+  task_record* const next = current.successor;
+  if (next != nullptr && has_waited(*next)) trace_with_awaits(event_kind::follow, 0, *next);
   if (current.task == nullptr) return recorder::record({event_kind::end, 0, 0, trace_id(task)});
   const std::uint32_t seen = peek_status(task);
   recorder::record({event_kind::stop, 0, (seen & status::parked) != 0 ? reason_bits(seen) : 0, trace_id(task)});
@@ -139,7 +188,13 @@ void note_steal(int victim, int thief) noexcept {
 }
 
 void note_name(const task_record& task, std::string_view name) noexcept {
-  if (tracing()) trace_text(event_kind::name, &task, name);
+  if (!tracing()) return;
+  trace_depth(current.task);
+  trace_text(event_kind::name, &task, name);
+}
+
+void note_name_end(const task_record& task) noexcept {
+  if (tracing()) recorder::record({event_kind::end_name, 0, 0, trace_id(&task)});
 }
 
 void note_loss(pid_t thread, int processor, bool blocked) noexcept {
@@ -154,7 +209,9 @@ bool is_tracing() noexcept { return detail::tracing(); }
 
 [[gnu::noinline]] trace_region::trace_region(std::string_view name) noexcept
     : recorded_(detail::tracing() && detail::current.task != nullptr) {
-  if (recorded_) detail::trace_text(detail::event_kind::begin_region, detail::current.task, name);
+  if (!recorded_) return;
+  detail::trace_depth(detail::current.task);
+  detail::trace_text(detail::event_kind::begin_region, detail::current.task, name);
 }
 
 [[gnu::noinline]] trace_region::~trace_region() {

@@ -4,8 +4,11 @@
 #include <plait/runtime/lowlevel/after_fork.hpp>
 #include <plait/runtime/spawn.hpp>
 
+#include "diagnostics/awaits.hpp"
+#include "diagnostics/wait_clock.hpp"
 #include "scheduler/scheduler.hpp"
 #include "structured/child_shard.hpp"
+#include "task/task_locals.hpp"
 #include "task/task_walk.hpp"
 #include "task/tasks.hpp"
 
@@ -127,18 +130,6 @@ class borrowed_task {
   lowlevel::children* group_ = nullptr;
 };
 
-void add_awaits(task_sample& task, resumption where) {
-  for (;;) {
-    if (step* next = where.as_step()) where = static_cast<awaiting_step*>(next)->coroutine();
-    void* frame = where.as_frame();
-    if (frame == nullptr) break;
-    const promise_base& promise = std::coroutine_handle<promise_base>::from_address(frame).promise();
-    task.awaits.push_back(promise.last_await(frame));
-    task.code.push_back(*static_cast<const std::uintptr_t*>(frame));
-    where = promise.caller();
-  }
-}
-
 /// Gives up the references to the children in it.
 class referenced_tree {
  public:
@@ -164,7 +155,13 @@ void examine(std::vector<task_sample>& tree, std::size_t member, const running_t
   seen.cancelled = (task.status_seen() & (status::cancelled | status::cancel_pending)) != 0;
   if (task.is_mine()) {
     seen.waits_for = status::reason_in(task.status_seen());
-    add_awaits(seen, seen.record->resume);
+    seen.waits_since = parked_since(*seen.record);
+    for_each_parked_await(seen.record->resume, [&](std::source_location await, const void* frame) {
+      seen.awaits.push_back(await);
+      seen.code.push_back(*static_cast<const std::uintptr_t*>(frame));
+      return true;
+    });
+    seen.locals = shown_locals(*seen.record);
   } else if (const auto found = running.find(seen.record); found != running.end()) {
     seen.runs_on = found->second;
   }

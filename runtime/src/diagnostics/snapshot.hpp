@@ -34,6 +34,8 @@ struct task_sample {
   std::shared_ptr<const std::string> name;   // its own
   std::vector<std::source_location> awaits;  // of a task that waits, innermost first
   std::vector<std::uintptr_t> code;          // the address of the coroutine that each of those is in
+  std::int64_t waits_since = 0;              // of such a task, by the wait clock
+  std::string locals;                        // of such a task: see `shown_locals`
 };
 
 /// A root task and its descendants, each after its parent.
@@ -55,7 +57,7 @@ std::size_t principal_of(task_tree tree, std::size_t member) noexcept;
 const awaiting_step& awaiter_in(const fork_join& fork) noexcept;
 
 /// `task "name" spawned at file:line`.
-std::string describe_task(const task_sample& task);
+std::string describe_task(task_tree tree, std::size_t member);
 
 /// The text of `runtime::dump`.
 std::string dump_tasks(scheduler& owner);

@@ -178,7 +178,7 @@ bool watchdog::report_stall(const thread_sample& seen, nanos duration) const {
     for (std::size_t member = 0; member < tree.size(); ++member) {
       const auto& on = tree[member].runs_on;
       if (on && on->thread == seen.thread && on->runs == seen.runs)
-        who = describe_task(tree[principal_of(tree, member)]);
+        who = describe_task(tree, principal_of(tree, member));
     }
   });
   if (who.empty()) return false;

@@ -4,6 +4,7 @@
 
 #include "monitor/self_preemption.hpp"
 #include "os/threads.hpp"
+#include "probes/probes.hpp"
 #include "scheduler/timer_signal.hpp"
 
 namespace plait::detail {
@@ -46,6 +47,7 @@ bool monitor::try_sleep_until_needed(nanos now) noexcept {
   if (pool.idle() < pool.procs() || alert.saw_delay(now) || alert.saw_blocking(now)) return false;
   if (!pool.apply(&pool_state::monitor_may_sleep)) return false;
   on_idle_();
+  note_monitor_absence();
   sleep(never);
   pool.apply([](pool_state& state) { state.alarm().note_waking(); });
   return true;
@@ -56,6 +58,7 @@ void monitor::run() noexcept {
   processor_pool& pool = shared_.pool();
   nanos last_upkeep = monotonic_now();
   for (bool events = false; !stopping_.load(std::memory_order_seq_cst);) {
+    note_monitor_look();
     look present{.now = monotonic_now()};
     present.next = present.now + interval(present.now);
     if (std::exchange(events, false)) present.events = true;
@@ -86,6 +89,7 @@ void monitor::run() noexcept {
       sleep(rest);
     }
   }
+  note_monitor_absence();
 }
 
 void monitor::take_sample(const processor& subject, holder& thread, sample& seen, nanos now) noexcept {

@@ -62,6 +62,12 @@ void end_sample(task_record& task) noexcept;
 void note_transfer() noexcept;
 void note_steal(int victim, int thief) noexcept;
 void note_name(const task_record& task, std::string_view name) noexcept;
+/// A branch of `when_all` that named the task has ended; or a job that ran inside another task, and may have a name.
+void note_name_end(const task_record& task) noexcept;
+
+/// A monitor calls the first at each look, and the second before it sleeps for long or ends.
+void note_monitor_look() noexcept;
+void note_monitor_absence() noexcept;
 
 // These come under the lock of the `processor_pool`, and so perhaps from the monitor or the timer signal's handler.
 

@@ -30,7 +30,7 @@ bool ends_round(held_processor home) noexcept {
 }  // namespace
 
 fork_join::shared_part::shared_part(fork_join& fork) noexcept
-    : group(fork.branches_, fork.owner(), spawn_site(fork.site)), join(group.children().settle()) {}
+    : group(fork.branches_, fork.owner(), spawn_site(fork.site.get())), join(group.children().settle()) {}
 
 /// False if it has posted nothing, because the round is to end first.
 [[gnu::always_inline]] inline bool fork_join::post_offer() noexcept {

@@ -69,6 +69,9 @@ std::string detail::escape_controls(std::string_view text) {
   for (const char each : text) {
     if (const auto code = static_cast<unsigned char>(each); code < 0x20 || code == 0x7f) {
       escaped += fmt::format("\\x{:02x}", code);
+    } else if (code >= 0x80 && code < 0xa0 && escaped.ends_with('\xc2')) {  // U+0080 to U+009F, which are controls too
+      escaped.pop_back();
+      escaped += fmt::format("\\x{:02x}", code);
     } else {
       escaped += each;
     }
@@ -104,8 +107,8 @@ void detail::log_lost_exception(task_record* task, const std::exception_ptr& err
     std::string who = "a thread";
     if (task != nullptr) {
       const std::string name = name_of(*task);
-      who = fmt::format("task {}spawned at {}:{}", name.empty() ? "" : '"' + name + "\" ", task->site.file_name(),
-                        task->site.line());
+      who = fmt::format("task {}spawned at {}:{}", name.empty() ? "" : '"' + name + "\" ", task->site.get().file_name(),
+                        task->site.get().line());
     }
     lowlevel::log(lowlevel::log_level::error, fmt::format("{} failed ({}): {}", who, context, describe(error)));
   } catch (...) {

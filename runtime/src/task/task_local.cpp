@@ -1,24 +1,10 @@
 #include <plait/runtime/task_local.hpp>
 
-#include "task/tasks.hpp"
+#include "task/task_locals.hpp"
 
-#include <vector>
+#include <algorithm>
 
 namespace plait::detail {
-
-/// A task's values, which never change. The set doubles as the extras of the tasks that need nothing else, so
-/// inheriting it allocates nothing.
-struct task_locals : task_extras {
-  struct entry {
-    std::uint64_t key;
-    std::shared_ptr<const void> value;
-  };
-
-  entry newest{};
-  std::vector<entry> older;
-  std::atomic<std::size_t> users{1};
-};
-
 namespace {
 
 const task_locals* running_locals() noexcept {
@@ -71,11 +57,29 @@ const void* find_local(std::uint64_t key) noexcept {
   return nullptr;
 }
 
-local_override::local_override(std::uint64_t key, std::shared_ptr<const void> value) {
+std::string shown_locals(task_record& task) {
+  const task_locals* locals = nullptr;
+  {
+    const lowlevel::spin_guard guard(task);  // a child that runs in its place may be naming it
+    if (task.extras != nullptr) locals = task.extras->locals;
+  }
+  if (locals == nullptr) return {};
+  std::vector<std::string_view> texts;
+  if (locals->newest.shown != nullptr) texts.emplace_back(*locals->newest.shown);
+  for (const task_locals::entry& each : locals->older) {
+    if (each.shown != nullptr) texts.emplace_back(*each.shown);
+  }
+  std::ranges::sort(texts);
+  std::string all;
+  for (const std::string_view each : texts) all.append(" ").append(each);
+  return all;
+}
+
+local_override::local_override(std::uint64_t key, std::shared_ptr<const void> value, const std::string* shown) {
   // A copy, not a link to the outer set: a chain of tasks that each replace a value must not keep all the old ones.
   auto made = std::make_unique<task_locals>();
   made->locals = made.get();
-  made->newest = {key, std::move(value)};
+  made->newest = {key, std::move(value), shown};
   if (const task_locals* outer = running_locals()) {
     if (outer->newest.key != key) made->older.push_back(outer->newest);
     for (const task_locals::entry& each : outer->older) {

@@ -6,6 +6,20 @@
 #include <array>
 
 namespace plait::detail {
+namespace {
+
+template <class Visit>
+void visit_live_records(const Visit& visit) noexcept {
+  const auto look = [&visit](void* block) {
+    auto& task = *static_cast<task_record*>(block);
+    const std::uint32_t seen = task.status().load(std::memory_order_acquire);
+    if (seen >= status::reference && (seen & status::done) == 0) visit(task, seen);
+  };
+  for (std::size_t cursor = 0; visit_walkable_slab(cursor, look);) {
+  }
+}
+
+}  // namespace
 
 static_assert(offsetof(task_record, status_word) == 0, "a free block's first word is zero, and so has no references");
 
@@ -35,17 +49,14 @@ void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_
   }
 }
 
+void for_each_live_record(const std::function<void(task_record&)>& visit) noexcept {
+  visit_live_records([&visit](task_record& task, std::uint32_t /*seen*/) { visit(task); });
+}
+
 void for_each_task_status(std::uint16_t runtime_id, const std::function<void(std::uint32_t)>& visit) noexcept {
-  const auto look = [&visit, runtime_id](void* block) {
-    auto& task = *static_cast<task_record*>(block);
-    const std::uint32_t seen = task.status().load(std::memory_order_acquire);
-    if (seen >= status::reference && (seen & status::done) == 0 &&
-        task.runtime_id().load(std::memory_order_relaxed) == runtime_id) {
-      visit(seen);
-    }
-  };
-  for (std::size_t cursor = 0; visit_walkable_slab(cursor, look);) {
-  }
+  visit_live_records([&visit, runtime_id](task_record& task, std::uint32_t seen) {
+    if (task.runtime_id().load(std::memory_order_relaxed) == runtime_id) visit(seen);
+  });
 }
 
 }  // namespace plait::detail

@@ -15,4 +15,8 @@ void for_each_root_task(std::uint16_t runtime_id, const std::function<void(task_
 /// Calls `visit` with the status of every task of a runtime that has not ended, children included, under a spin lock.
 void for_each_task_status(std::uint16_t runtime_id, const std::function<void(std::uint32_t)>& visit) noexcept;
 
+/// Calls `visit` for every task of the process that has not ended, under a spin lock. It holds no reference, so only
+/// the record's atomic members may be used.
+void for_each_live_record(const std::function<void(task_record&)>& visit) noexcept;
+
 }  // namespace plait::detail

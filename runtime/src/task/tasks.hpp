@@ -69,6 +69,13 @@ inline task_record* parent_of(const task_record& task) noexcept {
   return group != nullptr ? &group->parent() : nullptr;
 }
 
+/// The open fork whose runners are `group`, or null. Needs the owner's lock.
+inline fork_join* open_fork_of(const task_extras& owner, const lowlevel::children& group) noexcept {
+  fork_join* fork = owner.open_forks.front();
+  while (fork != nullptr && &fork->runners() != &group) fork = owner.open_forks.after(*fork);
+  return fork;
+}
+
 /// Null if it has none. Threads: any that holds a reference.
 std::shared_ptr<const std::string> own_name(task_record& task) noexcept;
 
@@ -142,6 +149,8 @@ inline void run_in_place(task_record& job) noexcept {
   const bool outer_ended = thread.ended;
   job.kind->start(job);
   retire_task(job);
+  if (job.extras != nullptr) [[unlikely]]
+    note_name_end(job);
   thread.task = outer;
   thread.ended = outer_ended;
 }

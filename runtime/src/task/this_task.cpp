@@ -11,8 +11,7 @@ std::shared_ptr<const std::string> name_for(task_record& task, const lowlevel::c
   const lowlevel::spin_guard guard(task);
   if (task.extras == nullptr) return nullptr;
   const task_extras& extras = *task.extras;
-  fork_join* fork = group != nullptr && extras.hidden ? extras.open_forks.front() : nullptr;
-  while (fork != nullptr && &fork->runners() != group) fork = extras.open_forks.after(*fork);
+  const fork_join* fork = group != nullptr && extras.hidden ? open_fork_of(extras, *group) : nullptr;
   if (fork == nullptr || extras.depths.named < fork->depth()) return extras.name;
   const hidden_name* seen = extras.hidden.get();
   while (seen->depth >= fork->depth()) seen = seen->outer.get();
@@ -61,7 +60,7 @@ void detail::drop_branch_name(task_record& owner) noexcept {
     extras.name.swap(earlier->name);
     extras.depths.named = earlier->depth;
   }
-  if (extras.name) note_name(owner, *extras.name);
+  note_name_end(owner);
 }
 
 [[gnu::noinline]] void this_task::set_name(std::string_view name) {

@@ -51,7 +51,7 @@ class client_session final : public http2_connection,
       client_session& session;
     } const at_the_end{*self};
     const lowlevel::resident_task not_waited_for;
-    this_task::set_name("HTTP/2 connection to " + self->wire_.stream.name());
+    this_task::set_name("(HTTP/2 connection to " + self->wire_.stream.name() + ')');
     try {
       co_await self->pump();
       co_return;

@@ -24,6 +24,8 @@ constexpr std::size_t most_gathered = 32 << 10;
 constexpr std::uint64_t most_discarded = 256 << 10;
 /// How long output may wait for more, and how long a burst goes unwatched: most are over by then.
 constexpr auto moment = 1ms;
+/// The task's name between requests. `plait-trace slowest` passes over a name in parentheses.
+constexpr std::string_view idle_name = "(idle connection)";
 
 void append_head(buffered_writer& out, const response& given, std::string_view connection_field) {
   if (given.status() == 200) {
@@ -112,6 +114,8 @@ class burst {
     wire_.note_peer_gone();
   }
 
+  bool is_named_for_request() const noexcept { return name_ != nullptr; }
+
   sequel end = sequel::fail;
 
  private:
@@ -126,6 +130,7 @@ class burst {
         next = co_await answer_one();
         continue;
       }
+      end_request();
       if (next != sequel::keep || !is_busy) co_return next;
       // This wait leaves out the listener, which all connections share.
       const result<std::size_t> got =
@@ -144,6 +149,14 @@ class burst {
     client_.skipped += count;
   }
 
+  /// Only a trace needs a name for each request, and for the pauses of a burst.
+  void begin_request(std::string_view route) {
+    if (std::exchange(name_, route.data()) != route.data() || is_tracing()) this_task::set_name(route);
+  }
+  void end_request() {
+    if (is_tracing() && std::exchange(name_, nullptr) != nullptr) this_task::set_name(idle_name);
+  }
+
   sequel refuse(int status) {
     append_refusal(wire_.out, status);
     return sequel::outwait;
@@ -152,6 +165,7 @@ class burst {
   /// For a head that did not come whole. One time limit covers it all, however it trickles in.
   task<int> read_rest_of_head(message_reader& reader) {
     static_cast<void>(co_await wire_.send());
+    end_request();
     const result<> read = co_await reader.read_head(lowlevel::deadline_after(options_.header_timeout.span()));
     if (read || reader.refusal() != 0) co_return reader.refusal();
     co_return read.error() == std::errc::timed_out ? 408 : 400;
@@ -180,8 +194,7 @@ class burst {
     access::set_context(asked, client_.context, head.is_old ? "HTTP/1.0" : "HTTP/1.1");
 
     const std::string_view route = find_route(client_.owner.routes, asked);
-    if (std::exchange(name_, route.data()) != route.data()) this_task::set_name(route);
-    const trace_region region(route);
+    begin_request(route);
 
     std::optional<response> given;
     later_.lend();
@@ -308,7 +321,7 @@ task<sequel> serve_http1(connection& client, bool is_busy) {
   burst requests(client);
   static_cast<void>(co_await race(requests.run(is_busy), requests.watch(), client.owner.site));
   // In a dump, an idle connection must not pass for a request.
-  if (requests.end == sequel::keep) this_task::set_name("idle connection");
+  if (requests.is_named_for_request() && requests.end != sequel::close) this_task::set_name(idle_name);
   co_return requests.end;
 }
 

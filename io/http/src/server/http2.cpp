@@ -2,7 +2,6 @@
 #include <plait/runtime/lowlevel/budget.hpp>
 #include <plait/runtime/scope.hpp>
 #include <plait/runtime/this_task.hpp>
-#include <plait/runtime/trace.hpp>
 
 #include "http2/session.hpp"
 #include "message/text.hpp"
@@ -221,7 +220,6 @@ class served_session final : public http2_session {
     access::set_context(asked, client_.context, "HTTP/2");
     const std::string_view route = find_route(client_.owner.routes, asked);
     this_task::set_name(route);
-    const trace_region region(route);
 
     response given;
     if (refused != 0) {

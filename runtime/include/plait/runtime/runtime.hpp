@@ -74,8 +74,8 @@ class runtime {
 
   /// Counters, gauges and the histogram of scheduler wait. It takes a few nanoseconds for each task.
   runtime_stats stats() const;
-  /// Every task with its name, its state and, if it waits, its chain of awaits. Like ones are grouped. The tasks run on
-  /// meanwhile, so one that starts, ends or wakes just then may be left out.
+  /// Every task with its name, its state and, if it waits, for how long and its chain of awaits. Like ones are grouped,
+  /// the longest waits first. The tasks run on meanwhile, so one that starts, ends or wakes just then may be left out.
   std::string dump() const;
 
  protected:

@@ -16,7 +16,8 @@ struct task_locals;
 /// Gives the running task one more value, or another for the same key, for as long as it lives.
 class local_override {
  public:
-  local_override(std::uint64_t key, std::shared_ptr<const void> value);
+  /// `shown` is what dumps say of the value, and lives as long as that; or null.
+  local_override(std::uint64_t key, std::shared_ptr<const void> value, const std::string* shown = nullptr);
   local_override(const local_override&) = delete;
   local_override& operator=(const local_override&) = delete;
   ~local_override();
@@ -44,8 +45,8 @@ class local_observer {
 };
 
 template <class Value, class T>
-task<T> run_with_local(std::uint64_t key, std::shared_ptr<const void> value, task<T> body) {
-  const local_override set(key, std::move(value));
+task<T> run_with_local(std::uint64_t key, std::shared_ptr<const void> value, const std::string* shown, task<T> body) {
+  const local_override set(key, std::move(value), shown);
   slot<T> result;
   std::exception_ptr error = co_await settle(std::move(body), result);
   if constexpr (std::same_as<Value, std::string>) {
@@ -56,7 +57,24 @@ task<T> run_with_local(std::uint64_t key, std::shared_ptr<const void> value, tas
   co_return result.take();
 }
 
+template <class T>
+std::string plain_text(const T& value) {
+  if constexpr (std::is_arithmetic_v<T>) {
+    return std::to_string(value);
+  } else {
+    static_assert(std::is_constructible_v<std::string, const T&>,
+                  "this type is no text or number: after shown_as, pass a function that makes a std::string of it");
+    return std::string(value);
+  }
+}
+
 }  // namespace detail
+
+/// The name under which dumps show a `task_local`: a string literal.
+struct shown_as {
+  consteval explicit shown_as(const char* literal) noexcept : name(literal) {}
+  const char* name;
+};
 
 /// What `thread_local` is to a thread: the name of a value that follows a task from thread to thread. Every task starts
 /// with the values of the task that started it, by `spawn` or in any other way. They are shared, and so read-only.
@@ -64,6 +82,9 @@ template <class T>
 class task_local {
  public:
   task_local() noexcept = default;
+  /// Task dumps show its value. `with` calls `to_text` once for each; text and numbers need none.
+  explicit task_local(shown_as label, std::string (*to_text)(const T&) = &detail::plain_text<T>) noexcept
+      : name_(label.name), to_text_(to_text) {}
   task_local(const task_local&) = delete;
   task_local& operator=(const task_local&) = delete;
   ~task_local() = default;
@@ -71,8 +92,9 @@ class task_local {
   /// Awaits `what`, in which this has `value`. Cancelled: so is `what`.
   template <lowlevel::work W>
   auto with(T value, W&& what) const {
-    return detail::run_with_local<T>(key_, std::make_shared<const T>(std::move(value)),
-                                     lowlevel::as_task(std::forward<W>(what)));
+    const std::string* shown = nullptr;
+    std::shared_ptr<const void> held = share(std::move(value), shown);
+    return detail::run_with_local<T>(key_, std::move(held), shown, lowlevel::as_task(std::forward<W>(what)));
   }
 
   /// The running task's value, which lasts at least as long as the caller; null if it has none, or outside a task.
@@ -84,7 +106,17 @@ class task_local {
   }
 
  private:
+  std::shared_ptr<const void> share(T&& value, const std::string*& shown) const {
+    if (to_text_ == nullptr) return std::make_shared<const T>(std::move(value));
+    std::string text = std::string(name_) + "=\"" + to_text_(value) + '"';
+    const auto both = std::make_shared<const std::pair<T, std::string>>(std::move(value), std::move(text));
+    shown = &both->second;
+    return {both, std::addressof(both->first)};
+  }
+
   std::uint64_t key_ = detail::new_local_key();
+  const char* name_ = nullptr;
+  std::string (*to_text_)(const T&) = nullptr;
 };
 
 }  // namespace plait

@@ -12,7 +12,8 @@
 /// The running task, from a coroutine or from plain code that it calls.
 namespace plait::this_task {
 
-/// Names the task in logs. Throws `std::logic_error` outside a task.
+/// Names the task in logs, dumps and traces. In a trace each call begins an occurrence, such as a request, and a name
+/// in parentheses is one that `plait-trace slowest` passes over. Throws `std::logic_error` outside a task.
 void set_name(std::string_view name);
 
 /// The task's name, or its nearest named parent's; empty if there is none.

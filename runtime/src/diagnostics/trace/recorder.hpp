@@ -33,6 +33,23 @@ inline trace_format::slot trace_origin(std::source_location site, const task_rec
   return {std::bit_cast<std::uint64_t>(site), trace_id(parent) << trace_format::origin::parent_shift | flags};
 }
 
+/// The awaits of an event.
+class await_slots {
+ public:
+  /// False once it is full.
+  bool add(std::source_location await) noexcept {
+    trace_format::slot& last = slots_[count_ / 2];
+    (count_ % 2 == 0 ? last.first : last.second) = std::bit_cast<std::uint64_t>(await);
+    return ++count_ < trace_format::most_awaits;
+  }
+  const trace_format::slot* data() const noexcept { return slots_.data(); }
+  unsigned size() const noexcept { return (count_ + 1) / 2; }
+
+ private:
+  std::array<trace_format::slot, trace_format::most_awaits / 2> slots_{};
+  unsigned count_ = 0;
+};
+
 /// Passes `use` the head and the slots of an event that carries text, which is cut to the longest that fits.
 template <class Use>
 void with_text_event(trace_format::event_kind kind, const task_record* task, std::string_view text, Use use) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "diagnostics/own_files.hpp"
 #include "diagnostics/snapshot.hpp"
 #include "scheduler/scheduler.hpp"
 
@@ -24,15 +25,21 @@ void add_sample(std::vector<trace_format::slot>& slots, std::uint64_t time, task
     slots.insert(slots.end(), more, more + head.more);
   };
   const task_record* parent = task.parent == task_sample::none ? nullptr : tree[task.parent].record;
-  std::array<trace_format::slot, 2> more{trace_origin(task.record->site, parent, task.is_body ? origin::body : 0)};
+  std::array<trace_format::slot, 2> more{
+      trace_origin(task.record->site.get(), parent, task.is_body ? origin::body : 0)};
   if (const auto& on = task.runs_on) {
     more[0].second |= (on->has_processor ? 0 : origin::no_processor) | (on->in_syscall ? origin::in_syscall : 0);
     more[1] = {static_cast<std::uint64_t>(on->thread), runtime};
     add({found_running, 2, static_cast<unsigned>(on->processor), trace_id(task.record)}, more.data());
   } else {
-    add({found, 1, task.waits_for ? static_cast<unsigned>(*task.waits_for) : trace_format::yielded,
-         trace_id(task.record)},
-        more.data());
+    await_slots awaits;
+    for (const std::source_location each : task.awaits) {
+      if (!awaits.add(each)) break;
+    }
+    const unsigned reason = task.waits_for ? static_cast<unsigned>(*task.waits_for) : trace_format::yielded;
+    slots.push_back({time, trace_format::event_head{found, 1 + awaits.size(), reason, trace_id(task.record)}.pack()});
+    slots.push_back(more[0]);
+    slots.insert(slots.end(), awaits.data(), awaits.data() + awaits.size());
   }
   if (task.name) with_text_event(name, task.record, *task.name, add);
 }
@@ -67,7 +74,8 @@ void trace_file::flush() {
 }
 
 void trace_file::add_site(std::uint64_t id) {
-  if (std::exchange(last_site_, id) == id || id == 0 || !sites_.insert(id).second) return;
+  if (id == 0 || std::exchange(recent_sites_[id / 8 % recent_sites_.size()], id) == id || !sites_.insert(id).second)
+    return;
   const auto site = std::bit_cast<std::source_location>(id);
   add_block(block_type::site, trace_format::site_block{id, site.line()}, site.file_name());
 }
@@ -78,6 +86,10 @@ void trace_file::add_events(trace_format::events_block source, std::span<const t
   for (std::size_t at = 0; at < slots.size(); ++events_) {
     const auto head = trace_format::event_head::unpack(slots[at].second);
     if (head.has_origin()) add_site(slots[at + 1].first);
+    for (const trace_format::slot& pair : slots.subspan(at + 1, head.more).subspan(head.first_await())) {
+      add_site(pair.first);
+      add_site(pair.second);
+    }
     at += 1 + head.more;
   }
 }
@@ -87,6 +99,7 @@ void trace_file::write_header(std::uint64_t begin, trace_format::clock_block sin
                                          static_cast<std::uint32_t>(getpid()), begin};
   pending_ = bytes_of(std::span(&header, 1));
   add_block(block_type::clock, since);
+  add_block(block_type::site, trace_format::site_block{trace_format::root_site, 0}, own_root());
   add_block(block_type::clock, recorder::read_both_clocks());
   flush();
 }

@@ -37,7 +37,7 @@ class trace_file {
   output_file file_;
   std::string pending_;
   std::unordered_set<std::uint64_t> sites_;
-  std::uint64_t last_site_ = 0;
+  std::array<std::uint64_t, 251> recent_sites_{};  // spares most look-ups in `sites_`
   std::uint64_t events_ = 0;
 };
 

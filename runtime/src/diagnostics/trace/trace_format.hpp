@@ -33,11 +33,13 @@ struct clock_block {
   std::uint64_t nanoseconds;
 };
 
-/// The file's name follows.
+/// The file's name follows. The one whose id is `root_site` has the folder of plait's own sources in its place.
 struct site_block {
   std::uint64_t id;
   std::uint64_t line;
 };
+
+constexpr std::uint64_t root_site = 1;
 
 /// Slots follow.
 struct events_block {
@@ -53,21 +55,24 @@ struct end_block {
 
 enum class event_kind : std::uint8_t {  // subject; detail; what follows
   spawn = 1,                            // task; -; origin
-  ready,                                // task; wait_reason, `yielded` or `yielded_on_request`
+  ready,                                // task; wait_reason, `yielded` or `yielded_on_request`; awaits
   run,                                  // task; processor; origin
   stop,                                 // task; wait_reason, which is `none` unless it has parked
   end,                                  // task
   enter_syscall,
   exit_syscall,
-  handoff,       // thread; processor
-  preempt,       // thread; processor
-  regain,        // thread; processor
-  steal,         // victim; processor
-  name,          // task; length; text
-  begin_region,  // task; length; text
-  end_region,    // task
-  found,         // task; wait_reason, or `yielded` if it is runnable; origin
-  found_running  // task; processor; origin, and then a slot with the thread and the runtime
+  handoff,        // thread; processor
+  preempt,        // thread; processor
+  regain,         // thread; processor
+  steal,          // victim; processor
+  name,           // task; length; text
+  begin_region,   // task; length; text
+  end_region,     // task
+  found,          // task; wait_reason, or `yielded` if it is runnable; origin, and awaits
+  found_running,  // task; processor; origin, and then a slot with the thread and the runtime
+  follow,         // task, which has waited, and goes on after this thread's last one with no `ready`; -; awaits
+  depth,          // -; that of the thread's next `name`, `begin_region` or `run`, in branches of `when_all`
+  end_name        // task, whose name was a branch's, or which was a job inside another task
 };
 
 /// Details of `ready`, beside the wait reasons.
@@ -79,6 +84,10 @@ struct slot {
   std::uint64_t first;
   std::uint64_t second;
 };
+
+/// Awaits are the ids of sites, innermost first, two in a slot. Zero stands for none.
+constexpr std::size_t most_awaits = 12;
+constexpr unsigned largest_detail = 1023;
 
 constexpr std::size_t longest_text = 31 * sizeof(slot);
 constexpr std::size_t slots_for(std::size_t bytes) noexcept { return (bytes + sizeof(slot) - 1) / sizeof(slot); }
@@ -100,6 +109,12 @@ struct event_head {
   constexpr bool has_origin() const noexcept {
     using enum event_kind;
     return kind == spawn || kind == run || kind == found || kind == found_running;
+  }
+  /// Of the slots that follow, the first that holds awaits; `more` if none does.
+  constexpr unsigned first_await() const noexcept {
+    using enum event_kind;
+    if (kind == ready || kind == follow) return 0;
+    return kind == found && more != 0 ? 1 : more;
   }
 };
 

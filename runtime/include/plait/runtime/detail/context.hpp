@@ -5,6 +5,7 @@
 // stack is bounded under every compiler and optimisation level.
 #pragma once
 
+#include <plait/runtime/detail/stamped_site.hpp>
 #include <plait/runtime/lowlevel/compiler.hpp>
 #include <plait/runtime/spawn_site.hpp>
 #include <plait/runtime/wait_reason.hpp>
@@ -139,7 +140,7 @@ struct alignas(16) task_record {
     alignas(void*) std::byte outcome[sizeof(void*)];  // a std::exception_ptr once `failed`
   };
   const task_kind* kind;
-  std::source_location site;
+  stamped_site site;
   void* link;  // a root task's joiner, or a child's `children`
   task_extras* extras;
 

@@ -26,9 +26,9 @@ struct fork_depths {
 /// Its `task_record` is the offer, whose `link` is the owner.
 class fork_join : public task_record, public lowlevel::list_links, awaiting_step, call {
  public:
-  explicit fork_join(spawn_site from) noexcept { site = from.where; }  // NOLINT(*-member-init, *UninitializedObject)
+  explicit fork_join(spawn_site from) noexcept { site.set(from.where); }  // NOLINT(*-member-init, *UninitializedObject)
   /// Only before it is awaited.
-  fork_join(fork_join&& other) noexcept : fork_join(spawn_site(other.site)) {}
+  fork_join(fork_join&& other) noexcept : fork_join(spawn_site(other.site.get())) {}
   fork_join& operator=(fork_join&&) = delete;
   ~fork_join() {}  // NOLINT(*-use-equals-default): `conclude` destroys the group
 

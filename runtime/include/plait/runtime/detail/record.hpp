@@ -36,7 +36,7 @@ Record& create_record(spawn_site site, Args&&... args) {
   try {
     auto* record = ::new (memory) Record(std::forward<Args>(args)...);
     record->kind = &Record::this_kind;
-    record->site = site.where;
+    record->site.set(site.where);
     return *record;
   } catch (...) {
     free_record(memory, sizeof(Record));

@@ -38,6 +38,7 @@ class ticket {
     const auto word = task().status();
     const std::uint32_t mark = status::parked | (cancellable ? 0 : status::uncancellable) |
                                static_cast<std::uint32_t>(reason) << status::reason_shift;
+    task().site.stamp_now();
     std::uint32_t seen = word.load(std::memory_order_acquire);
     do {
       if (is_void(seen) || (cancellable && (seen & status::cancelled) != 0)) return false;
