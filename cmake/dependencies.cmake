@@ -4,6 +4,8 @@ list(APPEND CMAKE_MODULE_PATH "${CMAKE_CURRENT_LIST_DIR}")
 
 find_package(Threads REQUIRED)
 find_package(Liburing REQUIRED)
+find_package(Libdw REQUIRED)
+find_package(Protozero REQUIRED)
 
 include(CheckCXXSymbolExists)
 check_cxx_symbol_exists(_LIBCPP_VERSION cstddef PLAIT_USES_LIBCXX)

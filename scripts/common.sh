@@ -56,7 +56,7 @@ unpack() {
 require_build_tools() {
   # Debian's versions of Boost exclude each other, so one that is already there stays.
   [[ -e /usr/include/boost/version.hpp ]] || set -- libboost1.81-dev "$@"
-  require cmake ninja-build make clang-19 python3 liburing-dev libspdlog-dev libssl-dev \
+  require cmake ninja-build make clang-19 python3 liburing-dev libspdlog-dev libdw-dev libprotozero-dev libssl-dev \
     libnghttp2-dev liburiparser-dev zlib1g-dev libpq-dev \
     catch2 libcli11-dev nlohmann-json3-dev libsqlite3-dev libasio-dev libbenchmark-dev relacy-dev "$@"
 }

@@ -33,7 +33,8 @@ plait_program_needs(execution Stdexec::Stdexec)
 plait_program_needs(http plait::http ZLIB::ZLIB)
 plait_program_needs(soak plait::http)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
-plait_add_programs(suites PREFIX test_ LINK test_support EXCEPT faults fuzz models packaging refusals sanitizers tools)
+plait_add_programs(suites PREFIX test_ LINK test_support
+  EXCEPT faults fuzz models packaging profiles refusals sanitizers tools)
 
 # Never built here: this only puts the packaging tests' sources where clang-tidy finds them.
 add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.cpp packaging/consumer/secure.cpp
@@ -70,6 +71,7 @@ add_subdirectory(embedding/plugin plugin)
 if(NOT PLAIT_USES_LIBCXX) # The checker stands in for parts of libstdc++.
   add_subdirectory(models)
 endif()
+add_subdirectory(profiles)
 add_subdirectory(refusals)
 add_subdirectory(samples)
 add_subdirectory(sanitizers)

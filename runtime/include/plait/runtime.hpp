@@ -13,6 +13,7 @@
 #include <plait/runtime/options.hpp>
 #include <plait/runtime/parallel.hpp>
 #include <plait/runtime/placement.hpp>
+#include <plait/runtime/profile.hpp>
 #include <plait/runtime/propagate.hpp>
 #include <plait/runtime/race.hpp>
 #include <plait/runtime/retry.hpp>

@@ -165,6 +165,7 @@ int checked_dump_signal(int given) {
 observation_settings checked_observation(const options& given) {
   return {.trace_path = setting_variable("PLAIT_TRACE").as_typed(),
           .trace_window = duration_from_environment("PLAIT_TRACE_WINDOW"),
+          .profile_path = setting_variable("PLAIT_PROFILE").as_typed(),
           .report_interval = duration_from_environment("PLAIT_SCHEDTRACE"),
           .stall_threshold = checked_stall_threshold(given.stall_threshold),
           .dump_signal = checked_dump_signal(given.dump_signal)};

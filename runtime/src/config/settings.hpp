@@ -16,6 +16,7 @@ using tuning::max_procs;
 struct observation_settings {
   std::string trace_path;
   nanos trace_window = 0;
+  std::string profile_path;
   nanos report_interval = 0;
   nanos stall_threshold = 0;
   int dump_signal = 0;

@@ -4,6 +4,7 @@
 
 #include "diagnostics/gdb_layout.hpp"
 #include "diagnostics/limitations.hpp"
+#include "diagnostics/profile/profiling.hpp"
 #include "diagnostics/snapshot.hpp"
 #include "diagnostics/trace/tracing.hpp"
 #include "memory/slabs.hpp"
@@ -17,6 +18,7 @@ runtime_core::runtime_core(settings given) : scheduler_(std::move(given)) {
   try {
     publish_layout();
     trace_as_configured(scheduler_.config().observing);
+    profile_as_configured(scheduler_.config().observing.profile_path);
     log_limitations(scheduler_);
     watchdog_.start();
     threads_.start();

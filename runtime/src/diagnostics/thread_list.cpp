@@ -4,6 +4,7 @@
 
 #include "diagnostics/trace/recorder.hpp"
 #include "probes/probes.hpp"
+#include "probes/profile_probes.hpp"
 
 namespace plait::detail {
 namespace {
@@ -38,6 +39,7 @@ void note_thread_start() noexcept {
   this_watched_thread.marks = &current.self->hold().marks();
   this_watched_thread.context = &current;
   thread_list().list().push_back(this_watched_thread);
+  offer_thread_to_profile();
 }
 
 void note_thread_end() noexcept {

@@ -1,6 +1,7 @@
 #include "monitor/self_preemption.hpp"
 
 #include "os/shared_object.hpp"
+#include "probes/profile_probes.hpp"
 #include "scheduler/timer_signal.hpp"
 #include "scheduler/worker.hpp"
 
@@ -92,6 +93,7 @@ void keep_apart(const processor_pool& pool, processor& home) noexcept {
 
 void on_timer_signal(int /*number*/, siginfo_t* info, void* context) noexcept {
   worker* const self = handler_may_use_thread_locals() ? this_worker() : nullptr;
+  if (take_profile_sample(*info, context, self != nullptr)) return;
   const bool precise = self != nullptr && self->hold().timers().is_precise_tick(*info);
   if (!precise && !cpu_timers::is_coarse_tick(*info)) return timer_signal_handler.pass_on(info, context);
   const int saved = errno;
