@@ -37,7 +37,7 @@ reply unless_database_is_down(http::request& request, http::next next) {
   }
 }
 
-plait::task<int> serve(samples::endpoint where, std::string database, std::string prices) {
+plait::task<int> serve(samples::endpoint where, std::string database, std::string prices, bool debug) {
   postgres::database db(database, 16);
   const http::client web({.timeout = 2s});
   co_await plait::timeout(10s, db.query("create table if not exists items (id bigserial primary key, name text)"));
@@ -83,7 +83,7 @@ plait::task<int> serve(samples::endpoint where, std::string database, std::strin
     const auto found = co_await db.query("select (select count(*) from items) from pg_sleep($1)", seconds);
     co_return http::response::json(R"({"items":)" + found[0][0] + '}');
   });
-  routes.get("/metrics", samples::metrics);
+  samples::add_diagnostics(routes, debug);
   const http::server_options limits{.request_timeout = 30s};
   co_return co_await samples::serve_until_signal(where, routes, limits);
 }
@@ -94,9 +94,11 @@ int main(int argc, char** argv) {
   samples::endpoint where{.port = 8082};
   std::string database;
   std::string prices;
+  bool debug = false;
   samples::command_line flags(R"(A JSON API over PostgreSQL. Try: curl localhost:8082/items -d '{"name": "tea"}')");
   flags.endpoint(where);
   flags.option("--database", &database, "A connection string or URI of libpq's").required();
   flags.option("--prices", &prices, "URL of a service that answers ?name=NAME with a number");
-  return flags.run(argc, argv, [&] { return plait::run(serve(where, database, prices)); });
+  samples::add_debug_flag(flags, debug);
+  return flags.run(argc, argv, [&] { return plait::run(serve(where, database, prices, debug)); });
 }

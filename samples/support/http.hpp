@@ -23,9 +23,17 @@ inline plait::task<int> serve_until_signal(endpoint where, plait::http::router r
   co_return 0;
 }
 
-/// The runtime's figures, for Prometheus.
-inline plait::http::response metrics(plait::http::request& /*request*/) {
-  return {200, "text/plain; version=0.0.4", plait::to_prometheus(plait::this_runtime::stats())};
+/// Adds GET /metrics, and with `debug` also the dump, the profile and the flight recording, under /debug/.
+inline void add_diagnostics(plait::http::router& routes, bool debug) {
+  if (debug) {
+    routes.mount("/", plait::http::diagnostic_routes());
+  } else {
+    routes.get("/metrics", plait::http::metrics_handler());
+  }
+}
+
+inline void add_debug_flag(command_line& flags, bool& debug) {
+  flags.flag("--debug", debug, "Also serve /debug/dump, /debug/pprof/profile and /debug/trace");
 }
 
 }  // namespace samples

@@ -64,7 +64,10 @@ class HttpTest(SampleTest):
 
     def test_promtool_accepts_the_metrics(self) -> None:
         self.start("http")
-        metrics = run(*CURL, f"http://127.0.0.1:{self.port}/metrics")
+        url = f"http://127.0.0.1:{self.port}/"
+        self.assertEqual(run(*CURL, "--no-fail", url, url + "debug/dump"), GREETING + "Not Found\n")
+        metrics = run(*CURL, url + "metrics")
+        self.assertIn('\nplait_http_request_duration_seconds_count{route="GET /"} 1\n', metrics)
         self.assertRegex(metrics, r'\nplait_scheduler_wait_seconds_bucket\{le="\+Inf"\} [1-9]')
         self.assertRegex(metrics, r'\nplait_waiting_tasks\{reason="network"\} [1-9]')
         unpacked = Path(__file__).parents[2] / "build" / "promtool"
@@ -72,6 +75,13 @@ class HttpTest(SampleTest):
         if promtool is None:
             self.skipTest("promtool is not installed")
         self.assertEqual(run(promtool, "check", "metrics", feed=metrics.encode()), "")
+
+    def test_pprof_takes_a_profile_from_the_running_server(self) -> None:
+        self.start("http", "--debug")
+        with tempfile.TemporaryDirectory() as folder:
+            labels = run("env", f"PPROF_TMPDIR={folder}", "go", "tool", "pprof", "-seconds=1", "-sample_index=wait",
+                         "-tags", f"http://127.0.0.1:{self.port}")
+        self.assertIn("GET /debug/pprof/profile", labels)
 
     def test_curl_wrk_and_openssl_are_served_over_tls(self) -> None:
         root = CERTIFICATES / "root.pem"

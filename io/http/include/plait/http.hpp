@@ -3,6 +3,7 @@
 
 #include <plait/http/body.hpp>
 #include <plait/http/client.hpp>
+#include <plait/http/diagnostics.hpp>
 #include <plait/http/errors.hpp>
 #include <plait/http/events.hpp>
 #include <plait/http/form.hpp>

@@ -55,10 +55,13 @@ struct access {
   static std::uint16_t close_code(const auto& socket) noexcept { return socket.close_code_; }
 };
 
+class route_counters;
+
 /// A route, as a request sees it.
 struct route {
   std::string name;
   std::vector<std::string> params;
+  mutable route_counters* counters = nullptr;  // atomic; null until a request has been counted
 };
 
 /// The answer to a refusal: its reason phrase, as text.

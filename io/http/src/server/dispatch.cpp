@@ -6,6 +6,7 @@
 #include <plait/runtime/timeout.hpp>
 
 #include "message/text.hpp"
+#include "server/route_metrics.hpp"
 #include "server/server.hpp"
 
 namespace plait::http {
@@ -52,21 +53,22 @@ void report_failure(const request& asked) noexcept {
 }
 
 task<response> answer(const server& owner, request& asked) {
+  counted_request counted(*access::route_of(asked));
   try {
     const duration limit = owner.options.request_timeout.span();
     task<response> work = run_route(owner.routes, asked);
     if (limit != duration::max()) work = within(limit, std::move(work), owner.site);
     response given = co_await work;
     prepare(asked, given);
-    co_return std::move(given);
+    co_return counted.answered(std::move(given));
   } catch (const status_error& error) {
-    co_return error.text().empty() ? refusal(error.status())
-                                   : response::text(std::string(error.text()), error.status());
+    co_return counted.answered(error.text().empty() ? refusal(error.status())
+                                                    : response::text(std::string(error.text()), error.status()));
   } catch (...) {
     if (follows_from_cancellation()) lowlevel::throw_cancelled();
     report_failure(asked);
   }
-  co_return refusal(500);
+  co_return counted.answered(refusal(500));
 }
 
 task<bool> write_body(const server& owner, const request& asked, message_body& content, body_writer& out,
