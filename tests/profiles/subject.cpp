@@ -13,6 +13,7 @@
 #include <plait/sync.hpp>
 
 #include <csignal>
+#include <future>
 #include <iostream>
 #include <map>
 #include <thread>
@@ -130,16 +131,29 @@ task<> wait_in_fork(plait::event& never) {
   co_await plait::when_all(first_branch(never), nap());
 }
 
+task<> block_until(std::promise<void>& stopped, plait::event& entered) {
+  plait::this_task::set_name("blocker");
+  co_await plait::blocking([&] {
+    entered.set();
+    stopped.get_future().wait();
+  });
+}
+
 /// The last look at the waits, in `stop_profile`, finds them all.
 task<> wait_until_stopped(std::string path, int names, plait::profile_options settings) {
   plait::start_profile(path, settings);
   plait::event never;
+  plait::event entered;
+  std::promise<void> stopped;
   co_await plait::scope([&](plait::task_group& group) -> task<> {
     group.spawn(wait_in_fork(never));
+    group.spawn(block_until(stopped, entered));
+    co_await entered.wait();
     for (int each = 0; each < names; ++each) group.spawn(named_waiter("waiter " + std::to_string(each), never));
-    while (plait::this_runtime::stats().active_tasks > 1) co_await plait::sleep(1ms);
+    while (plait::this_runtime::stats().active_tasks > 2) co_await plait::sleep(1ms);
     co_await plait::sleep(100ms);
     plait::stop_profile();
+    stopped.set_value();
     group.cancel();
   });
 }

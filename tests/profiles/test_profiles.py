@@ -92,6 +92,8 @@ class ProfileTest(unittest.TestCase):
                          [["await_event", "named_waiter", "wait_until_stopped"]])
         self.assertEqual(stacks(samples, "first branch", "first_branch"), [["first_branch", *outer]])
         self.assertEqual(stacks(samples, "forker", "nap"), [["nap", *outer]])
+        self.assertIn(["(blocking call)", "block_until", "wait_until_stopped"],
+                      stacks(samples, "blocker", "(blocking call)"))
         reasons = {(each.stack[0], each.labels["reason"]) for each in samples}
         self.assertLessEqual({("await_event", "event"), ("nap", "timer"), ("(blocking call)", "blocking")}, reasons)
         self.assertGreaterEqual(sum(each.milliseconds for each in samples if each.stack[0] == "await_event"), 99)

@@ -26,7 +26,7 @@ struct sample_ring {
     cpu_sample sample;
   };
 
-  const std::size_t size = std::clamp<std::size_t>(32 * std::thread::hardware_concurrency(), 64, 4096);
+  const std::size_t size = std::clamp<std::size_t>(16 * std::thread::hardware_concurrency(), 64, 1024);
   const std::unique_ptr<slot[]> slots = std::make_unique_for_overwrite<slot[]>(size);
   std::atomic<std::size_t> next{0};
   std::atomic<std::uint64_t> lost{0};

@@ -13,6 +13,10 @@ struct frame_head {
   promise_base promise;
 };
 
+await_frame await_of(const frame_head& frame) noexcept {
+  return {frame.resume, std::bit_cast<std::uintptr_t>(frame.promise.last_await(&frame))};
+}
+
 resumption caller_of(const memory_reader& memory, const frame_head& frame) noexcept {
   const copy_of<call> from(memory, frame.promise.awaited_by());
   return from ? from->caller : resumption();
@@ -57,6 +61,11 @@ std::string_view read_name(const memory_reader& memory, const std::string* name,
 
 }  // namespace
 
+std::optional<await_frame> last_await_in(const memory_reader& memory, const void* frame) noexcept {
+  const copy_of<frame_head> head(memory, frame);
+  return head ? std::optional(await_of(*head)) : std::nullopt;
+}
+
 std::string_view task_glimpse::shortened(std::string_view name) noexcept {
   if (name.size() <= longest_name) return name;
   std::size_t size = longest_name;
@@ -87,7 +96,7 @@ void task_glimpse::add_awaits(const memory_reader& memory, resumption where) noe
     const copy_of<awaiting_step> between(memory, where.as_step());
     const copy_of<frame_head> frame(memory, between ? between->coroutine().address() : where.as_frame());
     if (!frame) return;
-    awaits_[await_count_++] = {frame->resume, std::bit_cast<std::uintptr_t>(frame->promise.last_await(&*frame))};
+    awaits_[await_count_++] = await_of(*frame);
     where = caller_of(memory, *frame);
   }
 }

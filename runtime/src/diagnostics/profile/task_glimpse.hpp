@@ -9,6 +9,7 @@
 
 #include "os/memory_reader.hpp"
 
+#include <optional>
 #include <string_view>
 
 namespace plait::detail {
@@ -18,6 +19,9 @@ struct await_frame {
   std::uintptr_t code;      // the function that resumes it
   std::uintptr_t location;  // the bits of the `std::source_location` of its await
 };
+
+/// The last await of the coroutine that has this frame.
+std::optional<await_frame> last_await_in(const memory_reader& memory, const void* frame) noexcept;
 
 class task_glimpse {
  public:

@@ -26,13 +26,29 @@ class wait_counter {
       stack_.frames.clear();
       stack_.task.clear();
       stack_.reason = is_blocked ? "blocking" : to_string(*task.waits_for);
-      if (is_blocked) stack_.frames.push_back(stack_table::blocking_call);
-      add_line_of_descent(tree, task);
+      is_blocked ? add_blocked(task) : add_line_of_descent(tree, task);
       if (!stack_.frames.empty()) table_.count(stack_, {.waited = duration_});
     }
   }
 
  private:
+  /// The coroutines that its thread has called since it resumed one are only on the native stack, and are left out.
+  void add_blocked(const task_sample& task) {
+    if (resumed_by_thread_.empty()) {
+      thread_list().for_each([&](const watched_thread& each) {
+        resumed_by_thread_[each.self->hold().thread_id()] = &static_cast<thread_state*>(each.context)->resumed;
+      });
+    }
+    stack_.frames.push_back(stack_table::blocking_call);
+    const copy_of<resumption> resumed(memory_, resumed_by_thread_[task.runs_on->thread]);
+    if (!resumed) return;
+    if (const auto own = last_await_in(memory_, resumed->as_frame())) table_.add_await(stack_, *own);
+    glimpsed_group_ = nullptr;
+    glimpse_.take(memory_, task.record, *resumed);
+    table_.add_awaits(stack_, glimpse_);
+    adopt_name(glimpse_.name());
+  }
+
   void add_line_of_descent(task_tree tree, const task_sample& leaf) {
     for (const task_sample* task = &leaf;; task = &tree[task->parent]) {
       if (task->name) adopt_name(*task->name);
@@ -55,9 +71,9 @@ class wait_counter {
   }
 
   void add_ancestors(const void* group) {
-    if (std::exchange(glimpsed_group_, group) != group) ancestors_.take_ancestors(memory_, group);
+    if (std::exchange(glimpsed_group_, group) != group) glimpse_.take_ancestors(memory_, group);
     table_.add_awaits(stack_, ancestors_);
-    adopt_name(ancestors_.name());
+    adopt_name(glimpse_.name());
   }
 
   void adopt_name(std::string_view name) {
@@ -69,8 +85,9 @@ class wait_counter {
   memory_reader memory_;
   profile_stack stack_;
   std::vector<bool> has_children_;
-  task_glimpse ancestors_;  // siblings follow each other, and share them
-  const void* glimpsed_group_ = nullptr;
+  task_glimpse glimpse_;
+  const void* glimpsed_group_ = nullptr;  // whose ancestors that has: siblings follow each other, and share them
+  std::map<pid_t, const resumption*> resumed_by_thread_;
 };
 
 }  // namespace
