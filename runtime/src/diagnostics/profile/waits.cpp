@@ -72,7 +72,7 @@ class wait_counter {
 
   void add_ancestors(const void* group) {
     if (std::exchange(glimpsed_group_, group) != group) glimpse_.take_ancestors(memory_, group);
-    table_.add_awaits(stack_, ancestors_);
+    table_.add_awaits(stack_, glimpse_);
     adopt_name(glimpse_.name());
   }
 
