@@ -45,6 +45,16 @@ class client {
     }
   }
 
+  /// Has one request answered on each connection, so that the server has accepted them all and touched its buffers.
+  void warm_up() {
+    for (connection& each : connections_) {
+      send_request(each);
+      while (!receive(each)) {
+      }
+    }
+    latencies_.clear();
+  }
+
   void run_closed(steady_clock::time_point end) {
     for (connection& each : connections_) send_request(each);
     while (steady_clock::now() < end) {
@@ -167,6 +177,7 @@ int main(int argc, char** argv) {
     also_report({percentile(load.latencies(), 50), "us-p50"});
     finish("echo", {percentile(load.latencies(), 99), "us-p99"});
   }
+  load.warm_up();
   const double cpu_before = cpu_nanoseconds_of(server);
   load.run_closed(steady_clock::now() + span);
   const double cpu = cpu_nanoseconds_of(server) - cpu_before;
