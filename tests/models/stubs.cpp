@@ -8,6 +8,7 @@
 #include "diagnostics/gdb_layout.hpp"
 #include "diagnostics/holdup.hpp"
 #include "diagnostics/limitations.hpp"
+#include "diagnostics/profile/profiling.hpp"
 #include "diagnostics/snapshot.hpp"
 #include "diagnostics/trace/tracing.hpp"
 #include "diagnostics/watchdog.hpp"
@@ -16,6 +17,7 @@
 #include "memory/slabs.hpp"
 #include "os/shared_object.hpp"
 #include "os/threads.hpp"
+#include "probes/profile_probes.hpp"
 #include "task/task_walk.hpp"
 #include "task/tasks.hpp"
 
@@ -94,6 +96,10 @@ void log_lost_exception(task_record* /*task*/, const std::exception_ptr& /*error
 std::unique_lock<std::recursive_mutex> exclude_snapshots() { return {}; }
 void publish_layout() {}
 void trace_as_configured(const observation_settings& /*chosen*/) {}
+void profile_as_configured(const std::string& /*path*/) {}
+bool take_profile_sample(const siginfo_t& /*signal*/, const void* /*context*/, bool /*is_worker*/) noexcept {
+  return false;
+}
 void update_configured_trace() noexcept {}
 void watchdog::start() {}
 void watchdog::stop() noexcept {}
