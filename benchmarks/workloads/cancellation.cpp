@@ -12,9 +12,15 @@ plait::task<long> after_a_yield(long value) {
   co_return value;
 }
 
+/// Cancellation ends it by a throw, unless it `Propagates`.
+template <bool Propagates>
 plait::task<long> silence() {
   plait::event never;
-  co_await never.wait();
+  if constexpr (Propagates) {
+    co_await plait::propagate(never.wait());
+  } else {
+    co_await never.wait();
+  }
   co_return 0;
 }
 
@@ -35,7 +41,7 @@ plait::task<double> timeouts_fire(long n) {
 
 plait::task<double> timeouts_unwind(long n) {
   co_await each(n, [](long i) -> plait::task<> {
-    const auto outcome = co_await plait::as_result(plait::timeout(sleeper_span(i), silence()));
+    const auto outcome = co_await plait::as_result(plait::timeout(sleeper_span(i), silence<false>()));
     check(!outcome);
   });
   co_return process_cpu_nanoseconds() / static_cast<double>(n);
@@ -43,7 +49,7 @@ plait::task<double> timeouts_unwind(long n) {
 
 plait::task<> sleep_long(std::atomic<long>& started) {
   ++started;
-  co_await plait::sleep(1h);
+  co_await plait::propagate(plait::sleep(1h));
   fail("a task was not cancelled");
 }
 
@@ -68,10 +74,11 @@ plait::task<double> both(long n) {
   });
 }
 
+template <bool Propagates>
 plait::task<double> either(long n) {
   return rounds_in_100_tasks(n, [](long rounds) -> plait::task<> {
     for (long i = 0; i < rounds; ++i) {
-      const auto first = co_await plait::race(after_a_yield(i), silence());
+      const auto first = co_await plait::race(after_a_yield(i), silence<Propagates>());
       check(std::get<0>(first) == i);
     }
   });
@@ -82,7 +89,8 @@ const workload timeouts_fire_workload("timeouts-fire", 100'000, "cpu-ns/task", t
 const workload timeouts_unwind_workload("timeouts-unwind", 100'000, "cpu-ns/task", timeouts_unwind);
 const workload cancel_workload("cancel", 1'000'000, "ns/task", cancel_many);
 const workload when_all_workload("when-all", 200'000, "ns/pair", both);
-const workload race_workload("race", 100'000, "ns/pair", either);
+const workload race_workload("race", 100'000, "ns/pair", either<true>);
+const workload race_unwind_workload("race-unwind", 100'000, "ns/pair", either<false>);
 
 }  // namespace
 }  // namespace benchmarks

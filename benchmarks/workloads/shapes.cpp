@@ -64,21 +64,26 @@ plait::task<> throw_from(long levels) {
   co_await throw_from(levels - 1);
 }
 
-plait::task<> propagate_from(long levels) {
-  if (levels == 1) throw std::runtime_error("expected");
-  co_await plait::propagate(propagate_from(levels - 1));
-}
-
-template <auto FailFrom>
-plait::task<double> failures(long n) {
+plait::task<double> thrown_errors(long n) {
   const auto start = steady_clock::now();
   for (long caught = 0; caught < n;) {
     try {
-      co_await FailFrom(3);
+      co_await throw_from(3);
     } catch (const std::runtime_error&) {
       ++caught;
     }
   }
+  co_return nanoseconds_per_item(start, n);
+}
+
+plait::task<> propagate_from(long levels) {
+  if (levels > 1) co_await plait::propagate(propagate_from(levels - 1));
+  co_await plait::propagate(std::make_error_code(std::errc::bad_message));
+}
+
+plait::task<double> propagated_errors(long n) {
+  const auto start = steady_clock::now();
+  for (long i = 0; i < n; ++i) check(!co_await plait::as_result(propagate_from(3)));
   co_return nanoseconds_per_item(start, n);
 }
 
@@ -105,8 +110,8 @@ const workload deep_calls_workload("deep-calls", 1000, "ns/call", deep_calls);
 const workload deep_waits_workload("deep-waits", 100, "ns/yield", deep_waits);
 const workload scatter_workload("scatter", 300'000, "ns/task", scatter);
 const workload join_workload("join", 500'000, "ns/task", spawn_and_join);
-const workload exceptions_workload("exceptions", 30'000, "ns/throw", failures<throw_from>);
-const workload propagate_workload("propagate", 100'000, "ns/error", failures<propagate_from>);
+const workload exceptions_workload("exceptions", 30'000, "ns/throw", thrown_errors);
+const workload propagate_workload("propagate", 100'000, "ns/error", propagated_errors);
 const workload task_local_workload("task-local", 1'000'000, "ns/value", task_local_values);
 const workload generator_workload("generator", 3'000'000, "ns/value", generated);
 

@@ -135,7 +135,10 @@ namespace {
 struct closing_recent_frames {
   ~closing_recent_frames() {
     namespace detail = plait::detail;
-    if (size <= detail::largest_block) detail::this_thread().frames[detail::frame_class(size)].room = 0;
+    if (size <= detail::largest_block) {
+      detail::recent_frames& recent = detail::this_thread().frames[detail::frame_class(size)];
+      recent = {recent.newest(), 0};
+    }
   }
   std::size_t size;
 };

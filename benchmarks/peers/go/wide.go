@@ -35,6 +35,7 @@ func init() {
 		"cancel":          {1_000_000, "ns/task", cancelMany},
 		"when-all":        {200_000, "ns/pair", both},
 		"race":            {100_000, "ns/pair", either},
+		"race-unwind":     {100_000, "ns/pair", either},
 		"large-messages":  {300_000, "ns/message", largeMessages},
 		"semaphore":       {1_000_000, "ns/permit", permits},
 		"shared-mutex":    {4_000_000, "ns/lock", mostlyRead},

@@ -60,10 +60,11 @@ struct cache_owner {
     frame_cache* cache = std::exchange(this_cache, &no_cache);
     if (cache == &no_cache) return;
     for (recent_frames& recent : this_thread().frames) {
-      for (void* frame = std::exchange(recent, {}).newest; frame != nullptr;) {
-        void* const given = std::exchange(frame, *static_cast<void**>(frame));
-        block_pool::give({&given, 1});
+      while (void* const frame = recent.newest()) {
+        std::memcpy(static_cast<void*>(&recent), frame, sizeof recent);
+        block_pool::give({&frame, 1});
       }
+      recent = {};
     }
     for (const frame_cache::level& each : cache->levels) block_pool::give({each.bottom, each.top});
     munmap(cache, sizeof(frame_cache));
@@ -80,7 +81,8 @@ frame_cache::level* level_ready_for(std::size_t index) noexcept {
     level.top = level.floor = level.bottom = this_cache->stacks[index].data();
     level.ceiling = level.bottom + std::min(most_cached_blocks, most_cached_bytes / size_of_class(index));
     if (index < classes_per_use)
-      this_thread().frames[index].room = std::min(most_recent_frames, most_cached_bytes / size_of_class(index));
+      this_thread().frames[index] = {
+          nullptr, static_cast<std::uint16_t>(std::min(most_recent_frames, most_cached_bytes / size_of_class(index)))};
   }
   return &level;
 }

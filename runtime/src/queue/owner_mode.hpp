@@ -19,10 +19,9 @@ class owner_mode {
 
   /// For the owner, between two uses of the queues: true if no thief can interfere with the next.
   bool confirm() noexcept {
-    const std::uint32_t seen = state_.load(std::memory_order_relaxed);
-    if (seen == owner_only) return true;
-    if ((seen & owner_only) != 0) [[unlikely]]
-      share();
+    if (state_.load(std::memory_order_relaxed) == owner_only) [[likely]]
+      return true;
+    share();
     return false;
   }
 

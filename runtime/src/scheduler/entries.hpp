@@ -48,11 +48,12 @@ inline bool is_in_tree(task_record* spawner) noexcept {
 /// Queues a task that has not started, from any thread. The caller may be preempted here.
 [[gnu::always_inline]] inline void queue_spawned(task_record& task, std::uint16_t runtime_id, bool is_root) noexcept {
   bool too_many = false;
-  const bool queued = with_processor(runtime_id, [&](enqueuer local, held_processor home) {
-    if (is_root) home.count_spawned_root();
-    const runnable entry(task, present_submission());
-    if (!is_root || !is_in_tree(current.task) || !local.try_push_offer(entry)) too_many = local.push_spawned(entry);
-  });
+  const bool queued =
+      with_processor(runtime_id, [&](enqueuer local, held_processor home) __attribute__((always_inline)) {
+        if (is_root) home.count_spawned_root();
+        const runnable entry(task, present_submission());
+        if (!is_root || !is_in_tree(current.task) || !local.try_push_offer(entry)) too_many = local.push_spawned(entry);
+      });
   if (!queued) inject_spawned(registration::find(runtime_id), task, is_root);
   if (too_many) [[unlikely]]
     current.self->make_room();

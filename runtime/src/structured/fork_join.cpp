@@ -8,7 +8,8 @@ namespace {
 
 /// A task's first fork gives it a place for the list of its open ones. False if it cannot run branches itself: they
 /// must not share its shield, its stop token or its binding.
-[[gnu::noinline]] bool prepare_to_fork(task_record& task, std::uint32_t seen) {
+bool prepare_to_fork(task_record& task) {
+  const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
   if ((seen & (status::bound | status::shielded | status::stoppable)) != 0) return false;
   task_extras& extras = own_extras(task);
   // Either cancel() sees this bit, or we see its own.
@@ -18,6 +19,9 @@ namespace {
   }
   return true;
 }
+
+/// The fast paths are given the thread's context: finding it is a call, for all that the compiler knows of a library.
+worker& worker_of(thread_context& thread) noexcept { return *static_cast<thread_state&>(thread).self; }
 
 /// Counts a fork. True if its owner should let the processor do its maintenance first. Forks count as task switches
 /// there, so that quick ones put it in owner-only mode.
@@ -30,23 +34,22 @@ bool ends_round(held_processor home) noexcept {
 }  // namespace
 
 fork_join::shared_part::shared_part(fork_join& fork) noexcept
-    : group(fork.branches_, fork.owner(), spawn_site(fork.site.get())), join(group.children().settle()) {}
-
-/// False if it has posted nothing, because the round is to end first.
-[[gnu::always_inline]] inline bool fork_join::post_offer() noexcept {
-  const runnable offer(*this, present_submission());
-  {
-    worker& self = *current.self;
-    const lease open = lease::outermost(self.hold());
-    const held_processor home = open.get();
-    if (home && home.queue().is_alone() && ++home.state().switches < tuning::most_forks_per_round &&
-        enqueuer(self.shared(), home).try_push_offer(offer)) [[likely]]
-      return true;
-  }
-  return post_and_wake(true);
+    : group(fork.branches_, fork.owner(), spawn_site(fork.site.get())), join(group.children().settle()) {
+  fork.branches_.context = &fork;
 }
 
-/// The same where thieves may be at work.
+/// Posts the offer if no thief is at work and the round goes on. It makes no call, so that `begin` saves no registers.
+[[gnu::always_inline]] inline bool fork_join::post_alone(thread_context& thread) noexcept {
+  if (!is_submission(thread.submission)) return false;
+  const runnable offer(*this, thread.submission);
+  worker& self = worker_of(thread);
+  const lease open = lease::outermost(self.hold());
+  const held_processor home = open.get();
+  return home && home.queue().is_alone() && ++home.state().switches < tuning::most_forks_per_round &&
+         enqueuer(self.shared(), home).try_push_offer(offer);
+}
+
+/// The same in any case. False if it has posted nothing, because the round is to end first.
 [[gnu::noinline]] bool fork_join::post_and_wake(bool may_pause) noexcept {
   const runnable offer(*this, present_submission());
   bool pauses = false;
@@ -59,56 +62,73 @@ fork_join::shared_part::shared_part(fork_join& fork) noexcept
 }
 
 /// The index of the owner's next branch, or the count if none is left. It takes the offer back with the last.
-[[gnu::noinline]] std::size_t fork_join::claim() noexcept {
-  if (current.yield_requested.load(std::memory_order_relaxed)) [[unlikely]] {
-    requeue(caller);
-    return yielded;
-  }
-  const lease open = lease::outermost(current.self->hold());
+[[gnu::noinline]] std::size_t fork_join::claim(thread_context& thread) noexcept {
+  if (thread.yield_requested.load(std::memory_order_relaxed)) [[unlikely]]
+    return yield_owner();
+  const lease open = lease::outermost(worker_of(thread).hold());
   const held_processor home = open.get();
-  if (home && home.queue().newest_offer().task() == this) [[likely]] {
-    // While the offer is here, and no thief can reach it, nobody else knows the fork.
-    const std::size_t index = branches_.claimed().load(std::memory_order_relaxed);
-    const bool more = index + 1 < branches_.count;
-    if (more ? home.queue().is_alone() : static_cast<bool>(home.queue().pop(source::offers))) [[likely]] {
-      offered_ = more;
-      branches_.next = index + 1;
-      return index;
-    }
+  if (!home || home.queue().newest_offer().task() != this) [[unlikely]]
+    return branches_.claim();
+  // While the offer is here, and no thief can reach it, nobody else knows the fork.
+  const std::size_t index = branches_.claimed().load(std::memory_order_relaxed);
+  const bool more = index + 1 < branches_.count;
+  if (more ? !home.queue().is_alone() : !home.queue().pop(source::offers)) [[unlikely]]
+    return branches_.claim();
+  if (more) {
+    branches_.next = index + 1;
+  } else {
+    is_.offered = false;
   }
-  return branches_.claim();
+  return index;
 }
 
-[[gnu::noinline]] bool fork_join::begin(std::coroutine_handle<> awaiting, std::size_t count,
-                                        fork_group::branch_starter start_branch) {
-  task_record& task = *current.task;
-  coroutine_ = awaiting;
-  run = &resume_owner;
-  caller = static_cast<step&>(*this);
-  link = &task;
-  branches_ = {.next = 1, .count = count, .start = start_branch, .context = this};
-  offered_ = count > 1;
+[[gnu::noinline]] std::size_t fork_join::yield_owner() noexcept {
+  requeue(caller);
+  return yielded;
+}
 
-  constexpr std::uint32_t relevant = status::forks | status::bound | status::shielded | status::stoppable;
-  const std::uint32_t seen = task.status().load(std::memory_order_relaxed);
-  if ((seen & relevant) != status::forks && !prepare_to_fork(task, seen)) [[unlikely]]
-    return start_in_child();
+[[gnu::always_inline]] inline void fork_join::enter(task_record& task) noexcept {
+  task_extras& extras = *task.extras;
+  link = &task;
   status_word = offer_status;
-  locals_ = task.extras->locals;
-  depths_ = &task.extras->depths;
-  depth_ = ++depths_->present;
-  if (current.yield_requested.load(std::memory_order_relaxed) || (count > 1 && !post_offer())) [[unlikely]] {
-    begin_later();
-    return false;
-  }
+  locals_ = extras.locals;
+  depths_ = &extras.depths;
+  depth_ = ++extras.depths.present;
+}
+
+template <bool Offers>
+[[gnu::noinline]] bool fork_join::begin(thread_context& thread) {
+  task_record& task = *thread.task;
+  constexpr std::uint32_t relevant = status::forks | status::bound | status::shielded | status::stoppable;
+  if ((task.status().load(std::memory_order_relaxed) & relevant) != status::forks) [[unlikely]]
+    return begin_first();
+  enter(task);
+  if (thread.yield_requested.load(std::memory_order_relaxed) || (Offers && !post_alone(thread))) [[unlikely]]
+    return begin_slowly();
   return true;
+}
+template bool fork_join::begin<false>(thread_context&);
+template bool fork_join::begin<true>(thread_context&);
+
+[[gnu::noinline]] bool fork_join::begin_first() {
+  task_record& task = *current.task;
+  link = &task;
+  if (!prepare_to_fork(task)) return start_in_child();
+  enter(task);
+  return begin_slowly();
+}
+
+[[gnu::noinline]] bool fork_join::begin_slowly() noexcept {
+  if (!current.yield_requested.load(std::memory_order_relaxed) && (!is_.offered || post_and_wake(true))) return true;
+  begin_later();
+  return false;
 }
 
 [[gnu::noinline]] void fork_join::begin_later() noexcept {
   run = [](step& woken) noexcept {
     auto& self = static_cast<fork_join&>(woken);
     self.run = &resume_owner;
-    if (self.offered_) self.post_and_wake(false);
+    if (self.is_.offered) self.post_and_wake(false);
     self.go_on_from(0);
   };
   if (current.yield_requested.load(std::memory_order_relaxed)) return requeue(caller);
@@ -119,9 +139,10 @@ fork_join::shared_part::shared_part(fork_join& fork) noexcept
 
 [[gnu::noinline]] bool fork_join::start_in_child() {
   branches_.next = 0;
+  depths_ = nullptr;
   std::construct_at(&shared_, *this);
   shared_.group.start_body();  // if this throws, the group holds nothing that needs destroying
-  must_conclude_ = is_open_ = true;
+  is_.to_conclude = is_.open = true;
   shared_.join.await_suspend(coroutine_);
   return false;
 }
@@ -129,20 +150,26 @@ fork_join::shared_part::shared_part(fork_join& fork) noexcept
 /// A branch that had suspended has returned to the owner.
 void fork_join::resume_owner(step& woken) noexcept {
   auto& self = static_cast<fork_join&>(woken);
-  const std::size_t index = self.offered_ && !self.error ? self.claim() : self.branches_.count;
-  if (index != yielded) self.go_on_from(index);
+  self.go_on_from(self.is_.offered && !self.error ? self.claim(current) : self.branches_.count);
 }
 
 void fork_join::go_on_from(std::size_t index) noexcept {
-  const auto start = [this](std::size_t each, call& from) { return branches_.start(this, each, from); };
-  if (!(index < branches_.count ? run_from(index, start) : finish())) current.next = coroutine_;
+  if (!run_from(index)) current.next = coroutine_;
+}
+
+[[gnu::noinline]] bool fork_join::run_from(std::size_t index) noexcept {
+  for (; index < branches_.count; index = claim(current)) {
+    if (!call_in_place<false>(current, branches_.start(this, index, *this), caller)) return true;
+    if (error || !is_.offered) return finish();
+  }
+  return index == yielded || finish();
 }
 
 /// The owner will start no more branches. True if it waits for runners.
 [[gnu::noinline]] bool fork_join::finish() noexcept {
-  must_conclude_ = offered_ || error;
+  is_.to_conclude = is_.offered || error;
   if (error) set_unwinding(false);
-  if (!offered_) return false;
+  if (!is_.offered) return false;
   leave();
   if (error && !is_cancellation(error)) runners().fail(std::exchange(error, nullptr), &owner());
   shared_.join.await_suspend(coroutine_);
@@ -156,7 +183,7 @@ void fork_join::leave() noexcept {
   drop_branch_name(task);
   std::stop_source used_up(std::nostopstate);
   const lowlevel::spin_guard guard(task);
-  if (std::exchange(is_open_, true)) {
+  if (std::exchange(is_.open, true)) {
     state.open_forks.remove(*this);
   } else {
     std::construct_at(&shared_, *this)->group.share_with(*this);
@@ -172,13 +199,13 @@ void fork_join::leave() noexcept {
 }
 
 void fork_join::conclude() {
-  if (depths_ != nullptr) {
+  if (branches_.count != 0 && depths_ != nullptr) {
     drop_branch_name(owner());
     --depths_->present;
   }
   std::exception_ptr failure = std::exchange(error, nullptr);
   const bool was_interrupted = is_cancellation(failure);
-  if (is_open_) {
+  if (is_.open) {
     if (shared_.group.failed()) failure = runners().take_failure();
     std::destroy_at(&shared_);
   }
@@ -191,7 +218,7 @@ task_record* fork_join::accept() noexcept {
   {
     task_record& task = owner();
     const lowlevel::spin_guard guard(task);
-    if (!std::exchange(is_open_, true)) {
+    if (!std::exchange(is_.open, true)) {
       std::construct_at(&shared_, *this)->group.share_with(*this);
       task.extras->open_forks.push_back(*this);
     }

@@ -2,6 +2,7 @@
 
 #include <plait/runtime/lowlevel/throw.hpp>
 
+#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <typeinfo>
@@ -20,6 +21,26 @@ bool is_cancellation(const std::exception_ptr& error) noexcept {
     std::rethrow_exception(error);
   } catch (...) {
     return *abi::__cxa_current_exception_type() == typeid(cancelled);
+  }
+#endif
+}
+
+std::error_code code_of(const std::exception_ptr& error) noexcept {
+  if (!error) return {};
+#ifdef __GLIBCXX__
+  // The test that a `catch` makes, without the throw. The pointer holds nothing but the exception's address.
+  void* thrown = nullptr;
+  static_assert(sizeof error == sizeof thrown);
+  std::memcpy(static_cast<void*>(&thrown), static_cast<const void*>(&error), sizeof thrown);
+  if (!typeid(std::system_error).__do_catch(error.__cxa_exception_type(), &thrown, 1)) return {};
+  return static_cast<const std::system_error*>(thrown)->code();
+#else
+  try {
+    std::rethrow_exception(error);
+  } catch (const std::system_error& thrown) {
+    return thrown.code();
+  } catch (...) {
+    return {};
   }
 #endif
 }

@@ -360,7 +360,7 @@ fn main() {
         "timeouts-fire" | "timeouts-unwind" => (run!(wide::timeouts_fire(size(100_000))), "cpu-ns/task"),
         "cancel" => (run!(wide::cancel(size(1_000_000))), "ns/task"),
         "when-all" => (run!(wide::both(size(200_000))), "ns/pair"),
-        "race" => (run!(wide::either(size(100_000))), "ns/pair"),
+        "race" | "race-unwind" => (run!(wide::either(size(100_000))), "ns/pair"),
         "large-messages" => (run!(wide::large_messages(size(300_000))), "ns/message"),
         "unbounded" => (run!(wide::unbounded(size(4_000_000))), "ns/message"),
         "semaphore" => (run!(wide::permits(size(1_000_000))), "ns/permit"),

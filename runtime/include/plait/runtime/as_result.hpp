@@ -56,16 +56,21 @@ class [[nodiscard]] result_awaiter : public A {
       }
     } else {
       using value = std::remove_cvref_t<decltype(A::await_resume())>;
+      if constexpr (requires(A& awaiter) { awaiter.catch_code(); }) {
+        if (const std::error_code code = A::catch_code()) return result<value>(code);
+      }
       return lowlevel::catch_system_error<value>([this]() -> decltype(auto) { return A::await_resume(); });
     }
   }
   void await_result() = delete;
+  void catch_code() = delete;
 };
 
 }  // namespace detail
 
 /// Awaits `what`, and returns a `std::system_error` as a `result` that holds its code. Other exceptions, and
-/// cancellation, pass through. Around one of plait's own operations nothing is thrown underneath.
+/// cancellation, pass through. Around one of plait's own operations nothing is thrown underneath, and a task's error
+/// is not thrown again.
 template <lowlevel::work W>
 auto as_result(W&& what) {
   if constexpr (lowlevel::operation_like<W>) {

@@ -50,6 +50,11 @@ task<await_result<Op>> await_unthrown(Op op, [[maybe_unused]] Kept kept) {
   co_return op.await_resume();
 }
 
+struct [[nodiscard]] certain_failure : fail_with {
+  using fail_with::fail_with;
+  [[noreturn]] static void await_resume() noexcept { std::terminate(); }
+};
+
 }  // namespace detail
 
 /// Awaits `what`, and returns its result. If it fails or is cancelled, the awaiting coroutine ends in the same way, but
@@ -64,6 +69,20 @@ auto propagate(W&& what) {
   } else {
     return detail::propagating_awaiter(lowlevel::as_task(std::forward<W>(what)));
   }
+}
+
+/// Ends the awaiting coroutine in the same way, with a copy of `error`.
+template <std::derived_from<std::exception> Error>
+detail::certain_failure propagate(Error error) {
+  return detail::certain_failure(std::make_exception_ptr(std::move(error)));
+}
+
+/// The same if there is an error, and otherwise the coroutine goes on. A code becomes a `std::system_error`.
+inline lowlevel::fail_with propagate(std::exception_ptr error) noexcept {
+  return lowlevel::fail_with(std::move(error));
+}
+inline lowlevel::fail_with propagate(std::error_code error) {
+  return lowlevel::fail_with(error ? std::make_exception_ptr(std::system_error(error)) : nullptr);
 }
 
 }  // namespace plait

@@ -15,68 +15,79 @@
 namespace plait {
 namespace detail {
 
-/// Returns nothing if it was cancelled: every race has losers, and each frame that an exception leaves costs a
-/// microsecond.
+/// Each entrant is one coroutine, which is the whole of a child. None throws: every race has losers, and each frame
+/// that an exception leaves costs a microsecond.
 template <class Result>
-using entrant = task<std::optional<Result>>;
-
-template <class Result>
-class race_state {
+class race_state : lowlevel::children {
  public:
-  /// Runs each valid one of `tasks`, and `operations` unless that is `nullptr`.
-  template <class Select, class Tasks>
-  static task<Result> run(Select operations, Tasks tasks, spawn_site site) {
-    race_state race;
+  /// Runs each valid one of `entrants`, and `operations` unless that is `nullptr`.
+  template <class Select, class Entrants>
+  static task<Result> run(Select operations, Entrants entrants, spawn_site site) {
+    race_state race(entrants, site);
     slot<void> nothing;
     if constexpr (std::is_null_pointer_v<Select>) {
-      race.children_.start_body(race.start(race.run_task(std::move(tasks.front())), tasks, site), nothing, site);
+      race.start_body(std::move(entrants.front()), nothing, site);
     } else {
-      race.children_.start_body(race.start(race.run_operations(*operations), tasks, site), nothing, site);
+      race.start_body(run_operations(*operations), nothing, site);
     }
-    co_await race.children_.join();
+    co_await race.settle();
+    if (race.has_error()) co_await fail_with(race.take_failure());
     if constexpr (!std::is_null_pointer_v<Select>) {
       // Only now, since `take` may change the source of a case that had consumed nothing: it uses up a tick.
-      if (!race.consumed_ && race.operations_first_ && !race.from_task_.filled()) co_return operations->take();
+      if (!race.consumed_ && race.operations_first_ && !race.from_task_) co_return operations->take();
     }
-    co_return race.outcome();
+    const bool operation_won = race.consumed_ && (race.from_operations_ || race.operations_first_);
+    log_loser(operation_won ? race.task_error_ : race.operations_error_);
+    std::exception_ptr& error = operation_won ? race.operations_error_ : race.task_error_;
+    std::optional<Result>& value = operation_won ? race.from_operations_ : race.from_task_;
+    if (error || !value) co_await fail_with(error ? std::move(error) : race.take_failure());
+    co_return std::move(*value);
+  }
+
+  /// The entrant whose result is `Result{label, value}`, for the value of `body`.
+  template <class Label, class T>
+  static task<> entrant(Label label, task<T> body) {
+    race_state& race = enter();
+    slot<T> value;
+    std::exception_ptr error = co_await lowlevel::settle(std::move(body), value);
+    if (is_cancellation(error)) co_return;
+    // Relaxed, as in finish().
+    const bool first_result = !error && !race.task_finished_.exchange(true, std::memory_order_relaxed);
+    const bool first = race.finish();
+    try {
+      if (first_result) race.from_task_.emplace(Result{label, take_value(value)});
+    } catch (...) {
+      error = std::current_exception();
+    }
+    if (first) std::swap(error, race.task_error_);
+    log_loser(error);
   }
 
  private:
-  task<> start(task<> first, std::span<entrant<Result>> tasks, spawn_site site) {
-    for (entrant<Result>& other : tasks) {
-      if (other.valid()) children_.spawn(site, run_task(std::move(other)));
-    }
-    co_await first;
-  }
+  race_state(std::span<task<>> entrants, spawn_site site) noexcept : entrants_(entrants), site_(site) {}
 
-  task<> run_task(entrant<Result> body) {
-    bool first = false;
-    try {
-      std::optional<Result> result = co_await body;
-      if (!result) co_return;
-      // Relaxed, as in finish().
-      const bool first_task = !task_finished_.exchange(true, std::memory_order_relaxed);
-      first = finish();
-      if (first_task) from_task_.put(std::move(*result));
-    } catch (...) {
-      if (first || finish()) {
-        error_ = std::current_exception();
-      } else {
-        log_loser(std::current_exception());
-      }
+  /// Returns the race that the running task is an entrant of. The first to run starts the others.
+  static race_state& enter() {
+    const task_record& self = *this_thread().task;
+    auto& race = static_cast<race_state&>(*static_cast<children*>(self.link));
+    if ((self.traits & traits::body) == 0) return race;
+    for (task<>& other : race.entrants_) {
+      if (other.valid()) race.spawn(race.site_, std::move(other));
     }
+    return race;
   }
 
   template <class Select>
-  task<> run_operations(Select& cases) {
+  static task<> run_operations(Select& cases) {
+    race_state& race = enter();
     try {
       if (!co_await lowlevel::happening(cases)) co_return cases.forfeit();
-      consumed_ = cases.consumed();
-      operations_first_ = finish();
-      if (consumed_) from_operations_.put(cases.take());
+      race.consumed_ = cases.consumed();
+      race.operations_first_ = race.finish();
+      if (race.consumed_) race.from_operations_.emplace(cases.take());
     } catch (...) {
-      operations_first_ = operations_first_ || finish();
-      operations_error_ = std::current_exception();
+      race.operations_first_ = race.operations_first_ || race.finish();
+      race.operations_error_ = std::current_exception();
     }
   }
 
@@ -84,20 +95,8 @@ class race_state {
   bool finish() noexcept {
     // Relaxed: the outcome is read only after the join.
     if (decided_.exchange(true, std::memory_order_relaxed)) return false;
-    children_.cancel();
+    cancel();
     return true;
-  }
-
-  Result outcome() {
-    if (consumed_ && (from_operations_.filled() || operations_first_)) {
-      log_loser(error_);
-      if (operations_error_) std::rethrow_exception(operations_error_);
-      return from_operations_.take();
-    }
-    log_loser(operations_error_);
-    if (error_) std::rethrow_exception(error_);
-    if (!from_task_.filled()) children_.throw_interrupted();
-    return from_task_.take();
   }
 
   static void log_loser(const std::exception_ptr& error) noexcept try {
@@ -106,26 +105,17 @@ class race_state {
     lowlevel::log_current_exception("a loser of a race failed");
   }
 
-  lowlevel::children children_;
-  slot<Result> from_operations_;
-  slot<Result> from_task_;    // of the first task to return, even if that was after its cancellation
-  std::exception_ptr error_;  // of a task that ended before every other entrant
+  std::span<task<>> entrants_;
+  spawn_site site_;
+  std::optional<Result> from_operations_;
+  std::optional<Result> from_task_;  // of the first task to return, even if that was after its cancellation
+  std::exception_ptr task_error_;    // of a task that ended before every other entrant
   std::exception_ptr operations_error_;
   std::atomic<bool> decided_{false};
   std::atomic<bool> task_finished_{false};
   bool operations_first_ = false;
   bool consumed_ = true;  // false if the operation that happened took nothing
 };
-
-/// Returns `Result{label, value}` for the value of `body`.
-template <class Result, class Label, class T>
-entrant<Result> labelled(Label label, task<T> body) {
-  slot<T> result;
-  std::exception_ptr error = co_await settle(std::move(body), result);
-  if (is_cancellation(error)) co_return std::nullopt;
-  if (error) co_await fail_with(std::move(error));
-  co_return Result{label, take_value(result)};
-}
 
 /// A race with single operations in it. It is no task until it has to be one, so that a send which loses can leave its
 /// value with the caller.
@@ -134,7 +124,7 @@ class [[nodiscard]] mixed_race : public lowlevel::single_use {
   using result = typename Select::value_type;
 
  public:
-  mixed_race(Select&& operations, std::array<entrant<result>, Count> tasks, spawn_site site)
+  mixed_race(Select&& operations, std::array<task<>, Count> tasks, spawn_site site)
       : operations_(std::move(operations)), tasks_(std::move(tasks)), site_(site) {}
 
   bool await_ready() const noexcept { return false; }
@@ -147,7 +137,7 @@ class [[nodiscard]] mixed_race : public lowlevel::single_use {
 
  private:
   Select operations_;
-  std::array<entrant<result>, Count> tasks_;
+  std::array<task<>, Count> tasks_;
   spawn_site site_;
   std::optional<typename task<result>::awaiter> running_;
 };
@@ -163,11 +153,11 @@ auto race_case([[maybe_unused]] std::remove_reference_t<W>& what) {
 }
 
 template <class Result, std::size_t Index, class W>
-entrant<Result> race_task([[maybe_unused]] std::remove_reference_t<W>& what) {
+task<> race_task([[maybe_unused]] std::remove_reference_t<W>& what) {
   if constexpr (lowlevel::operation_like<W>) {
     return {};
   } else {
-    return labelled<Result>(std::in_place_index<Index>, as_task(std::forward<W>(what)));
+    return race_state<Result>::entrant(std::in_place_index<Index>, as_task(std::forward<W>(what)));
   }
 }
 
@@ -192,19 +182,22 @@ auto race_from([[maybe_unused]] spawn_site site, Work&&... work) {
   }
 }
 
+template <class Range>
+using first_of = selected<work_result<element_of<Range>>>;
+
 /// Uses up the elements of `range`. There may be none.
 template <class Range>
-auto entrants_of(Range& range) {
+std::vector<task<>> entrants_of(Range& range) {
   using element = element_of<Range>;
-  using result = selected<work_result<element>>;
-  std::vector<entrant<result>> tasks;
+  std::vector<task<>> tasks;
   if constexpr (requires { std::size(range); }) tasks.reserve(std::size(range));
-  for (auto&& each : range) tasks.push_back(labelled<result>(tasks.size(), as_task(static_cast<element&&>(each))));
+  for (auto&& each : range)
+    tasks.push_back(race_state<first_of<Range>>::entrant(tasks.size(), as_task(static_cast<element&&>(each))));
   return tasks;
 }
 
 template <class Result>
-task<Result> race_entrants(std::vector<entrant<Result>> tasks, spawn_site site) {
+task<Result> race_entrants(std::vector<task<>> tasks, spawn_site site) {
   if (tasks.empty()) return idle_case<Result>();
   return race_state<Result>::run(nullptr, std::move(tasks), site);
 }
@@ -244,14 +237,14 @@ auto race(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-st
   } else {
     auto tasks = detail::entrants_of(range);
     require(!tasks.empty());
-    return detail::race_entrants(std::move(tasks), site);
+    return detail::race_entrants<detail::first_of<std::remove_reference_t<Range>>>(std::move(tasks), site);
   }
 }
 
 /// A `select` over join handles that are given away is a `race`, and so a task: the losers are cancelled and joined.
 template <detail::owned_handles Range>
 auto select(Range&& range, spawn_site site = PLAIT_HERE) {  // NOLINT(*-missing-std-forward)
-  return detail::race_entrants(detail::entrants_of(range), site);
+  return detail::race_entrants<detail::first_of<std::remove_reference_t<Range>>>(detail::entrants_of(range), site);
 }
 
 }  // namespace plait

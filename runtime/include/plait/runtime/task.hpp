@@ -40,6 +40,13 @@ struct call {
                               std::memory_order_relaxed);
 }
 
+/// Makes the exception being handled that of `from`, or the end of the running task if that is null.
+[[gnu::cold, gnu::noinline]] inline void fail_call(call* from) noexcept {
+  if (from == nullptr) return fail_running_task();
+  from->error = std::current_exception();
+  set_unwinding(true);
+}
+
 /// Calls a task, which is a `Callee`: its own, or a reference.
 template <class T, class Callee>
 class call_awaiter : public lowlevel::native_awaiter, call {
@@ -58,6 +65,12 @@ class call_awaiter : public lowlevel::native_awaiter, call {
       std::rethrow_exception(std::move(error));
     }
     return result_.take();
+  }
+  /// For `as_result`, which calls `await_resume` only if this returns no error.
+  std::error_code catch_code() const noexcept {
+    const std::error_code code = error ? lowlevel::code_of(error) : std::error_code();
+    if (code) set_unwinding(false);
+    return code;
   }
 
  private:
@@ -148,14 +161,7 @@ class [[gnu::packed, gnu::aligned(4)]] promise_base : public lowlevel::frame_all
     return {};
   }
 
-  void unhandled_exception() const noexcept {
-    if (call_ != nullptr) {
-      call_->error = std::current_exception();
-      set_unwinding(true);
-    } else {
-      fail_running_task();
-    }
-  }
+  [[gnu::always_inline]] void unhandled_exception() const noexcept { fail_call(call_); }
 
   template <class A>
   decltype(auto) await_transform(A&& operand, std::source_location where = std::source_location::current()) {

@@ -39,7 +39,9 @@ class [[nodiscard]] all_awaiter : public lowlevel::single_use, fork_join {
   explicit all_awaiter(spawn_site from, Tasks&&... tasks) : fork_join(from), work_(std::forward<Tasks>(tasks)...) {}
 
   bool await_ready() const noexcept { return false; }
-  bool await_suspend(lowlevel::task_coroutine from) { return start<&start_branch>(from, work_.size()); }
+  [[gnu::always_inline]] bool await_suspend(lowlevel::task_coroutine from) {
+    return start<&start_branch>(from, work_.size());
+  }
   auto await_resume() {
     check();
     return work_.take();
@@ -103,13 +105,11 @@ struct array_branches {
 
 template <class T>
 struct vector_branches {
-  using allocator = std::conditional_t<alignof(branch<T>) <= block_size_step, lowlevel::frame_allocator<branch<T>>,
-                                       std::allocator<branch<T>>>;
-
   template <work_range Range>
   explicit vector_branches(Range&& range) {  // NOLINT(*-missing-std-forward)
     if constexpr (requires { std::size(range); }) all.reserve(std::size(range));
     for (auto&& each : range) all.emplace_back(element_as_task<Range>(std::forward<decltype(each)>(each)));
+    if constexpr (std::same_as<std::remove_reference_t<Range>, std::vector<task<T>>>) range.clear();
   }
 
   std::size_t size() const noexcept { return all.size(); }
@@ -121,7 +121,7 @@ struct vector_branches {
     return values;
   }
 
-  std::vector<branch<T>, allocator> all;
+  std::vector<branch<T>, lowlevel::frame_allocator<branch<T>>> all;
 };
 
 template <class T>
@@ -167,9 +167,7 @@ auto when_all(Range&& range, spawn_site site = PLAIT_HERE) {
     using branches = detail::array_branches<value, std::tuple_size_v<container>>;
     return detail::all_awaiter<branches>(site, std::forward<Range>(range));
   } else {
-    auto all = detail::all_awaiter<detail::vector_branches<value>>(site, std::forward<Range>(range));
-    if constexpr (std::same_as<container, std::vector<one>>) range.clear();  // NOLINT(*-use-after-move)
-    return all;
+    return detail::all_awaiter<detail::vector_branches<value>>(site, std::forward<Range>(range));
   }
 }
 

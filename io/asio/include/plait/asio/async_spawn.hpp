@@ -22,7 +22,8 @@ task<> run_for_asio(task<T> body, Completion done, [[maybe_unused]] Work work) {
   if constexpr (std::is_void_v<T>) {
     done.dispatch(std::move(error));
   } else {
-    done.dispatch(std::move(error), result.filled() ? result.take() : T());
+    const bool failed = static_cast<bool>(error);
+    done.dispatch(std::move(error), failed ? T() : result.take());
   }
 }
 

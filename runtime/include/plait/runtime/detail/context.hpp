@@ -158,10 +158,21 @@ constexpr std::size_t largest_block = 1024;
 constexpr std::size_t block_size_step = 16;
 constexpr std::size_t classes_per_use = largest_block / block_size_step + 1;
 
-/// The frames of one size that a thread has freed last, each with the address of the next in its first word.
-struct recent_frames {
-  void* newest = nullptr;
-  std::size_t room = 0;  // zero until the thread's cache has used the class
+/// The frames of one size that a thread has freed last. Each begins with the list as it was before, so taking one is a
+/// single store. Frames lie in the lowest 2^48 bytes.
+class recent_frames {
+ public:
+  /// It has no room until the thread's cache has used the class.
+  constexpr recent_frames() noexcept = default;
+  recent_frames(void* newest, std::uint16_t room) noexcept
+      : bits_(reinterpret_cast<std::uint64_t>(newest) << 16 | room) {}
+
+  void* newest() const noexcept { return reinterpret_cast<void*>(bits_ >> 16); }  // NOLINT(performance-no-int-to-ptr)
+  /// For how many more.
+  std::uint16_t room() const noexcept { return static_cast<std::uint16_t>(bits_); }
+
+ private:
+  std::uint64_t bits_ = 0;
 };
 
 struct thread_context {

@@ -35,19 +35,32 @@ class fork_join : public task_record, public lowlevel::list_links, awaiting_step
   /// For `await_suspend`: false if all the branches have ended. `Start` is a function of this object, an index and a
   /// `call`, which returns the branch that returns there.
   template <fork_group::branch_starter Start>
-  bool start(std::coroutine_handle<> awaiting, std::size_t count) {
-    must_conclude_ = count == 0;
-    is_open_ = false;
-    depths_ = nullptr;
+  [[gnu::always_inline]] bool start(std::coroutine_handle<> awaiting, std::size_t count) {
+    coroutine_ = awaiting;
+    run = &resume_owner;
+    caller = static_cast<step&>(*this);
+    branches_.next = 1;
+    branches_.count = count;
+    branches_.start = Start;
+    is_ = {.offered = count > 1, .to_conclude = count == 0, .open = false, .padding = false};
     if (count == 0) return false;
-    if (!begin(awaiting, count, Start)) [[unlikely]]
+    if (!(count > 1 ? begin<true>(this_thread()) : begin<false>(this_thread()))) [[unlikely]]
       return true;
-    return run_from(0, [this](std::size_t index, call& from) { return Start(this, index, from); });
+
+    // The usual course of `run_from`, which the compiler can unroll.
+    for (std::size_t index = 0;;) {
+      if (!call_in_place<false>(this_thread(), Start(this, index, *this), static_cast<step&>(*this))) return true;
+      if (error) [[unlikely]]
+        return finish();
+      if (++index == count) return is_.offered && finish();
+      if (const std::size_t claimed = claim(this_thread()); claimed != index) [[unlikely]]
+        return run_from(claimed);
+    }
   }
 
   /// For `await_resume`: throws unless every branch has returned.
   void check() {
-    if (must_conclude_ || depths_->named == depth_) [[unlikely]]
+    if (is_.to_conclude || depths_->named == depth_) [[unlikely]]
       return conclude();
     depths_->present = depth_ - 1;
   }
@@ -83,44 +96,38 @@ class fork_join : public task_record, public lowlevel::list_links, awaiting_step
 
   task_record& owner() const noexcept { return *static_cast<task_record*>(link); }
 
-  /// Runs the branch `index`, and those that the owner then claims. True if the owner has suspended, after which the
-  /// fork may be another thread's.
-  template <class Start>
-  [[gnu::always_inline]] bool run_from(std::size_t index, Start start_branch) noexcept {
-    thread_context& thread = this_thread();
-    const resumption here = static_cast<step&>(*this);
-    do {
-      if (!call_in_place<false>(thread, start_branch(index, *this), here)) return true;
-      if (error) [[unlikely]]
-        break;
-      if (!offered_) return false;
-      index = claim();
-      if (index == yielded) [[unlikely]]
-        return true;
-    } while (index < branches_.count);
-    return finish();
-  }
+  /// Runs the branch that the owner has claimed, if any, and those that it then claims. True if the owner has
+  /// suspended, after which the fork may be another thread's.
+  bool run_from(std::size_t index) noexcept;
 
   /// False if the owner has suspended.
-  bool begin(std::coroutine_handle<> awaiting, std::size_t count, fork_group::branch_starter start_branch);
+  template <bool Offers>
+  bool begin(thread_context& thread);
+  bool begin_first();
+  bool begin_slowly() noexcept;
+  void enter(task_record& task) noexcept;
   void begin_later() noexcept;
   static void resume_owner(step& woken) noexcept;
   void go_on_from(std::size_t index) noexcept;
+  std::size_t yield_owner() noexcept;
   bool start_in_child();
-  bool post_offer() noexcept;
+  bool post_alone(thread_context& thread) noexcept;
   bool post_and_wake(bool may_pause) noexcept;
-  std::size_t claim() noexcept;
+  std::size_t claim(thread_context& thread) noexcept;
   bool finish() noexcept;
   void leave() noexcept;
   void conclude();
 
   branch_source branches_;
   task_locals* locals_;  // the owner's values when it forked
-  fork_depths* depths_;  // the owner's; null unless it runs branches itself
+  fork_depths* depths_;  // the owner's; null if it runs no branch itself
   std::uint64_t depth_;
-  bool offered_;  // for the owner: it has not taken its offer back
-  bool must_conclude_;
-  bool is_open_;  // under the owner's lock
+  struct {
+    bool offered;  // for the owner: it has not taken its offer back
+    bool to_conclude;
+    bool open;     // under the owner's lock
+    bool padding;  // so that one store sets them all
+  } is_;
   union {
     shared_part shared_;  // NOLINT(readability-identifier-naming): private, as the union is
   };

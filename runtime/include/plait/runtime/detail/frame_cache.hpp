@@ -4,6 +4,7 @@
 #include <plait/runtime/detail/context.hpp>
 
 #include <cstring>
+#include <new>
 
 namespace plait::detail {
 
@@ -13,25 +14,34 @@ constexpr std::size_t frame_class(std::size_t size) noexcept { return (size + bl
 [[nodiscard]] void* allocate_other_frame(std::size_t size);
 void free_other_frame(void* frame, std::size_t size) noexcept;
 
+/// Null if there is no memory.
+[[nodiscard, gnu::noinline]] PLAIT_KEEPS_REGISTERS inline void* try_allocate_other_frame(std::size_t size) noexcept
+    try {
+  return allocate_other_frame(size);
+} catch (const std::bad_alloc&) {
+  return nullptr;
+}
+
 [[nodiscard, gnu::always_inline]] inline void* allocate_frame(std::size_t size) {
   if (size > largest_block) return allocate_other_frame(size);
   recent_frames& recent = this_thread().frames[frame_class(size)];
-  void* frame = recent.newest;
-  if (frame == nullptr) [[unlikely]]
-    return allocate_other_frame(size);
-  std::memcpy(static_cast<void*>(&recent.newest), frame, sizeof(void*));
-  ++recent.room;
+  void* frame = recent.newest();
+  if (frame != nullptr) [[likely]] {
+    std::memcpy(static_cast<void*>(&recent), frame, sizeof recent);
+  } else if (frame = try_allocate_other_frame(size); frame == nullptr) {
+    throw std::bad_alloc();
+  }
   return frame;
 }
 
 [[gnu::always_inline]] inline void free_frame(void* frame, std::size_t size) noexcept {
   if (size > largest_block) return free_other_frame(frame, size);
   recent_frames& recent = this_thread().frames[frame_class(size)];
-  if (recent.room == 0) [[unlikely]]
+  const recent_frames before = recent;
+  if (before.room() == 0) [[unlikely]]
     return free_other_frame(frame, size);
-  --recent.room;
-  std::memcpy(frame, static_cast<void*>(&recent.newest), sizeof(void*));
-  recent.newest = frame;
+  std::memcpy(frame, static_cast<const void*>(&before), sizeof before);
+  recent = {frame, static_cast<std::uint16_t>(before.room() - 1)};
 }
 
 [[nodiscard]] void* allocate_record(std::size_t size);

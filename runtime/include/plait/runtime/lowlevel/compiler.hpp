@@ -27,6 +27,14 @@
 #define PLAIT_LIFETIMEBOUND
 #endif
 
+/// For a slow path that does not throw, so that the fast path beside it saves no registers. The tag keeps it apart from
+/// GCC's copy of the function.
+#if defined(__clang__) && defined(__x86_64__)
+#define PLAIT_KEEPS_REGISTERS [[clang::preserve_most, gnu::visibility("hidden"), gnu::abi_tag("keeps_registers")]]
+#else
+#define PLAIT_KEEPS_REGISTERS
+#endif
+
 /// For a table of functions in a header. GCC would have all of a process's plug-ins share the first one's, which calls
 /// that plug-in's copy of plait.
 #define PLAIT_OWN_TO_EACH_COPY [[gnu::visibility("hidden")]]

@@ -31,6 +31,7 @@ class [[nodiscard]] fallible : public native_awaiter {
 
   /// What `as_result` calls in place of `await_resume`. Any native awaiter may have it.
   result<T> await_result() {
+    if (const std::error_code code = body_.catch_code()) return code;
     outcome ended = await_outcome();
     if (ended.index() == 1) return std::get_if<1>(&ended)->code();
     return result<T>(std::in_place, std::move(*std::get_if<0>(&ended)));

@@ -34,13 +34,14 @@ class [[nodiscard]] settle : public native_awaiter, detail::call {
   slot<T>* result_;
 };
 
-/// Ends the awaiting coroutine as if it had thrown `error`, except that none of its handlers runs.
+/// Ends the awaiting coroutine as if it had thrown `error`, except that none of its handlers runs. It does nothing if
+/// that is null.
 class [[nodiscard]] fail_with : public native_awaiter {
  public:
   // NOLINTNEXTLINE(bugprone-throw-keyword-missing)
   explicit fail_with(std::exception_ptr error) noexcept : error_(std::move(error)) {}
 
-  bool await_ready() const noexcept { return false; }
+  bool await_ready() const noexcept { return !error_; }
   template <class Promise>
   void await_suspend(std::coroutine_handle<Promise> self) noexcept {
     detail::set_unwinding(true);

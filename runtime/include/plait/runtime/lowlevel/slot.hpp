@@ -15,18 +15,37 @@ class slot {
   void put(Args&&... args) {
     value_.emplace(std::forward<Args>(args)...);
   }
-  bool filled() const noexcept { return value_.has_value(); }
   T take() { return std::move(*value_); }  // NOLINT(bugprone-unchecked-optional-access)
 
  private:
   std::optional<T> value_;
 };
 
+/// A number or a pointer needs no record of whether it has come.
+template <class T>
+  requires std::is_scalar_v<T>
+class slot<T> {
+ public:
+  slot() noexcept {}  // NOLINT(*-member-init, *-use-equals-default, *UninitializedObject): `put` comes first
+  /// Only before it is filled.
+  slot(slot&& /*other*/) noexcept {}  // NOLINT(*-member-init, *UninitializedObject)
+  slot& operator=(slot&&) = delete;
+  ~slot() = default;
+
+  template <class... Args>
+  void put(Args&&... args) {
+    std::construct_at(&value_, std::forward<Args>(args)...);
+  }
+  T take() const noexcept { return value_; }  // NOLINT(*UndefReturn)
+
+ private:
+  std::remove_cv_t<T> value_;
+};
+
 template <class T>
 class slot<T&> {
  public:
   void put(T& value) noexcept { value_ = std::addressof(value); }
-  bool filled() const noexcept { return value_ != nullptr; }
   T& take() const noexcept { return *value_; }
 
  private:

@@ -22,6 +22,9 @@ namespace lowlevel {
 /// Whether `error` is a `plait::cancelled`; false if it is null.
 bool is_cancellation(const std::exception_ptr& error) noexcept;
 
+/// The code of `error` if it is a `std::system_error`, and else no error.
+std::error_code code_of(const std::exception_ptr& error) noexcept;
+
 }  // namespace lowlevel
 
 namespace detail {
