@@ -305,5 +305,64 @@ TEST_CASE("propagate passes on an operation's cancellation") {
   });
 }
 
+/// Its `std::system_error` does not begin at its own address.
+struct tagged_error : std::nested_exception, std::system_error {
+  tagged_error() : std::system_error(std::make_error_code(std::errc::bad_message)) {}
+};
+
+TEST_CASE("propagate ends a coroutine with a new error, whose code as_result returns") {
+  on_each_size([]() -> task<> {
+    int unwound = 0;
+    int caught = 0;
+    const auto end_with = [](auto error) -> task<int> {
+      co_await propagate(error);
+      co_return 1;
+    };
+    const auto through = [&](auto error) { return propagate_through(3, end_with(error), unwound, caught); };
+    expect_eq(co_await through(std::error_code()), 3);
+    expect_eq(co_await through(std::exception_ptr()), 3);
+
+    const result<int> of_code = co_await as_result(through(std::make_error_code(std::errc::io_error)));
+    expect(of_code.error() == std::errc::io_error && !lowlevel::is_unwinding());
+    const result<int> of_derived = co_await as_result(timeout(1h, through(tagged_error())));
+    expect(of_derived.error() == std::errc::bad_message && !lowlevel::is_unwinding());
+    const ending other = co_await ending_of(as_result(through(std::runtime_error("no code"))));
+    expect_eq(other.what, std::string("no code"));
+    expect(unwound == 9 && caught == 0);
+  });
+}
+
+/// Each level is a child of the last, and looks at its name on the way down and on the way up.
+task<> descend_named(int levels, std::function<task<>()> at_bottom, const std::string& expected) {
+  expect_eq(this_task::name(), expected);
+  if (levels == 0) {
+    co_await at_bottom();
+  } else {
+    co_await scope([&](task_group& group) { group.spawn(descend_named(levels - 1, at_bottom, expected)); });
+  }
+  expect_eq(this_task::name(), expected);
+}
+
+TEST_CASE("a deep tree of tasks sees a name that an ancestor is given later") {
+  on_each_size([]() -> task<> {
+    this_task::set_name("root");
+    std::string expected = "root";
+    event reached;
+    event renamed;
+    const auto wait = [&]() -> task<> {
+      reached.set();
+      co_await renamed.wait();
+    };
+    const auto middle = [&](task_group& group) -> task<> {
+      group.spawn(descend_named(200, wait, expected));
+      co_await reached.wait();
+      this_task::set_name(expected = "middle");
+      renamed.set();
+    };
+    co_await scope([&](task_group& group) { group.spawn(scope(middle)); });
+    expect_eq(this_task::name(), std::string("root"));
+  });
+}
+
 }  // namespace
 }  // namespace plait::test

@@ -6,9 +6,12 @@ namespace plait {
 namespace detail {
 namespace {
 
+/// Advances when a task that some `name_shortcut` may lead past is given a name, which voids them all.
+constinit std::atomic<std::uint64_t> naming_epoch{1};
+
 /// `own_name`, as the children in `group` see it: the runners of a fork do not see what its owner's branch has set.
+/// Needs the task's lock.
 std::shared_ptr<const std::string> name_for(task_record& task, const lowlevel::children* group) noexcept {
-  const lowlevel::spin_guard guard(task);
   if (task.extras == nullptr) return nullptr;
   const task_extras& extras = *task.extras;
   const fork_join* fork = group != nullptr && extras.hidden ? open_fork_of(extras, *group) : nullptr;
@@ -16,6 +19,33 @@ std::shared_ptr<const std::string> name_for(task_record& task, const lowlevel::c
   const hidden_name* seen = extras.hidden.get();
   while (seen->depth >= fork->depth()) seen = seen->outer.get();
   return seen->name;
+}
+
+/// The name of the nearest named ancestor of the children in `first`. It leaves a shortcut in each group that it
+/// passes, so that asking at every level of a deep tree takes time in proportion to the depth, and not to its square.
+std::shared_ptr<const std::string> inherited_name(const lowlevel::children* first) noexcept {
+  // Acquire: a name whose setting we count in is one that we see.
+  const std::uint64_t epoch = naming_epoch.load(std::memory_order_acquire);
+  const auto after = [epoch](const lowlevel::children& group) {
+    return group.name_shortcut().epoch == epoch ? group.name_shortcut().to : group_of(group.parent());
+  };
+  std::shared_ptr<const std::string> name;
+  const lowlevel::children* found = first;
+  std::size_t steps = 0;
+  for (; found != nullptr; ++steps) {
+    const lowlevel::spin_guard guard(found->parent());
+    name = name_for(found->parent(), found);
+    if (name) break;
+    found->name_shortcut().passed = true;
+    found = after(*found);
+  }
+  // If a shortcut of our epoch leads past the name that we have found, the epoch ended before we found it.
+  if (steps <= 2 || naming_epoch.load(std::memory_order_relaxed) != epoch) return name;
+  for (const lowlevel::children* group = first; group != found;) {
+    const lowlevel::spin_guard guard(group->parent());
+    std::exchange(group, after(*group))->name_shortcut() = {found, epoch, true};
+  }
+  return name;
 }
 
 bool is_in_branch(task_record& task) noexcept {
@@ -39,14 +69,15 @@ detail::task_extras& detail::own_extras(task_record& task) {
   return *task.extras;
 }
 
-std::shared_ptr<const std::string> detail::own_name(task_record& task) noexcept { return name_for(task, nullptr); }
+std::shared_ptr<const std::string> detail::own_name(task_record& task) noexcept {
+  const lowlevel::spin_guard guard(task);
+  return name_for(task, nullptr);
+}
 
 std::string detail::name_of(task_record& task) {
-  const lowlevel::children* group = nullptr;
-  for (task_record* each = &task; each != nullptr; each = parent_of(*each)) {
-    if (const auto name = name_for(*each, std::exchange(group, group_of(*each)))) return *name;
-  }
-  return {};
+  std::shared_ptr<const std::string> name = own_name(task);
+  if (!name) name = inherited_name(group_of(task));
+  return name ? *name : std::string();
 }
 
 void detail::drop_branch_name(task_record& owner) noexcept {
@@ -67,13 +98,18 @@ void detail::drop_branch_name(task_record& owner) noexcept {
   detail::task_record* task = detail::current.task;
   if (task == nullptr) detail::throw_misuse("this_task::set_name was called outside a task");
   // The body of a scope or a timeout is the same task to its author.
-  while ((task->traits & detail::traits::body) != 0 && !detail::is_in_branch(*task)) task = detail::parent_of(*task);
+  const lowlevel::children* group = nullptr;
+  for (; (task->traits & detail::traits::body) != 0 && !detail::is_in_branch(*task); task = &group->parent())
+    group = detail::group_of(*task);
   detail::note_name(*task, name);
   auto copy = std::make_shared<const std::string>(name);
   detail::task_extras& extras = own_extras(*task);
   auto hidden = extras.depths.named < extras.depths.present ? std::make_unique<detail::hidden_name>() : nullptr;
   const lowlevel::spin_guard guard(*task);
   extras.name.swap(copy);
+  // Other than through a body, a task has no child that could see its new name.
+  if (group != nullptr && std::exchange(group->name_shortcut().passed, false))
+    detail::naming_epoch.fetch_add(1, std::memory_order_release);
   if (!hidden) return;
   *hidden = {std::move(copy), std::exchange(extras.depths.named, extras.depths.present), std::move(extras.hidden)};
   extras.hidden = std::move(hidden);

@@ -14,6 +14,9 @@
 #include <variant>
 
 namespace plait {
+namespace lowlevel {
+class children;
+}
 namespace detail {
 
 struct child_shard;
@@ -30,6 +33,13 @@ struct child_record : task_record, lowlevel::list_links {
     child_record* next_bound = nullptr;
     child_shard* shard;
   };
+};
+
+/// Where a group's children find the name that they inherit. The lock of the group's parent guards it.
+struct name_shortcut {
+  const lowlevel::children* to = nullptr;  // the group whose parent has it; null if no ancestor has one
+  std::uint64_t epoch = 0;                 // `to` is good while this is the present one
+  bool passed = false;                     // somebody has found the parent without a name
 };
 
 /// Null if the task has none.
@@ -174,6 +184,7 @@ class children {
   /// Of the join, for a running child; `time_point::max()` if it has none.
   steady_clock::time_point deadline() const noexcept;
   detail::task_record& parent() const noexcept { return parent_; }
+  detail::name_shortcut& name_shortcut() const noexcept { return name_shortcut_; }
 
  private:
   friend detail::group_inspector;
@@ -206,6 +217,7 @@ class children {
   // takes one away, in either order. `cancel` adds one while it is between two batches.
   std::ptrdiff_t offers_ = 0;
   std::size_t limit_ = SIZE_MAX;
+  mutable detail::name_shortcut name_shortcut_;
   spin_lock lock_;
   bool beside_parent_ = false;
   cancel_cause cause_ = cancel_cause::none;  // of the first `cancel`
