@@ -27,8 +27,10 @@ bool is_shared(const task_extras& extras) noexcept { return extras.locals == &ex
 void drop_extras(task_extras& extras) noexcept {
   task_locals* locals = extras.locals;
   if (!is_shared(extras)) delete &extras;
-  // Acquire and release: the last user destroys values that the others have read.
-  if (locals != nullptr && locals->users.fetch_sub(1, std::memory_order_acq_rel) == 1) delete locals;
+  if (locals == nullptr) return;
+  // Acquire and release: the last user destroys values that the others have read. Only a user adds another.
+  if (locals->users.load(std::memory_order_acquire) == 1 || locals->users.fetch_sub(1, std::memory_order_acq_rel) == 1)
+    delete locals;
 }
 
 void share_locals(task_locals& locals, task_record& heir) noexcept {

@@ -62,7 +62,7 @@ class buffered_writer {
   /// Cancelled: none was taken, unless they exceed the capacity and some had gone: the writer and its stream are then
   /// as after half of the stream's own `write_all`.
   operation write_all(io_detail::write_argument bytes PLAIT_LIFETIMEBOUND) PLAIT_LIFETIMEBOUND {
-    return operation({*this, bytes, false});
+    return operation(std::in_place, *this, bytes, false);
   }
 
   /// Buffers the bytes without waiting, even past the capacity: the caller bounds the memory, by `size` and `flush`.

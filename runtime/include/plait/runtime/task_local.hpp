@@ -1,5 +1,6 @@
 #pragma once
 
+#include <plait/runtime/lowlevel/frame_allocator.hpp>
 #include <plait/runtime/lowlevel/work.hpp>
 
 #include <string>
@@ -107,7 +108,7 @@ class task_local {
 
  private:
   std::shared_ptr<const void> share(T&& value, const std::string*& shown) const {
-    if (to_text_ == nullptr) return std::make_shared<const T>(std::move(value));
+    if (to_text_ == nullptr) return std::allocate_shared<T>(lowlevel::frame_allocator<std::byte>(), std::move(value));
     std::string text = std::string(name_) + "=\"" + to_text_(value) + '"';
     const auto both = std::make_shared<const std::pair<T, std::string>>(std::move(value), std::move(text));
     shown = &both->second;

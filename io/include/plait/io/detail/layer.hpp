@@ -209,6 +209,8 @@ class [[nodiscard]] layer_operation : public lowlevel::driver<layer_operation<St
   static constexpr int cost = lowlevel::cost::stream_call;
 
   explicit layer_operation(Steps steps) noexcept : steps_(std::move(steps)) {}
+  template <class... Args>
+  explicit layer_operation(std::in_place_t /*tag*/, Args&&... args) : steps_(std::forward<Args>(args)...) {}
 
   bool await_ready() {
     if constexpr (requires { steps_.at_once(); }) {
