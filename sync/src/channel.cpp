@@ -21,9 +21,7 @@ void throw_failed_send(transfer outcome) {
 channel_core::channel_core(quantity capacity)
     : capacity_(static_cast<std::size_t>(require_within("a channel's capacity", capacity, 0))) {}
 
-void channel_core::close() noexcept {
-  lowlevel::wake_list wakes;
-  const lowlevel::biased_guard guard(lock_);
+void channel_core::close_and_wake(lowlevel::wake_list& wakes) noexcept {
   set_summary(closed);
   for (waiter_list* list : {&receivers_, &senders_}) {
     while (channel_waiter* who = claim_first(*list, wakes)) {
@@ -31,6 +29,14 @@ void channel_core::close() noexcept {
       who->mark(lowlevel::waiter::state::completed);
     }
   }
+}
+
+bool channel_core::other_end_catches_up(channel_side side) const noexcept {
+  auto& [sending, receiving] = *lock_.ends;
+  for (lowlevel::idle_spin spin; spin.pause();) {
+    if (!(side == channel_side::sending ? sending.is_blocked(receiving) : receiving.is_blocked(sending))) return true;
+  }
+  return false;
 }
 
 void channel_core::delist(channel_side side, channel_waiter& who) noexcept {

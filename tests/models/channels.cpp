@@ -32,7 +32,7 @@ const definition bias("bias", [] {
 const definition channel("channel", [] {
   constexpr int each = 3;
   plait::detail::prepare_fences();
-  const plait::channel<int> values(between(0, 2));
+  const plait::channel<int> values(between(0, 3));
   tally<2 * each> fates;  // each value is received or refused
   latch all_sent(2);
   const auto sender = [&](int first) {

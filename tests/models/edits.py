@@ -13,6 +13,9 @@ SOURCES = sorted(path for library in ("runtime", "sync", "io") for folder in ("i
 BOUNDS = [
     ("child_shard.hpp", r"size_t size = (\d+);", "2"),  # a few children fill a shard
     ("biased_lock.cpp", r"(detail::current.self == nullptr)", "false"),  # plain threads get biases too
+    ("biased_lock.hpp", r"contended = (\d+);", "8"),  # any channel is soon split, and a larger one has several blocks
+    ("channel_state.hpp", r"least_capacity_to_split = (\d+);", "1"),
+    ("value_queue.hpp", r"largest_block = (.*);", "2"),
     ("descriptor.cpp", r"array<descriptor, (\d+)>", "2"),  # only to save time
     ("lowlevel/wait.hpp", r"(task\(\).site.stamp_now\(\));", "void()"),  # likewise: only dumps read it
 ]

@@ -87,6 +87,8 @@ constexpr std::size_t call_stack = std::size_t{4} << 10;
 
 /// How long work must wait before it is stolen. Tasks that only pass messages wait less, and are faster on one core.
 constexpr nanos steal_delay = 5 * microsecond;
+/// The same for a task whose waker is still running, as the next stage of a pipeline is.
+constexpr nanos next_steal_delay = 2 * microsecond;
 /// How long a thief whose last search succeeded goes on searching. Waking it again would take as long. A search has
 /// succeeded only if its tasks last twice this, which makes `fanin` three times as fast on two processors.
 constexpr nanos spin_limit = 25 * microsecond;
@@ -108,5 +110,9 @@ constexpr nanos pool_poll_interval = microsecond;
 constexpr int streak_for_bias = 256;
 /// The least time between two such grants in the process. Ending one interrupts every running core.
 constexpr nanos bias_interval = 100 * microsecond;
+/// An end of a split channel that has caught up with the other looks again after this, up to so many times. Each look
+/// costs the other end two cache misses. Together they take less than the search that would follow its parking.
+constexpr nanos idle_pause = microsecond;
+constexpr int most_idle_pauses = 16;
 
 }  // namespace plait::detail::tuning

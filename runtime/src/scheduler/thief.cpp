@@ -79,7 +79,8 @@ bool thief::steal_from(processor& victim) noexcept {
   // A run of parallel loops would lose much of each to the delay.
   if (shared_.searching().is_eager() && victim.queue().has(source::offers))
     return take(victim, source::offers, switch_count);
-  spin_until(now + tuning::steal_delay);
+  const bool has_only_next = victim.queue().has_next() && victim.queue().size() == 1;
+  spin_until(now + (has_only_next ? tuning::next_steal_delay : tuning::steal_delay));
 
   const source from = victim.queue().waiting_since(ends);
   const bool stuck = victim.switch_count() == switch_count;

@@ -1,6 +1,7 @@
 #include <plait/runtime/lowlevel/backoff.hpp>
 #include <plait/runtime/lowlevel/biased_lock.hpp>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <utility>
@@ -48,9 +49,12 @@ void biased_lock::take(detail::thread_context& thread) noexcept {
   if (last_ != &thread) {
     last_ = &thread;
     streak_ = 0;
-  } else if (++streak_ == detail::tuning::streak_for_bias) [[unlikely]] {
-    offer_bias(thread);
+    contention_ = static_cast<std::uint8_t>(std::min<int>(contention_ + 4, 2 * contended));
+    return;
   }
+  if (contention_ != 0) --contention_;
+  if (++streak_ == detail::tuning::streak_for_bias) [[unlikely]]
+    offer_bias(thread);
 }
 
 [[gnu::noinline]] void biased_lock::end_bias(detail::thread_context& thread) noexcept {

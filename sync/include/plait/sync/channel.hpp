@@ -93,7 +93,7 @@ class channel {
 
   bool is_closed() const noexcept { return state_->is_closed(); }
   /// The values in the buffer at some recent moment.
-  std::size_t size() const noexcept { return state_->size(); }
+  std::size_t size() const noexcept { return state_->count(); }
   std::size_t capacity() const noexcept { return state_->capacity(); }
 
   /// Whether both are handles of one channel.

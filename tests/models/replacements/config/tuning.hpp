@@ -21,6 +21,8 @@ MODEL_TUNE(most_switches_per_round) = 3;
 MODEL_TUNE(owner_only_switch) = 40 * microsecond;
 MODEL_TUNE(streak_for_bias) = 1;
 MODEL_TUNE(bias_interval) = 0;
+MODEL_TUNE(idle_pause) = 0;
+MODEL_TUNE(most_idle_pauses) = 1;
 MODEL_TUNE(slow_call) = 0;  // a call that has been slow once stays so
 
 // A model may set these before it starts a runtime.

@@ -34,8 +34,13 @@ class biased_lock {
   /// Whether some thread has the bias at the moment.
   bool is_biased() const noexcept { return bias_owner_.load(std::memory_order_relaxed) != nullptr; }
 
+  /// For its holder: whether it has lately gone to another thread more often than one time in five.
+  bool is_contended() const noexcept { return contention_ >= contended; }
+  void forget_contention() noexcept { contention_ = 0; }
+
  private:
   friend class biased_guard;
+  static constexpr std::uint8_t contended = 32;
 
   void take(detail::thread_context& thread) noexcept;
   void end_bias(detail::thread_context& thread) noexcept;
@@ -44,6 +49,7 @@ class biased_lock {
   std::atomic<detail::bias_slot*> bias_owner_{nullptr};  // changes only under `held_`
   const detail::thread_context* last_ = nullptr;         // who took `held_` last, and how often in a row
   std::uint16_t streak_ = 0;
+  std::uint8_t contention_ = 0;
   bool held_ = false;
 };
 

@@ -38,6 +38,17 @@ inline void charge_budget(std::uint64_t units) noexcept {
 /// far. Suspending does the same, and so does any await of the network.
 inline void end_submission() noexcept { detail::this_thread().submission = 0; }
 
+/// Waits for a task on another core, for a few microseconds at most, while the caller's processor has nothing else to
+/// do: `for (idle_spin spin; !ready() && spin.pause();) {}`. It spends the budget. Threads: any.
+class idle_spin {
+ public:
+  /// False if the caller should park instead.
+  bool pause() noexcept;
+
+ private:
+  int pauses_ = 0;
+};
+
 /// Takes `cost::foreign_await` from the budget, and yields if that or the time slice is used up. Cancellation does not
 /// affect it.
 class [[nodiscard]] yield_if_due : public native_awaiter {

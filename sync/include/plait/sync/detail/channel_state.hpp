@@ -3,17 +3,18 @@
 // Invariants, leaving aside waiters whose wait something else has ended:
 //   - receivers wait only while the buffer is empty, and senders only while it is full;
 //   - both wait at once only if they are cases of one select;
-//   - nobody waits on a closed channel.
+//   - nobody waits on a channel that is closed, or split (see channel_lock.hpp).
 // Whoever arrives second moves the value, so a woken task has nothing left to do. The size and a summary of the rest
 // can be read without the lock, so an operation that has to wait takes it only once, to enlist.
 #pragma once
 
-#include <plait/runtime/lowlevel/biased_lock.hpp>
+#include <plait/runtime/lowlevel/budget.hpp>
 #include <plait/runtime/lowlevel/wait.hpp>
 #include <plait/runtime/quantity.hpp>
 #include <plait/sync/detail/outgoing.hpp>
 #include <plait/sync/detail/value_queue.hpp>
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -41,24 +42,54 @@ class channel_core {
   ~channel_core() = default;
 
   std::size_t capacity() const noexcept { return capacity_; }
-  std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
   bool is_closed() const noexcept { return (summary_.load(std::memory_order_acquire) & closed) != 0; }
-  void close() noexcept;
-  lowlevel::biased_lock& lock() noexcept { return lock_; }
+  channel_lock& lock() noexcept { return lock_; }
 
   /// Takes no lock and no branch.
   template <channel_side Side>
   bool may_be_ready() const noexcept {
     constexpr bool sending = Side == channel_side::sending;
-    const std::size_t reasons = summary() & (closed | (sending ? receivers_wait : senders_wait));
+    const std::size_t reasons = summary() & (closed | split | (sending ? receivers_wait : senders_wait));
     return (reasons | (sending ? capacity_ - size() : size())) != 0;
   }
 
+  void delist(channel_side side, channel_waiter& who) noexcept;
+
+ protected:
+  using waiter_list = lowlevel::wait_list<channel_waiter>;
+  static constexpr unsigned closed = 1;
+  static constexpr unsigned senders_wait = 2;
+  static constexpr unsigned receivers_wait = 4;
+  static constexpr unsigned split = 8;
+
+  /// While the channel is split, it leaves out what the ends have done since they were last counted.
+  std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+  /// Acquire: whoever finds it split goes on to the ends without the lock.
+  bool is_split() const noexcept { return (summary_.load(std::memory_order_acquire) & split) != 0; }
+
+  /// The caller's end of a split channel. One that is close behind the other falls back first: each look at the other's
+  /// count costs both of them a cache miss.
+  template <channel_side Side>
+  channel_end& own_end() const noexcept {
+    channel_end& own = Side == channel_side::sending ? lock_.ends->sending : lock_.ends->receiving;
+    if (own.is_close_behind()) [[unlikely]]
+      lowlevel::idle_spin().pause();
+    return own;
+  }
+  static transfer transfer_of(channel_end::outcome outcome) noexcept {
+    return outcome == channel_end::outcome::done ? transfer::done : transfer::blocked;
+  }
+  /// For a split channel, whose other end is likely to be at work on another core: waits for that a little.
+  bool other_end_catches_up(channel_side side) const noexcept;
+
+  // These need the lock, and a channel that is not split.
+
+  void close_and_wake(lowlevel::wake_list& wakes) noexcept;
+
   /// False if the transfer might succeed now.
   template <channel_side Side>
-  bool enlist(channel_waiter& who) noexcept {
+  bool add_waiter(channel_waiter& who) noexcept {
     constexpr bool sending = Side == channel_side::sending;
-    const lowlevel::biased_guard guard(lock_);
     if (size() != (sending ? capacity_ : 0)) return false;
     const unsigned seen = summary();
     if ((seen & (closed | (sending ? receivers_wait : senders_wait))) != 0) [[unlikely]] {
@@ -69,14 +100,6 @@ class channel_core {
     set_summary(seen | (sending ? senders_wait : receivers_wait));
     return true;
   }
-
-  void delist(channel_side side, channel_waiter& who) noexcept;
-
- protected:
-  using waiter_list = lowlevel::wait_list<channel_waiter>;
-  static constexpr unsigned closed = 1;
-  static constexpr unsigned senders_wait = 2;
-  static constexpr unsigned receivers_wait = 4;
 
   // Relaxed: without the lock these are hints, which lead only to taking it or to doing nothing.
   unsigned summary() const noexcept { return summary_.load(std::memory_order_relaxed); }
@@ -113,7 +136,7 @@ class channel_core {
     return true;
   }
 
-  lowlevel::biased_lock lock_;
+  channel_lock lock_;
 
  private:
   static bool has_partner(const waiter_list& others, const channel_waiter& who) noexcept;
@@ -137,6 +160,8 @@ class channel_state : public channel_core {
     // A task that borrowed the last handle may have been the cause of this, and still be leaving.
     {
       const lowlevel::biased_guard last_user(lock_);
+      if (is_split()) [[unlikely]]
+        end_split();
     }
     for (std::size_t left = size(); left != 0; --left) {
       static_cast<void>(buffer_.front());
@@ -151,33 +176,84 @@ class channel_state : public channel_core {
   }
   std::shared_ptr<void> share() const noexcept { return self_.lock(); }
 
+  /// The values in the buffer at some recent moment.
+  std::size_t count() noexcept {
+    if (!is_split()) return size();
+    const senders_guard guard(lock_);
+    return is_split() ? lock_.ends->size() : size();
+  }
+
+  void close() noexcept {
+    lowlevel::wake_list wakes;
+    const lowlevel::biased_guard guard(lock_);
+    if (is_split()) [[unlikely]]
+      end_split();
+    close_and_wake(wakes);
+  }
+
+  /// False if the transfer might succeed now.
+  template <channel_side Side>
+  bool enlist(channel_waiter& who) noexcept {
+    if (is_split() && other_end_catches_up(Side)) [[unlikely]]
+      return false;
+    const lowlevel::biased_guard guard(lock_);
+    if (is_split()) [[unlikely]]
+      end_split();
+    return add_waiter<Side>(who);
+  }
+
   /// Moves from `value` only if the answer is `done`.
   [[gnu::always_inline]] transfer send(outgoing<T>& value) {
-    if ((summary() & (closed | receivers_wait)) == 0) {
+    if ((summary() & (closed | split | receivers_wait)) == 0) {
       if (size() == capacity()) return transfer::blocked;
       const lowlevel::biased_guard guard(lock_);
-      if ((summary() & (closed | receivers_wait)) == 0) [[likely]]
+      if ((summary() & (closed | split | receivers_wait)) == 0) [[likely]]
         return push(value);
     }
-    return send_slowly(value);
+    return is_split() ? send_at_own_end(value) : send_slowly(value);
   }
 
   /// `value` must be empty.
   [[gnu::always_inline]] transfer receive(std::optional<T>& value) {
-    if ((summary() & (closed | senders_wait)) == 0) {
+    if ((summary() & (closed | split | senders_wait)) == 0) {
       if (size() == 0) return transfer::blocked;
       const lowlevel::biased_guard guard(lock_);
-      if ((summary() & (closed | senders_wait)) == 0) [[likely]]
+      if ((summary() & (closed | split | senders_wait)) == 0 && !should_split()) [[likely]]
         return pop(value) ? transfer::done : transfer::blocked;
     }
-    return receive_slowly(value);
+    return is_split() ? receive_at_own_end(value) : receive_slowly(value);
   }
 
  private:
+  /// Larger values take longer to move to another core than the tasks would gain by staying apart.
+  static constexpr bool may_split = moves_safely && sizeof(std::array<T, 1>) <= 256;
+  /// With less, the ends would look at each other for every few values.
+  static constexpr std::size_t least_capacity_to_split = 16;
+
+  [[gnu::noinline]] transfer send_at_own_end(outgoing<T>& value) noexcept(moves_safely) {
+    const auto fill = [&](T* place) {
+      value.move_to([place](T&& moved) { std::construct_at(place, std::move(moved)); });
+    };
+    const channel_end::outcome outcome =
+        own_end<channel_side::sending>().template use_next<T>(lock_.ends->receiving, fill);
+    return outcome == channel_end::outcome::needs_channel ? send_slowly(value) : transfer_of(outcome);
+  }
+
+  [[gnu::noinline]] transfer receive_at_own_end(std::optional<T>& value) noexcept(moves_safely) {
+    const auto empty = [&](T* place) {
+      value.emplace(std::move(*place));
+      std::destroy_at(place);
+    };
+    const channel_end::outcome outcome =
+        own_end<channel_side::receiving>().template use_next<T>(lock_.ends->sending, empty);
+    return outcome == channel_end::outcome::needs_channel ? receive_slowly(value) : transfer_of(outcome);
+  }
+
   [[gnu::noinline]] transfer send_slowly(outgoing<T>& value) noexcept(moves_safely) {
     lowlevel::wake_list wakes;
     const lowlevel::biased_guard guard(lock_);
     if ((summary() & closed) != 0) return transfer::closed;
+    if (is_split()) return send_in_next_block(value);
     const auto give = [&](void* place) { move_into(*static_cast<std::optional<T>*>(place), value); };
     return serve<channel_side::receiving>(wakes, give) ? transfer::done : push(value);
   }
@@ -185,6 +261,9 @@ class channel_state : public channel_core {
   [[gnu::noinline]] transfer receive_slowly(std::optional<T>& value) noexcept(moves_safely) {
     lowlevel::wake_list wakes;
     const lowlevel::biased_guard guard(lock_);
+    if (should_split()) [[unlikely]]
+      try_to_split();
+    if (is_split()) return receive_in_next_block(value);
     if (pop(value)) {
       admit_sender(wakes);
       return transfer::done;
@@ -192,6 +271,60 @@ class channel_state : public channel_core {
     const auto fetch = [&](void* offered) { move_into(value, *static_cast<outgoing<T>*>(offered)); };
     if (serve<channel_side::sending>(wakes, fetch)) return transfer::done;
     return (summary() & closed) != 0 ? transfer::closed : transfer::blocked;
+  }
+
+  // The rest needs the lock.
+
+  bool should_split() const noexcept {
+    return may_split && lock_.is_contended() && capacity() >= least_capacity_to_split;
+  }
+
+  [[gnu::noinline]] void try_to_split() noexcept {
+    lock_.forget_contention();
+    if (summary() != 0 || size() == 0) return;
+    if (!lock_.ends) lock_.ends.reset(new (std::nothrow) channel_ends(capacity()));
+    if (!lock_.ends) return;
+    auto& [sending, receiving] = *lock_.ends;
+    const lowlevel::spin_guard senders(sending.lock());
+    const lowlevel::spin_guard receivers(receiving.lock());
+    sending.exchange(buffer_.back_places());
+    receiving.exchange(buffer_.front_places());
+    sending.set_count(size());
+    receiving.set_count(0);
+    set_summary(split);
+  }
+
+  [[gnu::noinline]] void end_split() noexcept {
+    auto& [sending, receiving] = *lock_.ends;
+    const lowlevel::spin_guard senders(sending.lock());
+    const lowlevel::spin_guard receivers(receiving.lock());
+    buffer_.move_back_to(sending.exchange({}));
+    buffer_.move_front_to(receiving.exchange({}));
+    set_size(lock_.ends->size());
+    set_summary(0);
+  }
+
+  /// For an end that has come to the end of its block.
+  [[gnu::noinline]] transfer send_in_next_block(outgoing<T>& value) {
+    channel_end& own = lock_.ends->sending;
+    const lowlevel::spin_guard senders(own.lock());
+    buffer_.move_back_to(own.exchange({}));
+    set_size(lock_.ends->size());
+    const transfer outcome = push(value);
+    own.exchange(buffer_.back_places());
+    if (outcome == transfer::done) own.set_count(own.count() + 1);
+    return outcome;
+  }
+
+  [[gnu::noinline]] transfer receive_in_next_block(std::optional<T>& value) {
+    channel_end& own = lock_.ends->receiving;
+    const lowlevel::spin_guard receivers(own.lock());
+    buffer_.move_front_to(own.exchange({}));
+    set_size(lock_.ends->size());
+    const bool received = pop(value);
+    own.exchange(buffer_.front_places());
+    if (received) own.set_count(own.count() + 1);
+    return received ? transfer::done : transfer::blocked;
   }
 
   /// Gives the place that has come free to the oldest sender. With no memory for it, senders wait for later receives.

@@ -3,11 +3,11 @@
 // `send(std::move(v))` must leave `v` alone unless it succeeds, and `auto op = send(make())` must not dangle. C++
 // cannot tell those arguments apart. So a send borrows an rvalue only until the end of the full expression. Its
 // parameter, an `rvalue_argument`, is destroyed then, just before any temporary that it refers to, and moves the value
-// into the send if that still exists. By then the send may be running on another thread, so the channel's lock guards
+// into the send if that still exists. By then the send may be running on another thread, so a `senders_guard` guards
 // the link between the two, and every use of the value.
 #pragma once
 
-#include <plait/runtime/lowlevel/biased_lock.hpp>
+#include <plait/sync/detail/channel_lock.hpp>
 
 #include <exception>
 #include <memory>
@@ -40,12 +40,12 @@ class rvalue_argument {
   friend outgoing<T>;
 
   [[gnu::noinline]] void hand_over() noexcept {
-    const lowlevel::biased_guard guard(*lock_);
+    const senders_guard guard(*lock_);
     if (outgoing<T>* send = borrower_.load(std::memory_order_relaxed)) send->take_over();
   }
 
   T* value_;
-  lowlevel::biased_lock* lock_ = nullptr;
+  channel_lock* lock_ = nullptr;
   std::atomic<outgoing<T>*> borrower_{nullptr};
 };
 
@@ -55,7 +55,7 @@ class outgoing {
   /// Borrows for as long as it lives.
   explicit outgoing(T& borrowed) noexcept : borrowed_(std::addressof(borrowed)) {}
   /// Borrows for as long as `lender` lives. `lock` is the channel's.
-  outgoing(rvalue_argument<T>& lender, lowlevel::biased_lock& lock) noexcept
+  outgoing(rvalue_argument<T>& lender, channel_lock& lock) noexcept
       : borrowed_(lender.value_), lock_(&lock), lender_(&lender) {
     lender.lock_ = &lock;
     lender.borrower_.store(this, std::memory_order_relaxed);
@@ -65,7 +65,7 @@ class outgoing {
 
   outgoing(outgoing&& other) noexcept(moves_safely) : borrowed_(other.borrowed_), lock_(other.lock_) {
     if (other.is_linked()) {
-      const lowlevel::biased_guard guard(*lock_);
+      const senders_guard guard(*lock_);
       if (rvalue_argument<T>* lender = other.lender_.load(std::memory_order_relaxed)) {
         other.lender_.store(nullptr, std::memory_order_relaxed);
         lender_.store(lender, std::memory_order_relaxed);
@@ -80,11 +80,11 @@ class outgoing {
 
   ~outgoing() {
     if (!is_linked()) return;
-    const lowlevel::biased_guard guard(*lock_);
+    const senders_guard guard(*lock_);
     unlink();
   }
 
-  /// Calls `sink` with the value as an rvalue. Needs the channel's lock.
+  /// Calls `sink` with the value as an rvalue. Needs the channel's lock, or while that is split the senders'.
   template <class Sink>
   void move_to(Sink sink) {
     rethrow_failure();
@@ -95,7 +95,7 @@ class outgoing {
   /// Stops borrowing, for a send that becomes a task.
   void own() {
     if (is_linked()) {
-      const lowlevel::biased_guard guard(*lock_);
+      const senders_guard guard(*lock_);
       if (is_linked()) take_over();
     }
     rethrow_failure();
@@ -135,7 +135,7 @@ class outgoing {
 
   std::optional<T> owned_;
   T* borrowed_ = nullptr;
-  lowlevel::biased_lock* lock_ = nullptr;
+  channel_lock* lock_ = nullptr;
   std::atomic<rvalue_argument<T>*> lender_{nullptr};
   // What take_over() met, which is thrown when the value is wanted.
   [[no_unique_address]] std::conditional_t<moves_safely, std::monostate, std::exception_ptr> failure_;

@@ -8,6 +8,13 @@
 
 namespace plait::sync_detail {
 
+/// Places of a buffer to walk: from `next` to `end`, and then again from `first`.
+struct places {
+  void* first = nullptr;
+  void* next = nullptr;
+  void* end = nullptr;
+};
+
 /// The buffer of a channel, which counts the values itself. A small one is a single block, used as a ring. A large one
 /// is a chain of blocks, so its memory follows its contents and no step takes long.
 template <class T>
@@ -41,6 +48,12 @@ class value_queue {
 
   /// Needs `front`.
   void pop() noexcept { std::destroy_at(head_++); }
+
+  // For the ends of a split channel, which walk the present blocks themselves and then say where they are.
+  places back_places() const noexcept { return {is_ring_ ? tail_block_->values() : tail_end_, tail_, tail_end_}; }
+  places front_places() const noexcept { return {is_ring_ ? head_block_->values() : head_end_, head_, head_end_}; }
+  void move_back_to(void* place) noexcept { tail_ = static_cast<T*>(place); }
+  void move_front_to(void* place) noexcept { head_ = static_cast<T*>(place); }
 
  private:
   /// Its values follow it.
