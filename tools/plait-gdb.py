@@ -77,7 +77,7 @@ class Process:
         self.root = read(self.at["root"], self.at["root_size"]).decode("utf-8", "replace")
         # For a core, the present is when the program last did anything.
         self.oldest, self.now = number(self.at["oldest"]), number(self.at["latest"])
-        if gdb.selected_inferior().connection.type == "native":
+        if gdb.selected_inferior().connection.type == "native":  # type: ignore[attr-defined]
             self.now = max(self.now, time.monotonic_ns() // self.at["tick"])
 
     def running_tasks(self) -> Iterator[tuple[int, str]]:

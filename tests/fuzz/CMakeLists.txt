@@ -24,7 +24,8 @@ if(PLAIT_SANITIZE)
   # The parsers are compiled again, for coverage, and take the place of those in the libraries.
   set(parsers io/src/address/address runtime/src/config/settings runtime/src/config/sizing samples/kv/protocol samples/kv/session
     io/http/src/http1/parser io/http/src/message/fields io/http/src/message/text io/http/src/server/router
-    tools/trace/accounts tools/trace/recording tools/trace/replay tools/trace/reports)
+    tools/trace/explanation tools/trace/explorer tools/trace/lane tools/trace/occurrences tools/trace/page tools/trace/perfetto
+    tools/trace/recording tools/trace/replay tools/trace/roster tools/trace/terminal tools/trace/wording)
   list(TRANSFORM parsers REPLACE ".+" "${PROJECT_SOURCE_DIR}/\\0.cpp")
   add_executable(plait-fuzz EXCLUDE_FROM_ALL ${sources} ${parsers})
   set_source_files_properties(${parsers} PROPERTIES COMPILE_OPTIONS "-O1;-fsanitize=fuzzer-no-link")

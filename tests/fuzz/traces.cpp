@@ -1,4 +1,4 @@
-// plait-trace, from a file's bytes to its three reports.
+// plait-trace, from a file's bytes to its reports.
 #include <cmath>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -22,45 +22,39 @@ std::unique_ptr<recording> open_trace(std::string_view bytes) {
   }
 }
 
-void check_rows(const std::vector<row>& rows, const std::vector<row>& without_timeline) {
-  require(std::ranges::equal(rows, without_timeline, {}, &row::spent, &row::spent));
-  for (const row& line : rows)
+void check_analysis(const analysis& all) {
+  require(std::ranges::equal(all.rows, analysis(all.trace, false).rows, {}, &row::spent, &row::spent));
+  for (const row& line : all.rows) {
     require(std::ranges::all_of(line.spent, [](double time) { return std::isfinite(time) && time >= 0; }));
-}
-
-void check_ledger(const recording& trace, const ledger& spent) {
-  const ledger plain = replay(trace, false);
-  check_rows(spent.task_rows, plain.task_rows);
-  check_rows(spent.region_rows, plain.region_rows);
-  std::vector<nanos> ends(spent.tracks.size());
-  for (const stretch& each : spent.stretches) {
-    require(0 <= each.begin && each.begin <= each.end && each.end <= trace.length());
+    require(0 <= line.median && line.median <= line.p99 && line.p99 <= line.longest);
+  }
+  std::vector<nanos> ends(all.facts.tracks.size());
+  for (const stretch& each : all.facts.stretches) {
+    require(0 <= each.begin && each.begin <= each.end && each.end <= all.trace.length());
     if (each.track != nowhere) require(std::exchange(ends.at(each.track), each.end) <= each.begin);
   }
-  for (const wake_up& each : spent.wake_ups) require(each.sent <= each.ran);
-  for (const region_span& each : spent.regions) require(each.begin <= each.end);
+  for (const wake_up& each : all.facts.wake_ups) require(each.sent <= each.time);
+  for (const occurrence& each : all.occurrences) require(each.begin <= each.end);
 }
 
 /// Names stay text in each report, and none is out of proportion to the file.
-void check_reports(const recording& trace, const ledger& spent, std::size_t file_size) {
+void check_reports(const analysis& all, std::size_t file_size) {
   const auto report = [&](auto print) {
     std::ostringstream out;
-    print(trace, spent, out);
-    require(out.view().size() < 50'000 + 500 * file_size);
+    print(all, out);
+    require(out.view().size() < 50'000 + 1000 * file_size);
     return std::move(out).str();
   };
   const std::string summary = report(print_summary);
-  require(std::ranges::none_of(summary, [](unsigned char letter) { return letter != '\n' && std::iscntrl(letter); }));
-  const std::size_t lines = 4 + spent.task_rows.size() + spent.region_rows.size() + (spent.region_rows.empty() ? 0 : 2);
-  require(std::cmp_equal(std::ranges::count(summary, '\n'), lines));
+  const std::string slowest = report([](const analysis& of, std::ostream& out) { print_slowest(of, "", 20, out); });
+  const auto is_control = [](unsigned char letter) { return letter != '\n' && std::iscntrl(letter); };
+  require(std::ranges::none_of(summary + slowest, is_control));
+  const bool has_regions = std::ranges::count(all.rows, row::region, &row::kind) != 0;
+  require(std::cmp_equal(std::ranges::count(summary, '\n'), 4 + all.rows.size() + (has_regions ? 2 : 0)));
   require(nlohmann::json::accept(report(print_json)));
-  const auto tags = std::ranges::count(report(print_html), '<');
-  static const auto own_tags = [&] {
-    std::ostringstream out;
-    print_html(trace, {}, out);
-    return std::ranges::count(out.view(), '<');
-  }();
-  require(tags == own_tags);
+  const std::string page = report(print_html);
+  const std::size_t data = page.find('{', page.find("application/json"));
+  require(nlohmann::json::accept(page.substr(data, page.find('<', data) - data)));
 }
 
 template <class T>
@@ -73,12 +67,11 @@ void append_bytes(std::string& to, const T& value) {
 void traces(std::string_view input) {
   const std::unique_ptr<recording> trace = open_trace(input);
   if (!trace) return;
-  const ledger spent = replay(*trace, true);
-  check_ledger(*trace, spent);
-  check_reports(*trace, spent, input.size());
+  const analysis all(*trace, true);
+  check_analysis(all);
+  check_reports(all, input.size());
   // A file that is cut short gives no event that the whole one lacks.
-  if (const auto start = open_trace(input.substr(0, input.size() - 1)))
-    require(start->events.size() <= trace->events.size());
+  if (const auto start = open_trace(input.substr(0, input.size() - 1))) require(start->events <= trace->events);
 }
 
 /// Each four bytes become a well-formed event of a few tasks and threads, which takes the replay far deeper than a
@@ -90,7 +83,8 @@ void events(std::string_view input) {
     const auto bits = [&](std::size_t byte, int first, int count) {
       return static_cast<unsigned>(static_cast<unsigned char>(input[byte]) >> first) % (1U << count);
     };
-    const format::event_head head{static_cast<format::event_kind>(1 + bits(0, 0, 4)), 2, bits(1, 0, 5), bits(2, 0, 3)};
+    const auto kind = static_cast<format::event_kind>(1 + (bits(0, 0, 4) + 16 * bits(2, 6, 1)) % 19);
+    const format::event_head head{kind, 2, bits(1, 0, 5), bits(2, 0, 3)};
     const std::array<format::slot, 3> slots{{
         {time += 1000 * std::uint64_t{bits(0, 4, 2)}, head.pack()},
         {bits(3, 4, 2), std::uint64_t{bits(2, 3, 3)} << format::origin::parent_shift | bits(3, 0, 4)},
@@ -102,7 +96,9 @@ void events(std::string_view input) {
     append_bytes(file, slots);
   }
   const std::unique_ptr<recording> trace = open_trace(file);
-  check_ledger(*trace, replay(*trace, true));
+  const analysis all(*trace, true);
+  check_analysis(all);
+  check_reports(all, file.size());
 }
 
 }  // namespace plait::fuzz

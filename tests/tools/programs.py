@@ -41,7 +41,7 @@ def parse_tables(summary: str) -> list[Table]:
     tables = []
     for paragraph in summary.split("\n\n")[1:]:
         head, *lines = paragraph.strip("\n").split("\n")
-        columns = ["count", *re.split(r"  +", head.strip())[1:-1]]
+        columns = re.split(r"  +", head.strip())[:-1]
         table = {}
         for line in lines:
             *numbers, label = line.split(maxsplit=len(columns))

@@ -201,6 +201,62 @@ task<> midway(bool in_flight) {
   gate.set();
 }
 
+/// Names that repeat, a fork with a named branch, and named jobs. Each step waits until the one before it has parked.
+task<> requests() {
+  using plait::wait_reason;
+  const auto until_waiting = [](wait_reason reason) -> task<> {
+    while (waiting_for(reason) == 0) co_await plait::yield();
+  };
+  for (int i = 0; i < 2; ++i) plait::this_task::set_name("twice");
+
+  plait::this_task::set_name("fan out");
+  {
+    const plait::trace_region region("all");
+    const auto first = []() -> task<> {
+      plait::this_task::set_name("branch");
+      const plait::trace_region inner("first");
+      co_await gate.wait();
+    };
+    const auto second = [&]() -> task<> {
+      plait::pipe_ends silent = plait::make_pipe();
+      co_await until_waiting(wait_reason::event);
+      co_await plait::race(until_waiting(wait_reason::network), task<>(silent.reader.readable()));
+      co_await plait::race(until_waiting(wait_reason::timer), task<>(plait::sleep(1h)));
+      gate.set();
+    };
+    co_await plait::when_all(first, second);
+  }
+
+  plait::this_task::set_name("(done)");
+  plait::thread_pool pool(1);
+  for (int i = 0; i < 3; ++i) co_await pool.run([] { plait::this_task::set_name("job"); });
+}
+
+constexpr int inner_line = __LINE__ + 2;
+task<> wait_at_gate() {
+  co_await gate.wait();
+  plait::this_task::set_name("(done)");
+}
+constexpr int outer_line = __LINE__ + 3;
+task<> stuck_request() {
+  plait::this_task::set_name("stuck");
+  co_await plait::timeout(1h, wait_at_gate());
+}
+
+/// Prints the lines at which the request waits.
+task<> slow_request(bool in_flight) {
+  const auto spawned = plait::steady_clock::now();
+  auto request = plait::spawn(stuck_request());
+  while (waiting_for(plait::wait_reason::event) == 0) co_await plait::sleep(1ms);
+  if (in_flight) plait::start_flight_recorder(1h);
+  // Longer than it can have waited for anything else.
+  co_await plait::sleep(plait::steady_clock::now() - spawned + 10ms);
+  if (in_flight) plait::save_flight_recording(argument);
+  gate.set();
+  co_await request;
+  std::cout << inner_line << ' ' << outer_line << '\n';
+}
+
 task<> until_input() {
   static const plait::task_local<std::string> request(plait::shown_as("request"));
   static const plait::task_local<int> attempt(plait::shown_as("attempt"));
@@ -240,6 +296,9 @@ int main(int argc, char** argv) try {
                                                         {"ring", ring},
                                                         {"started-midway", [] { return midway(false); }},
                                                         {"flight", [] { return midway(true); }},
+                                                        {"requests", requests},
+                                                        {"slow-request", [] { return slow_request(false); }},
+                                                        {"stuck-request", [] { return slow_request(true); }},
                                                         {"until-input", until_input}};
   if (argc > 2) argument = argv[2];
   const std::string_view scene = argc > 1 ? argv[1] : "";

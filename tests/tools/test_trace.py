@@ -1,5 +1,6 @@
 """The execution trace, through plait-trace."""
 import json
+import os
 import random
 import struct
 import unittest
@@ -11,14 +12,15 @@ from programs import DIAGNOSE, ODD_NAMES, RECORDED, SUBJECT, TOOL, ProgramTest, 
 CAUSES = {"GET /thumbnail": "execution", "GET /status": "scheduler wait", "GET /quote": "network wait",
           "GET /cart": "sync wait", "GET /retry": "timer wait", "GET /scan": "syscall execution",
           "GET /query": "syscall blocking", "GET /report": "preempted"}
+COMMANDS = ("json", "html", "slowest", "summary")
 
 
 def chief_cause(row: dict[str, float]) -> str:
-    return max(row.keys() - {"count"}, key=lambda cause: row[cause])
+    return max(CAUSES.values(), key=lambda cause: row[cause])
 
 
 def total(row: dict[str, float]) -> float:
-    return sum(row.values()) - row["count"]
+    return sum(row[cause] for cause in CAUSES.values())
 
 
 class TraceTest(ProgramTest):
@@ -31,6 +33,8 @@ class TraceTest(ProgramTest):
         self.assertEqual({name: chief_cause(tasks[name]) for name in CAUSES}, CAUSES, tasks)
         self.assertEqual({name: chief_cause(row) for name, row in regions.items()},
                          {"resize image": "execution", "ask upstream": "network wait"})
+        self.assertIn("events: 865,", self.output(TOOL, "summary", self.trace))
+        self.assertEqual((len(tasks), round(sum(map(total, tasks.values())))), (14, 454))  # As the first release said.
         self.assertGreater(tasks["hasher"]["scheduler wait"], 0)  # It is a child, and waited for its first run.
         self.assertLessEqual({"hand-off", "preemption"}, {each["name"] for each in self.events() if each["ph"] == "i"})
 
@@ -78,7 +82,7 @@ class TraceTest(ProgramTest):
         self.assertTrue(all(sent[arrow] <= ran[arrow] for arrow in sent))
         tasks = self.tables()[0]
         self.assertEqual(tasks["link"]["count"], 8)
-        self.assertEqual(sorted(row["count"] for site, row in tasks.items() if "subject.cpp:" in site), [1, 200])
+        self.assertEqual(max(row["count"] for site, row in tasks.items() if "subject.cpp:" in site), 200)
 
     def test_a_trace_that_begins_midway_knows_the_tasks_from_before(self) -> None:
         for scene in ("started-midway", "flight"):
@@ -101,7 +105,8 @@ class TraceTest(ProgramTest):
     def test_names_stay_text(self) -> None:
         self.record(SUBJECT, "odd-names")
         summary = self.output(TOOL, "summary", self.trace)
-        self.assertNotRegex(summary, "[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+        slowest = self.output(TOOL, "slowest", self.trace, "--top", 99)
+        self.assertNotRegex(summary + slowest, "[\x00-\x09\x0b-\x1f\x7f-\x9f]")
         for names in (*parse_tables(summary), {each["name"] for each in self.events()}):
             self.assertLessEqual(set(ODD_NAMES), set(names))
 
@@ -110,24 +115,43 @@ class TraceTest(ProgramTest):
         whole = self.trace.read_bytes()
         for size in (24, 30, 90, len(whole) // 2, len(whole) - 1):
             self.trace.write_bytes(whole[:size])
-            for command in ("json", "html", "summary"):
+            for command in COMMANDS:
                 done = run(TOOL, command, self.trace)
                 self.assertEqual(done.returncode, 0)
                 self.assertIn("warning: the trace is cut off", done.stderr)
             if size != len(whole) // 2:  # Which thread's events come first is a matter of chance.
                 self.assertEqual("link" in parse_tables(done.stdout)[0], size > 90)
 
-    def test_a_damaged_file_is_read_without_a_crash(self) -> None:
+    def test_a_damaged_file_is_refused_and_its_start_can_be_read(self) -> None:
+        whole = RECORDED.read_bytes()
+        # The second block's type and its size, and then a tail of zeros, as after a power cut.
+        for damaged, offset in ((whole[:48] + b"?" + whole[49:], 48), (whole[:55] + b"?" + whole[56:], 48),
+                                (whole[:-24] + bytes(4096), len(whole) - 24), (whole + b"\n", len(whole))):
+            self.trace.write_bytes(damaged)
+            done = run(TOOL, "summary", self.trace)
+            self.assertEqual((done.returncode, done.stdout), (1, ""))
+            self.assertIn(f"is damaged at byte {offset}.", done.stderr)
+            self.trace.write_bytes(damaged[:offset])
+            self.assertEqual(run(TOOL, "summary", self.trace).returncode, 0)
+
+    def test_a_huge_file_is_refused_unread(self) -> None:
+        self.trace.write_bytes(RECORDED.read_bytes())
+        os.truncate(self.trace, 17 << 30)  # It is sparse.
+        done = run(TOOL, "summary", self.trace)
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, r"is too large: this machine's memory allows \d+ MiB")
+
+    def test_damage_anywhere_causes_no_crash(self) -> None:
         self.record(DIAGNOSE, "--slow-ms", 2)
         whole = self.trace.read_bytes()
         dice = random.Random(1)
         for attempt in range(30):
             damaged = bytearray(whole)
-            for _ in range(20):
+            for _ in range(1 + attempt // 2):
                 damaged[dice.randrange(16, len(whole))] ^= 1 << dice.randrange(8)
             self.trace.write_bytes(damaged)
-            done = run(TOOL, ("summary", "json", "html")[attempt % 3], self.trace)
-            self.assertEqual(done.returncode, 0, done.stderr)
+            done = run(TOOL, COMMANDS[attempt % 4], self.trace)
+            self.assertEqual(done.returncode, "is damaged at byte" in done.stderr, done.stderr)
 
     def test_dropped_events_are_reported(self) -> None:
         self.trace.write_bytes(struct.pack("<8sIIQ IIQQ", b"plaittrc", 1, 7, 1000, 4, 16, 2000, 123))
@@ -145,7 +169,7 @@ class TraceTest(ProgramTest):
             self.assertIn(complaint, done.stderr)
         self.assertIn("No such file", run(TOOL, "json", self.folder / "missing").stderr)
         self.assertIn("Is a directory", run(TOOL, "html", self.folder).stderr)
-        self.assertIn("choose from: summary json html", run(TOOL, "sum", self.trace).stderr)
+        self.assertIn("choose from: summary slowest json html", run(TOOL, "sum", self.trace).stderr)
         self.assertIn("create the trace /nonexistent/x", run(DIAGNOSE, PLAIT_TRACE="/nonexistent/x").stderr)
 
 

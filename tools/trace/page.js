@@ -1,22 +1,34 @@
 "use strict";
-// The page of `plait-trace html`. Names reach the document only as text nodes and canvas text. Times are nanoseconds.
+// The page of `plait-trace html`. Names reach the document only as text nodes and canvas text. Times are nanoseconds,
+// and those in a view count from its beginning. A text is given as its position in `texts`.
 
 /**
- * @typedef {{label: string, named: boolean, count: number, spent: number[]}} Row
- * @typedef {{begin: number, end: number, task: number, row: number, cause: number}} Stretch
- * @typedef {{title: string, stretches: Stretch[], track: number, task: number, total: number}} Lane
+ * @typedef {{label: number, count: number, durations: number[], spent: number[], slowest: number[]}} Row
+ * @typedef {{total: number, rows: Row[]}} Table
+ * @typedef {object} PackedLane
+ * @property {number} title
+ * @property {number} track -1 for a task
+ * @property {number[]} cells in sevens: begin, length, idle time, number of stretches, cause, name, await
+ * @property {number[]} regions in threes: begin, length, name
+ * @typedef {object} View
+ * @property {number} begin
+ * @property {number} length
+ * @property {PackedLane[]} lanes processors first
+ * @property {number[]} wakeUps in fours: track and time of the waker, and of the woken
+ * @property {number[]} incidents in threes: track, time, what
+ * @typedef {{label: number, spent: number[], heading: string, findings: string[], wait: string, await: number}} Why
  * @typedef {object} Trace
  * @property {string} headline
  * @property {string[]} warnings
- * @property {number} length
  * @property {string[]} causes
- * @property {Row[]} taskRows
- * @property {Row[]} regionRows
- * @property {{id: number, title: string, isThread: boolean}[]} tracks
- * @property {number[]} stretches in sixes: begin, length, task, row, track or -1, cause
- * @property {number[]} wakeUps in fours: track and time of the waker, and of the woken
- * @property {[number, number, string][]} incidents track, time, what
- * @property {[number, number, number, string][]} regions task, begin, end, name
+ * @property {string[]} texts
+ * @property {Table} tasks
+ * @property {Table} regions
+ * @property {View} overview
+ * @property {(View & Why)[]} views of occurrences
+ * @property {number[]} slowest positions in `views`
+ * @typedef {{begin: number, end: number, idle: number, count: number, cause: number, name: string, at: string}} Cell
+ * @typedef {{title: string, track: number, cells: Cell[], regions: number[][]}} Lane
  */
 
 /** @param {string} id */
@@ -25,14 +37,27 @@ const element = (id) => /** @type {HTMLElement} */ (document.getElementById(id))
 /** @type {Trace} */
 const trace = JSON.parse(element("data").textContent || "");
 const colours = ["#3f9b62", "#e5533d", "#4a90d9", "#a273c9", "#b4bcc8", "#2bb3b1", "#f0a030", "#d6569b"];
-const [gutter, axisHeight, laneHeight, mostTasks, mostRows, mostArrows] = [190, 22, 22, 40, 500, 200];
+const [gutter, axisHeight, laneHeight, mostArrows] = [190, 22, 22, 200];
 const canvas = /** @type {HTMLCanvasElement} */ (element("timeline"));
 const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-const extent = Math.max(trace.length, 1000);
-const view = {begin: 0, span: extent};
 
-/** @param {Row} row */
-const shortLabel = (row) => row.named ? row.label : row.label.split("/").slice(-2).join("/");
+/** The view that the timeline has, and the part of it that is in sight. */
+let shown = trace.overview;
+const sight = {begin: 0, span: 0};
+/** @type {Lane[]} */
+let lanes = [];
+
+/** @param {string} text without the folders, if it is a line of the source */
+const shorten = (text) => /\.\w+:\d+$/.test(text) ? text.split("/").slice(-2).join("/") : text;
+/** @param {number} time */
+const milliseconds = (time) => (time / 1e6).toFixed(3);
+
+/**
+ * @param {number[]} flat
+ * @param {number} size
+ */
+const inGroups = (flat, size) =>
+  Array.from({length: flat.length / size}, (_, at) => flat.slice(at * size, (at + 1) * size));
 
 /**
  * @param {number} time
@@ -55,79 +80,15 @@ function addText(parent, tag, text) {
   return child;
 }
 
-/**
- * @param {string} id
- * @param {string} title
- * @param {Row[]} rows
- */
-function fillTable(id, title, rows) {
-  const table = /** @type {HTMLTableElement} */ (element(id));
-  const head = table.createTHead().insertRow();
-  addText(head, "th", rows.length > mostRows ? `${title} (the longest ${mostRows} of ${rows.length})` : title);
-  addText(head, "th", "count");
-  trace.causes.forEach((name, cause) => { addText(head, "th", name).style.borderColor = colours[cause]; });
-  const body = table.createTBody();
-  return rows.slice(0, mostRows).map((row) => {
-    const line = body.insertRow();
-    addText(line, "td", shortLabel(row)).title = row.label;
-    addText(line, "td", String(row.count));
-    const most = Math.max(...row.spent);
-    row.spent.forEach((time, cause) => {
-      const cell = addText(line, "td", time.toFixed(3));
-      cell.className = time > 0 && time === most ? "most" : time < most / 100 ? "faint" : "";
-      if (cell.className === "most") cell.style.background = `${colours[cause]}44`;
-    });
-    return line;
-  });
-}
-
-/** @type {Map<number, Lane>} */
-const trackLanes = new Map(trace.tracks.filter((track) => !track.isThread).map(
-  ({id, title}) => [id, {title, stretches: [], track: id, task: -1, total: 0}]));
-/** @type {Map<number, Lane>} */
-const taskLanes = new Map();
-for (let at = 0; at < trace.stretches.length; at += 6) {
-  const [begin, span, task, row, track, cause] = trace.stretches.slice(at, at + 6);
-  const stretch = {begin, end: begin + span, task, row, cause};
-  trackLanes.get(track)?.stretches.push(stretch);
-  const lane = taskLanes.get(task) ??
-    {title: shortLabel(trace.taskRows[row]), stretches: [], track: -1, task, total: 0};
-  lane.stretches.push(stretch);
-  lane.total += span;
-  taskLanes.set(task, lane);
-}
-
-/** @type {Lane[]} */
-let lanes = [];
-
-/** @param {number} row whose tasks to show; -1 for all */
-function chooseLanes(row) {
-  const tasks = [...taskLanes.values()].filter((lane) => row < 0 || lane.stretches[0].row === row);
-  const longest = tasks.sort((a, b) => b.total - a.total).slice(0, mostTasks);
-  lanes = [...trackLanes.values(), ...longest.sort((a, b) => a.stretches[0].begin - b.stretches[0].begin)];
-}
-
 const plotWidth = () => Math.max(canvas.clientWidth - gutter, 1);
 /** @param {number} time */
-const xOf = (time) => gutter + (time - view.begin) / view.span * plotWidth();
+const xOf = (time) => gutter + (time - sight.begin) / sight.span * plotWidth();
 /** @param {number} x */
-const timeAt = (x) => view.begin + (x - gutter) / plotWidth() * view.span;
+const timeAt = (x) => sight.begin + (x - gutter) / plotWidth() * sight.span;
 /** @param {number} place */
-const yOf = (place) => axisHeight + place * laneHeight + (place >= trackLanes.size ? laneHeight / 2 : 0);
-
-/**
- * The position of the first stretch that ends after `time`.
- * @param {Stretch[]} stretches
- * @param {number} time
- */
-function firstAfter(stretches, time) {
-  let [low, high] = [0, stretches.length];
-  while (low < high) {
-    const middle = (low + high) >> 1;
-    if (stretches[middle].end > time) high = middle; else low = middle + 1;
-  }
-  return low;
-}
+const yOf = (place) => axisHeight + place * laneHeight + (lanes[place]?.track >= 0 ? 0 : laneHeight / 2);
+/** @type {(begin: number, end: number) => boolean} */
+const inSight = (begin, end) => end >= sight.begin && begin <= sight.begin + sight.span;
 
 /**
  * Draws as much of the text as fits.
@@ -146,10 +107,10 @@ function drawText(text, x, y, width) {
 
 /** @param {number} height */
 function drawAxis(height) {
-  const least = view.span / plotWidth() * 110;
+  const least = sight.span / plotWidth() * 110;
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((factor) => power * factor >= least) ?? 10);
-  for (let time = Math.ceil(view.begin / step) * step; time < view.begin + view.span; time += step) {
+  for (let time = Math.ceil(sight.begin / step) * step; time < sight.begin + sight.span; time += step) {
     pen.fillStyle = "#e4e7ec";
     pen.fillRect(Math.round(xOf(time)), 0, 1, height);
     drawText(formatTime(time, step), xOf(time) + 4, 0, 105);
@@ -161,19 +122,15 @@ function drawAxis(height) {
  * @param {number} y
  */
 function drawLane(lane, y) {
-  drawText(lane.title, 0, y, gutter - 8);
-  const {stretches} = lane;
-  // Stretches that fall into a pixel already drawn are skipped, so a frame costs the same for any trace.
-  for (let at = firstAfter(stretches, view.begin); at < stretches.length;) {
-    const stretch = stretches[at];
-    if (stretch.begin > view.begin + view.span) break;
-    const left = Math.max(xOf(stretch.begin), gutter);
-    const width = Math.max(Math.min(xOf(stretch.end), gutter + plotWidth()) - left, 1);
-    pen.fillStyle = colours[stretch.cause];
-    pen.fillRect(left, y, width, laneHeight - 4);
-    const text = lane.task < 0 ? shortLabel(trace.taskRows[stretch.row]) : trace.causes[stretch.cause];
-    drawText(text, left + 4, y, width - 6);
-    at = Math.max(at + 1, firstAfter(stretches, timeAt(left + width)));
+  drawText(shorten(lane.title), 0, y, gutter - 8);
+  for (const cell of lane.cells.filter(({begin, end}) => inSight(begin, end))) {
+    const left = Math.max(xOf(cell.begin), gutter);
+    const width = Math.max(Math.min(xOf(cell.end), gutter + plotWidth()) - left, 1);
+    const height = Math.max((laneHeight - 4) * (1 - cell.idle / (cell.end - cell.begin)), 2);
+    pen.fillStyle = colours[cell.cause];
+    pen.fillRect(left, y + laneHeight - 4 - height, width, height);
+    const doing = trace.causes[cell.cause] + (cell.at && ` at ${shorten(cell.at)}`);
+    if (cell.count === 1) drawText(lane.track >= 0 ? shorten(cell.name) : doing, left + 4, y, width - 6);
   }
 }
 
@@ -199,23 +156,16 @@ function drawArrow(fromX, fromY, x, y) {
 /** Regions, steals, hand-offs, preemptions and wake-ups. */
 function drawMarks() {
   const trackY = new Map(lanes.map((lane, place) => [lane.track, yOf(place)]));
-  const taskY = new Map(lanes.map((lane, place) => [lane.task, yOf(place)]));
-  /** @type {(begin: number, end: number) => boolean} */
-  const visible = (begin, end) => end >= view.begin && begin <= view.begin + view.span;
   pen.fillStyle = pen.strokeStyle = "#1d2430";
-  for (const [task, begin, end] of trace.regions) {
-    const y = taskY.get(task);
-    if (y !== undefined && visible(begin, end)) pen.fillRect(xOf(begin), y + laneHeight - 5, xOf(end) - xOf(begin), 2);
-  }
-  for (const [track, time] of trace.incidents) {
+  lanes.forEach((lane, place) => {
+    for (const [begin, length] of lane.regions)
+      pen.fillRect(xOf(begin), yOf(place) + laneHeight - 5, xOf(begin + length) - xOf(begin), 2);
+  });
+  for (const [track, time] of inGroups(shown.incidents, 3)) {
     const y = trackY.get(track);
-    if (y !== undefined && visible(time, time)) pen.fillRect(xOf(time) - 1, y - 3, 2, 6);
+    if (y !== undefined) pen.fillRect(xOf(time) - 1, y - 3, 2, 6);
   }
-  /** @type {number[][]} */
-  const arrows = [];
-  for (let at = 0; at < trace.wakeUps.length && arrows.length <= mostArrows; at += 4) {
-    if (visible(trace.wakeUps[at + 1], trace.wakeUps[at + 3])) arrows.push(trace.wakeUps.slice(at, at + 4));
-  }
+  const arrows = inGroups(shown.wakeUps, 4).filter(([, sent, , ran]) => inSight(sent, ran));
   for (const [from, sent, to, ran] of arrows.length > mostArrows ? [] : arrows) {
     const [fromY, y] = [trackY.get(from), trackY.get(to)];
     if (fromY !== undefined && y !== undefined && xOf(ran) - xOf(sent) >= 3)
@@ -238,7 +188,7 @@ function draw() {
   pen.clip();
   drawMarks();
   element("range").textContent =
-    [view.begin, view.begin + view.span].map((time) => formatTime(time, view.span / 100)).join(" to ");
+    [sight.begin, sight.begin + sight.span].map((time) => formatTime(time, sight.span / 100)).join(" to ");
 }
 
 /**
@@ -248,8 +198,9 @@ function draw() {
  * @param {number} x
  */
 function zoom(factor, time, x) {
-  view.span = Math.min(Math.max(view.span * factor, 100), extent);
-  view.begin = Math.min(Math.max(time - (x - gutter) / plotWidth() * view.span, 0), extent - view.span);
+  const extent = Math.max(shown.length, 1000);
+  sight.span = Math.min(Math.max(sight.span * factor, 100), extent);
+  sight.begin = Math.min(Math.max(time - (x - gutter) / plotWidth() * sight.span, 0), extent - sight.span);
   draw();
 }
 
@@ -258,18 +209,125 @@ function describe(pointer) {
   const lane = lanes.find((_, place) => pointer.offsetY >= yOf(place) && pointer.offsetY < yOf(place) + laneHeight);
   if (lane === undefined || pointer.offsetX < gutter) return lane?.title ?? "";
   const [from, to] = [timeAt(pointer.offsetX - 1), timeAt(pointer.offsetX + 1)];
-  const lines = trace.incidents.filter(([track, time]) => track === lane.track && time >= from && time <= to)
-    .map(([, , what]) => what);
-  const stretch = lane.stretches[firstAfter(lane.stretches, from)];
-  if (stretch !== undefined && stretch.begin <= to) {
-    const span = stretch.end - stretch.begin;
-    lines.push(`${trace.taskRows[stretch.row].label} (task ${stretch.task})`,
-      `${trace.causes[stretch.cause]}: ${formatTime(span, Math.max(span / 100, 1))}`);
-    for (const [task, begin, end, name] of trace.regions) {
-      if (task === stretch.task && begin <= to && end >= from) lines.push(`in region ${name}`);
-    }
+  const lines = inGroups(shown.incidents, 3)
+    .filter(([track, time]) => track === lane.track && time >= from && time <= to).map(([, , what]) => trace.texts[what]);
+  const cell = lane.cells.find(({begin, end}) => end > from && begin <= to);
+  if (cell !== undefined) {
+    const busy = cell.end - cell.begin - cell.idle;
+    const doing = `${trace.causes[cell.cause]}: ${formatTime(busy, Math.max(busy / 100, 1))}`;
+    lines.push(cell.name, cell.count === 1 ? doing : `${cell.count} stretches, mostly ${doing}`);
+    if (cell.at) lines.push(`at ${cell.at}`);
+  }
+  for (const [begin, length, name] of lane.regions) {
+    if (begin <= to && begin + length >= from) lines.push(`in region ${trace.texts[name]}`);
   }
   return [...new Set(lines)].join("\n");
+}
+
+/** @param {(View & Why) | null} occurrence null for the whole trace */
+function showTimeline(occurrence) {
+  shown = occurrence ?? trace.overview;
+  lanes = shown.lanes.map(({title, track, cells, regions}) => ({
+    title: trace.texts[title], track, regions: inGroups(regions, 3),
+    cells: inGroups(cells, 7).map(([begin, length, idle, count, cause, name, at]) =>
+      ({begin, end: begin + length, idle, count, cause, name: trace.texts[name], at: trace.texts[at]})),
+  }));
+  element("heading").textContent = occurrence?.heading ?? "The whole trace: processors, and the longest tasks";
+  element("findings").textContent = occurrence?.findings.join("\n") ?? "";
+  element("whole-trace").hidden = occurrence === null;
+  Object.assign(sight, {begin: 0, span: 1});
+  zoom(Infinity, 0, gutter);
+}
+
+/**
+ * Marks one of the lines that `selector` finds, or none.
+ * @param {string} selector
+ * @param {Element | null} line
+ */
+function highlight(selector, line) {
+  document.querySelectorAll(selector).forEach((each) => each.classList.toggle("chosen", each === line));
+}
+
+/**
+ * Adds a line that a click or the Enter key chooses.
+ * @param {HTMLTableSectionElement} body
+ * @param {number} label
+ * @param {(line: HTMLElement) => void} choose
+ */
+function addLine(body, label, choose) {
+  const line = body.insertRow();
+  addText(line, "td", shorten(trace.texts[label])).title = trace.texts[label];
+  line.tabIndex = 0;
+  line.addEventListener("click", () => choose(line));
+  line.addEventListener("keydown", ({key}) => key === "Enter" && choose(line));
+  return line;
+}
+
+/**
+ * Empties the table, and returns its new body.
+ * @param {string} id
+ * @param {string[]} titles
+ */
+function startTable(id, titles) {
+  const table = /** @type {HTMLTableElement} */ (element(id));
+  table.textContent = "";
+  const head = table.createTHead().insertRow();
+  for (const title of titles) addText(head, "th", title).style.borderColor = colours[trace.causes.indexOf(title)] ?? "";
+  return table.createTBody();
+}
+
+/** @param {Row | null} row whose occurrences to list; null for all requests */
+function listSlowest(row) {
+  const views = (row?.slowest ?? trace.slowest).map((position) => trace.views[position]);
+  const absent = row && views.length === 0 ? ": not in this page, but plait-trace slowest --name has them" : "";
+  element("listed").textContent = row ? `Slowest of ${shorten(trace.texts[row.label])}${absent}` : "Slowest";
+  element("all-names").hidden = row === null;
+  const body = startTable("slowest", ["name", "took", "from", "where the time went", "longest wait"]);
+  for (const view of views) {
+    const line = addLine(body, view.label, (chosen) => {
+      highlight("#slowest tr", chosen);
+      showTimeline(view);
+      element("chosen").scrollIntoView({block: "nearest"});
+    });
+    addText(line, "td", milliseconds(view.length));
+    addText(line, "td", milliseconds(view.begin));
+    const shares = addText(addText(line, "td", ""), "div", "");
+    shares.className = "shares";
+    shares.style.width = `${Math.max(100 * view.length / Math.max(views[0].length, 1), 3)}%`;
+    const total = view.spent.reduce((sum, time) => sum + time, 1e-9);
+    view.spent.forEach((time, cause) => {
+      const share = addText(shares, "span", "");
+      share.title = `${trace.causes[cause]} ${time.toFixed(3)}`;
+      Object.assign(share.style, {width: `${100 * time / total}%`, background: colours[cause]});
+    });
+    addText(line, "td", view.wait + (trace.texts[view.await] && ` at ${shorten(trace.texts[view.await])}`));
+  }
+  return body;
+}
+
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {Table} table
+ */
+function fillTable(id, title, {total, rows}) {
+  const first = rows.length < total ? `${title} (the longest ${rows.length} of ${total})` : title;
+  const body = startTable(id, [first, "count", "median", "p99", "max", ...trace.causes]);
+  for (const row of rows) {
+    const line = addLine(body, row.label, (chosen) => {
+      highlight("#tasks tr, #regions tr", chosen);
+      listSlowest(row).rows[0]?.click();
+      scrollTo(0, 0);
+    });
+    addText(line, "td", String(row.count));
+    for (const time of row.durations) addText(line, "td", milliseconds(time));
+    const most = Math.max(...row.spent);
+    row.spent.forEach((time, cause) => {
+      const cell = addText(line, "td", time.toFixed(time < 1e4 ? 3 : 0));
+      cell.className = time > 0 && time === most ? "most" : time < most / 100 ? "faint" : "";
+      if (cell.className === "most") cell.style.background = `${colours[cause]}44`;
+    });
+  }
 }
 
 let grabbedTime = 0;
@@ -292,18 +350,22 @@ canvas.addEventListener("wheel", (wheel) => {
   zoom(1.002 ** wheel.deltaY, timeAt(wheel.offsetX), wheel.offsetX);
 }, {passive: false});
 for (const [id, factor] of Object.entries({"zoom-in": 0.5, "zoom-out": 2, "zoom-all": Infinity}))
-  element(id).addEventListener("click", () => zoom(factor, view.begin + view.span / 2, gutter + plotWidth() / 2));
+  element(id).addEventListener("click", () => zoom(factor, sight.begin + sight.span / 2, gutter + plotWidth() / 2));
 addEventListener("resize", draw);
+element("all-names").addEventListener("click", () => {
+  highlight("#tasks tr, #regions tr", null);
+  listSlowest(null);
+});
+element("whole-trace").addEventListener("click", () => {
+  highlight("#slowest tr", null);
+  showTimeline(null);
+});
 
 element("headline").textContent = trace.headline;
 for (const warning of trace.warnings) addText(element("warnings"), "p", `Warning: ${warning}.`);
-const taskLines = fillTable("tasks", "Task name or spawn site", trace.taskRows);
-taskLines.forEach((line, row) => line.addEventListener("click", () => {
-  const chosen = !line.classList.contains("chosen");
-  for (const each of taskLines) each.classList.toggle("chosen", chosen && each === line);
-  chooseLanes(chosen ? row : -1);
-  draw();
-}));
-if (trace.regionRows.length !== 0) fillTable("regions", "Region", trace.regionRows);
-chooseLanes(-1);
-draw();
+trace.causes.forEach((name, cause) => { addText(element("legend"), "span", name).style.borderColor = colours[cause]; });
+fillTable("tasks", "name or spawn site", trace.tasks);
+if (trace.regions.total !== 0) fillTable("regions", "region", trace.regions);
+const worst = listSlowest(null).rows[0];
+highlight("#slowest tr", worst ?? null);
+showTimeline(worst ? trace.views[trace.slowest[0]] : null);

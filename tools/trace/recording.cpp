@@ -1,5 +1,9 @@
 #include "recording.hpp"
 
+#include <unistd.h>
+
+#include "diagnostics/own_files.hpp"
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -7,6 +11,8 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <queue>
+#include <utility>
 
 namespace plait_trace {
 namespace {
@@ -58,11 +64,31 @@ format::file_header read_header(input_file& file, const std::string& path) {
   return *header;
 }
 
+/// Reading a trace takes about three times its size in memory, and counts its parts in 32 bits.
+void check_size(const std::string& path, std::uint64_t size) {
+  static const std::uint64_t most = std::min(
+      static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE)) / 4,
+      std::uint64_t{16} << 30);
+  if (size <= most) return;
+  const std::string mebibytes = std::to_string(most >> 20);
+  throw std::runtime_error(path + " is too large: this machine's memory allows " + mebibytes +
+                           " MiB. Read its beginning, which `head -c " + mebibytes +
+                           "M` copies, or record less with PLAIT_TRACE_WINDOW");
+}
+
 bool is_whole(format::event_head head) noexcept {
   using enum format::event_kind;
   if (head.kind == name || head.kind == begin_region) return format::slots_for(head.detail) <= head.more;
   if (head.kind == found_running) return head.more >= 2;
   return head.kind != format::event_kind{} && (!head.has_origin() || head.more >= 1);
+}
+
+/// Whether the last bytes are an end block, so that the file cannot have been cut off.
+bool has_end_block(std::string_view bytes) noexcept {
+  constexpr std::size_t size = sizeof(format::block_header) + sizeof(format::end_block);
+  bytes.remove_prefix(bytes.size() < size ? bytes.size() : bytes.size() - size);
+  const auto header = take<format::block_header>(bytes);
+  return header && header->type == format::block_type::end && header->size == sizeof(format::end_block);
 }
 
 }  // namespace
@@ -73,6 +99,12 @@ format::slot event::slot(std::size_t index) const noexcept {
   return value;
 }
 
+std::string_view event::awaits() const noexcept {
+  const format::event_head own = head();
+  return std::string_view(bytes + sizeof(format::slot), own.more * sizeof(format::slot))
+      .substr(own.first_await() * sizeof(format::slot));
+}
+
 recording::recording(const std::string& path) {
   input_file file(path);
   const format::file_header header = read_header(file, path);
@@ -80,14 +112,14 @@ recording::recording(const std::string& path) {
   begin_ = end_ = header.begin;
   constexpr std::size_t step = 1 << 16;
   std::error_code sizeless;
-  if (const auto size = std::filesystem::file_size(path, sizeless); !sizeless) bytes_.reserve(size + step);
-  while (file.append_to(bytes_, step)) {
+  if (const auto size = std::filesystem::file_size(path, sizeless); !sizeless) {
+    check_size(path, size);
+    bytes_.reserve(size + step);
   }
-  events.reserve(bytes_.size() / sizeof(format::slot));
-  read_blocks();
+  while (file.append_to(bytes_, step)) check_size(path, bytes_.size());
+  read_blocks(path);
 
-  std::ranges::sort(events, {}, [](const event& each) { return std::pair(each.ticks, each.bytes); });
-  if (!ended_ && !events.empty()) end_ = events.back().ticks;
+  std::ranges::sort(runs_, {}, [](const event_run& each) { return std::pair(each.next.ticks(), each.next.bytes); });
   if (!clocks_.empty() && clocks_.back().ticks > clocks_.front().ticks) {
     nanos_per_tick_ = static_cast<double>(clocks_.back().nanoseconds - clocks_.front().nanoseconds) /
                       static_cast<double>(clocks_.back().ticks - clocks_.front().ticks);
@@ -100,23 +132,45 @@ recording::recording(const std::string& path) {
 
 nanos recording::time_of(std::uint64_t ticks) const noexcept {
   constexpr double longest = 1e17;  // three years; a damaged file may claim more
-  return static_cast<nanos>(std::min(static_cast<double>(std::min(ticks, end_) - begin_) * nanos_per_tick_, longest));
+  const std::uint64_t since_begin = std::clamp(ticks, begin_, end_) - begin_;
+  return static_cast<nanos>(std::min(static_cast<double>(since_begin) * nanos_per_tick_, longest));
 }
 
-void recording::read_blocks() {
-  std::string_view rest = bytes_;
-  while (!ended_) {
-    const std::size_t offset = sizeof(format::file_header) + bytes_.size() - rest.size();
+const site* recording::find_site(std::uint64_t id) const noexcept {
+  const auto found = sites_.find(id);
+  return found != sites_.end() ? &found->second : nullptr;
+}
+
+void recording::for_each_event(const std::function<void(const event&)>& visit) const {
+  const auto is_later = [](const event_run& a, const event_run& b) {
+    return std::pair(a.next.ticks(), a.next.bytes) > std::pair(b.next.ticks(), b.next.bytes);
+  };
+  // A run joins the heap only when its time has come, so that holds about one for each thread.
+  std::priority_queue<event_run, std::vector<event_run>, decltype(is_later)> begun(is_later);
+  for (auto waiting = runs_.begin(); waiting != runs_.end() || !begun.empty();) {
+    if (waiting != runs_.end() && (begun.empty() || is_later(begun.top(), *waiting))) begun.push(*waiting++);
+    event_run run = begun.top();
+    begun.pop();
+    visit(run.next);
+    run.next.bytes += (1 + run.next.head().more) * sizeof(format::slot);
+    run.next.after_gap = false;
+    if (run.next.bytes != run.end) begun.push(run);
+  }
+}
+
+void recording::read_blocks(const std::string& path) {
+  for (std::string_view rest = bytes_; !ended_ || !rest.empty();) {
+    const std::string offset = std::to_string(sizeof(format::file_header) + bytes_.size() - rest.size());
     const auto header = take<format::block_header>(rest);
     const bool whole = header && header->size <= rest.size();
-    const bool sound = header && read_block(header->type, rest.substr(0, header->size));
-    if (!whole) {
+    if (!whole && !ended_ && !has_end_block(bytes_)) {
+      if (header && header->type == format::block_type::events) read_events(rest);
       warnings.emplace_back("the trace is cut off, or still being written: this is what it holds");
       return;
     }
-    if (!sound) {
-      warnings.push_back("the trace is damaged at byte " + std::to_string(offset) + ": this is what comes before");
-      return;
+    if (!whole || ended_ || !read_block(header->type, rest.substr(0, header->size))) {
+      throw std::runtime_error(path + " is damaged at byte " + offset + ". What comes before can be read: `head -c " +
+                               offset + "` copies it");
     }
     rest.remove_prefix(header->size);
   }
@@ -124,21 +178,15 @@ void recording::read_blocks() {
 
 bool recording::read_block(format::block_type type, std::string_view body) {
   switch (type) {
-    case format::block_type::clock: {
-      const auto clock = take<format::clock_block>(body);
-      if (clock) clocks_.push_back(*clock);
-      return clock.has_value();
-    }
-    case format::block_type::site: {
-      const auto site = take<format::site_block>(body);
-      if (site) sites[site->id] = std::string(body) + ':' + std::to_string(site->line);
-      return site.has_value();
-    }
+    case format::block_type::clock:
+      return read_clock(body);
+    case format::block_type::site:
+      return read_site(body);
     case format::block_type::events:
       return read_events(body);
     case format::block_type::end: {
       const auto last = take<format::end_block>(body);
-      if (!last) return false;
+      if (!last || !body.empty()) return false;
       end_ = std::max(last->ticks, begin_);
       dropped = last->dropped;
       return ended_ = true;
@@ -147,18 +195,48 @@ bool recording::read_block(format::block_type type, std::string_view body) {
   return false;
 }
 
+bool recording::read_clock(std::string_view body) {
+  const auto clock = take<format::clock_block>(body);
+  if (!clock || !body.empty() || (!clocks_.empty() && clock->nanoseconds < clocks_.back().nanoseconds)) return false;
+  clocks_.push_back(*clock);
+  return true;
+}
+
+bool recording::read_site(std::string_view body) {
+  constexpr std::size_t longest_path = 4096;
+  const auto where = take<format::site_block>(body);
+  if (!where || body.size() > longest_path) return false;
+  if (where->id == format::root_site) {
+    own_root_ = body;
+  } else {
+    sites_[where->id] = {std::string(body) + ':' + std::to_string(where->line),
+                         plait::detail::is_own_file(body, own_root_)};
+  }
+  return true;
+}
+
 bool recording::read_events(std::string_view body) {
+  constexpr std::uint64_t longest_step_back = std::uint64_t{1} << 32;  // a second or more
   const auto source = take<format::events_block>(body);
   if (!source) return false;
   dropped += source->dropped_before;
+  const std::size_t own_run = runs_.size();
+  std::uint64_t last = 0;
   for (bool gap = source->dropped_before != 0; !body.empty(); gap = false) {
     const char* bytes = body.data();
     const auto first = take<format::slot>(body);
-    if (!first) return false;
+    if (!first || (last > first->first && last - first->first > longest_step_back)) return false;
     const auto head = format::event_head::unpack(first->second);
     if (!is_whole(head) || body.size() < head.more * sizeof(format::slot)) return false;
     body.remove_prefix(head.more * sizeof(format::slot));
-    if (first->first >= begin_) events.push_back({first->first, bytes, source->thread, source->runtime, gap});
+    last = first->first;
+    if (runs_.size() == own_run) {
+      if (last < begin_) continue;
+      runs_.push_back({{bytes, source->thread, source->runtime, gap}, bytes});
+    }
+    runs_.back().end = body.data();
+    end_ = std::max(end_, last);
+    ++events;
   }
   return true;
 }
