@@ -145,7 +145,8 @@ class ProfileTest(unittest.TestCase):
                  "main::{lambda(int)#2}::operator()(int) const": "main::{lambda#2}::operator()",
                  "bool std::operator< <char>(a const&, a const&)": "std::operator<",
                  "a::operator->() const &": "a::operator->", "a::operator bool() const": "a::operator bool",
-                 "plait::task<> app::run(T) [T = int]": "app::run"}
+                 "plait::task<> construct(T) [T = int]": "construct",
+                 "{anonymous}::run()::<lambda(int)> mutable": "run::{lambda}"}
         self.assertEqual(run(SUBJECT, "name-symbols", "-", feed="\n".join(names)).splitlines(), list(names.values()))
 
 

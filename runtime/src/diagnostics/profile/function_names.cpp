@@ -30,6 +30,15 @@ void drop_brackets(std::string_view& text) noexcept {
   } while (!text.empty() && (round > 0 || others > 0));
 }
 
+void drop_qualifiers(std::string_view& text) noexcept {
+  for (const char* each : {" const", " volatile", " &&", " &", " mutable"}) {
+    // A function's name may begin like one, after its return type.
+    std::string_view rest = text;
+    if (drop_prefix(rest, each) && (rest.empty() || std::string_view(" :&*").find(rest.front()) != std::string::npos))
+      text = rest;
+  }
+}
+
 /// How much of what follows the word `operator` belongs to its name, though it looks like brackets or another word.
 std::size_t length_of_operator(std::string_view text) noexcept {
   using namespace std::string_view_literals;
@@ -65,6 +74,8 @@ std::string short_name(std::string_view declaration) {
   for (std::string_view rest = declaration; !rest.empty();) {
     const bool starts_word = name.empty() || name.ends_with("::");
     if (rest.starts_with(" [") || rest.starts_with(" (.") || rest.starts_with(" requires ")) break;
+    if (drop_prefix(rest, "{anonymous}::")) continue;  // as GCC's `source_location` writes these two
+    if (rest.starts_with("<lambda")) name += "{lambda}";
     if (starts_word && drop_prefix(rest, "operator")) {
       const std::size_t length = length_of_operator(rest);
       name.append("operator").append(rest.substr(0, length));
@@ -72,10 +83,8 @@ std::string short_name(std::string_view declaration) {
       if (rest.starts_with(" <")) rest.remove_prefix(1);
     } else if (rest.starts_with('(') || rest.starts_with('<') || rest.starts_with('[')) {
       drop_brackets(rest);
-      if (starts_word) drop_prefix(rest, "::");  // it was a scope with no name
-      while (drop_prefix(rest, " const") || drop_prefix(rest, " volatile") || drop_prefix(rest, " &&") ||
-             drop_prefix(rest, " &")) {
-      }
+      if (name.empty() || name.ends_with("::")) drop_prefix(rest, "::");  // it was a scope with no name
+      drop_qualifiers(rest);
     } else if (drop_prefix(rest, " ")) {
       name.clear();  // that was the return type
     } else {

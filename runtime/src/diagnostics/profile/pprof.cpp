@@ -54,7 +54,11 @@ struct described_frame {
 described_frame describe_frame(const profile_frame& frame, module_symbols& symbols) {
   const bool is_await = frame.is == profile_frame::kind::await;
   described_frame made;
-  made.lines = is_await ? std::vector<source_line>{{{}, frame.file, frame.line}} : symbols.lines_at(frame.code.offset);
+  if (is_await) {
+    made.lines.push_back({{}, frame.file, frame.line});
+  } else {
+    made.lines = symbols.lines_at(frame.code.offset);
+  }
   std::string& name = made.lines.back().function;
   // An await is named by its symbol too, so that a coroutine is one function whether it runs or awaits.
   const char* const found = symbols.symbol_at(frame.code.offset);
