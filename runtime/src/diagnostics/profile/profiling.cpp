@@ -90,7 +90,7 @@ class running_profile {
 
  private:
   void collect_until_stopped() noexcept {
-    paced_work waits(2 * period_, 300);
+    paced_work waits(2 * period_, 500);
     paced_work threads(100 * millisecond, 1000);
     for (;;) {
       const std::uint32_t seen = sampler::news().read();
