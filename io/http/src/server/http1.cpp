@@ -105,7 +105,8 @@ class burst {
       if (woken_by == 1) {
         due = steady_clock::now() + moment;
       } else {
-        is_watching = true;
+        // Its wait is not the route's, in a profile or a dump. A trace knows that, since it outlasts each request.
+        if (!std::exchange(is_watching, true) && !is_tracing()) this_task::set_name("(connection watcher)");
         due = later_.flush() ? time_point::max() : steady_clock::now() + 20 * moment;
       }
     }
