@@ -18,28 +18,28 @@ class Sample:
     stack: list[str]
 
 
-def run(*command, feed="", **variables):
+def run(*command: object, feed: str = "", **variables: object) -> str:
     done = subprocess.run([str(word) for word in command], input=feed, capture_output=True, encoding="utf-8",
                           timeout=100, env=os.environ | {name: str(value) for name, value in variables.items()})
     assert done.returncode == 0, done
     return done.stdout
 
 
-def pprof(path, *flags):
+def pprof(path: object, *flags: str) -> str:
     return run("go", "tool", "pprof", "-unit=ms", *flags, path)
 
 
-def read(path, kind="cpu"):
+def read(path: object, kind: str = "cpu") -> list[Sample]:
     samples = []
     for block in re.split(r"-+\+-+\n", pprof(path, "-traces", f"-sample_index={kind}"))[1:-1]:
-        labels, value, frames = re.fullmatch(r"(?s)((?: *\w+:  [^\n]*\n)*) *([\d.]+)(?:ms)?   (.*)", block).groups()
+        labels, value, frames = re.findall(r"(?s)^((?: *\w+:  [^\n]*\n)*) *([\d.]+)(?:ms)?   (.*)", block)[0]
         stack = [line.strip().removesuffix(" (inline)") for line in frames.splitlines()]
         if float(value):
             samples.append(Sample(dict(re.findall(r"(\w+):  (.*)", labels)), float(value), stack))
     return samples
 
 
-def stacks(samples, task, start="burn"):
+def stacks(samples: list[Sample], task: str | None, start: str = "burn") -> list[list[str]]:
     """From that function outwards, without the coroutines that plait's combinators add."""
     found = {tuple(frame for frame in each.stack[each.stack.index(start):] if not frame.startswith("plait::"))
              for each in samples if each.labels.get("task") == task and start in each.stack}
@@ -47,11 +47,11 @@ def stacks(samples, task, start="burn"):
 
 
 class ProfileTest(unittest.TestCase):
-    def setUp(self):
+    def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
         self.profile = self.folder / "a profile"
 
-    def test_a_native_stack_goes_on_through_the_awaits_and_the_parents(self):
+    def test_a_native_stack_goes_on_through_the_awaits_and_the_parents(self) -> None:
         run(SUBJECT, "compute", "-", PLAIT_PROFILE=self.profile)
         samples = read(self.profile)
         self.assertEqual(stacks(samples, "in place"), [ROUTE])
@@ -67,24 +67,24 @@ class ProfileTest(unittest.TestCase):
             listing = pprof(self.profile, "-tagfocus=task=^resumed$", "-list=^(shared|route)$")
             self.assertRegex(listing, r"\. +\d+ms +\d+:  inlined\(\);  // where the time goes")
             self.assertRegex(listing, r"\. +\d+ms +\d+:  co_await middle\(suspends\);  // where the route awaits")
-            total, chosen = re.search(r"(?s)samples = (\d+)ms.* for (\d+)ms",
-                                      pprof(self.profile, "-tagfocus=task=^resumed$", "-top")).groups()
+            total, chosen = re.findall(r"(?s)samples = (\d+)ms.* for (\d+)ms",
+                                       pprof(self.profile, "-tagfocus=task=^resumed$", "-top"))[0]
             self.assertLess(0, int(chosen))
             self.assertLess(int(chosen), int(total) / 2)
 
-    def test_a_stripped_program_still_has_its_awaits(self):
+    def test_a_stripped_program_still_has_its_awaits(self) -> None:
         run(os.environ["STRIP"], "-o", self.folder / "stripped", SUBJECT)
         run(self.folder / "stripped", "wait", self.profile)
         [stack] = stacks(read(self.profile, "wait"), "waiter 0", "await_event")
         self.assertEqual(stack, ["await_event", "named_waiter", "wait_until_stopped"])
 
-    def test_threads_outside_a_runtime_are_sampled(self):
+    def test_threads_outside_a_runtime_are_sampled(self) -> None:
         count, dropped = map(int, run(SUBJECT, "compute-outside", self.profile).split())
         samples = read(self.profile)
         self.assertEqual([stack[:2] for stack in stacks(samples, None)], [["burn", "own_thread"]])
         self.assertEqual((sum(each.milliseconds for each in samples), dropped), (10 * count, 0))
 
-    def test_a_wait_counts_for_its_awaits_its_name_and_its_reason(self):
+    def test_a_wait_counts_for_its_awaits_its_name_and_its_reason(self) -> None:
         run(SUBJECT, "wait", self.profile)
         samples = read(self.profile, "wait")
         outer = ["wait_in_fork", "wait_until_stopped"]
@@ -98,13 +98,13 @@ class ProfileTest(unittest.TestCase):
         self.assertLessEqual({("await_event", "event"), ("nap", "timer"), ("(blocking call)", "blocking")}, reasons)
         self.assertGreaterEqual(sum(each.milliseconds for each in samples if each.stack[0] == "await_event"), 99)
 
-    def test_stacks_beyond_the_memory_keep_only_their_time(self):
+    def test_stacks_beyond_the_memory_keep_only_their_time(self) -> None:
         run(SUBJECT, "overflow", self.profile)
         samples = read(self.profile, "wait")
         self.assertIn(len(samples), range(100, 1000))
         self.assertGreater(sum(each.milliseconds for each in samples if each.stack == ["(dropped)"]), 500 * 99)
 
-    def test_tasks_may_throw_allocate_load_libraries_and_be_preempted(self):
+    def test_tasks_may_throw_allocate_load_libraries_and_be_preempted(self) -> None:
         run(SUBJECT, "stress", self.profile)
         samples = read(self.profile)
         self.assertTrue(any("throw_from" in each.stack for each in samples))
@@ -112,19 +112,19 @@ class ProfileTest(unittest.TestCase):
             self.assertRegex(each.labels.get("task", "thrower "), "^thrower x*$")
 
     @unittest.skipIf(SANITIZE, "the sanitizers do not follow a fork of several threads")
-    def test_a_forked_child_has_its_own_profile_and_exit_writes_each(self):
+    def test_a_forked_child_has_its_own_profile_and_exit_writes_each(self) -> None:
         run(SUBJECT, "fork-and-exit", self.profile)
         for path, names in (self.profile, {"before the fork", "after the fork"}), (f"{self.profile}.child", {"child"}):
             self.assertEqual({each.labels["task"] for each in read(path) if "task" in each.labels}, names)
 
-    def test_the_program_keeps_its_own_signals(self):
+    def test_the_program_keeps_its_own_signals(self) -> None:
         run(SUBJECT, "share-signals", self.profile)
 
     @unittest.skipIf("thread" in SANITIZE, "ThreadSanitizer's own thread might wake a task")
-    def test_a_deadlock_is_still_found(self):
+    def test_a_deadlock_is_still_found(self) -> None:
         self.assertIn("deadlock", run(SUBJECT, "deadlock", "-", PLAIT_PROFILE=self.profile))
 
-    def test_each_mistake_is_named(self):
+    def test_each_mistake_is_named(self) -> None:
         expected = ["misuse: .*no profile is running", "error: create the profile .*in no folder: No such file",
                     "error: .*frequency must be", "error: .*memory must be", "fine",
                     "misuse: .*a profile is already running", "error: write the profile /dev/full: No space",
@@ -134,9 +134,9 @@ class ProfileTest(unittest.TestCase):
             self.assertRegex(line, pattern)
         self.assertIn("create the profile", run(SUBJECT, "compute", "-", PLAIT_PROFILE=self.folder))
 
-    def test_functions_have_short_names(self):
-        names = {"malloc": "malloc", "memcpy@@GLIBC_2.14": "memcpy", "parse.cold": "parse", "operator_of": "operator_of",
-                 "_ZN12_GLOBAL__N_15routeEi.resume": "route",
+    def test_functions_have_short_names(self) -> None:
+        names = {"malloc": "malloc", "memcpy@@GLIBC_2.14": "memcpy", "parse.cold": "parse",
+                 "operator_of": "operator_of", "_ZN12_GLOBAL__N_15routeEi.resume": "route",
                  "_ZN3app3BoxIiE4takeB5cxx11Ev": "app::Box::take",
                  "_ZN3app4sortITkSt8integraliEEvT_": "app::sort",
                  "_Znwm": "operator new", "_ZdaPv": "operator delete[]",
