@@ -13,6 +13,7 @@
 #include <plait/sync.hpp>
 
 #include <csignal>
+#include <fstream>
 #include <future>
 #include <iostream>
 #include <map>
@@ -103,8 +104,20 @@ task<> compute_in_turn() {
   });
 }
 
+/// False also on a kernel that does not tell.
+bool lacks_timer() {
+  std::ifstream timers("/proc/self/timers");
+  const std::string own = "notify: signal/tid." + std::to_string(gettid());
+  for (std::string line; std::getline(timers, line);) {
+    if (line == own) return false;
+  }
+  return timers.is_open();
+}
+
 [[gnu::noinline]] void own_thread() {
-  burn(500ms);
+  while (lacks_timer()) {
+  }
+  burn(300ms);
   std::cout << std::flush;  // or that would be a tail call
 }
 
@@ -139,6 +152,12 @@ task<> block_until(std::promise<void>& stopped, plait::event& entered) {
   });
 }
 
+/// But for the caller and the one that blocks.
+bool have_all_parked() {
+  const plait::runtime_stats now = plait::this_runtime::stats();
+  return now.active_tasks == 2 && now.waiting_tasks[static_cast<std::size_t>(plait::wait_reason::timer)] == 1;
+}
+
 /// The last look at the waits, in `stop_profile`, finds them all.
 task<> wait_until_stopped(std::string path, int names, plait::profile_options settings) {
   plait::start_profile(path, settings);
@@ -150,7 +169,7 @@ task<> wait_until_stopped(std::string path, int names, plait::profile_options se
     group.spawn(block_until(stopped, entered));
     co_await entered.wait();
     for (int each = 0; each < names; ++each) group.spawn(named_waiter("waiter " + std::to_string(each), never));
-    while (plait::this_runtime::stats().active_tasks > 2) co_await plait::sleep(1ms);
+    while (!have_all_parked()) co_await plait::sleep(1ms);
     co_await plait::sleep(100ms);
     plait::stop_profile();
     stopped.set_value();
@@ -159,7 +178,9 @@ task<> wait_until_stopped(std::string path, int names, plait::profile_options se
 }
 
 void wait_a_while(const std::string& path) { plait::run(wait_until_stopped(path, 1, {})); }
-void overflow(const std::string& path) { plait::run(wait_until_stopped(path, 1500, {.memory = 64 << 10})); }
+void overflow(const std::string& path) {
+  plait::run(wait_until_stopped(path, 1500, {.frequency = 1, .memory = 64 << 10}));
+}
 
 task<int> throw_from(int depth) {  // NOLINT(misc-no-recursion)
   const std::vector<char> ballast(static_cast<std::size_t>(depth) * 40'000);

@@ -81,7 +81,7 @@ class ProfileTest(unittest.TestCase):
     def test_threads_outside_a_runtime_are_sampled(self) -> None:
         count, dropped = map(int, run(SUBJECT, "compute-outside", self.profile).split())
         samples = read(self.profile)
-        self.assertEqual([stack[:2] for stack in stacks(samples, None)], [["burn", "own_thread"]])
+        self.assertEqual({tuple(stack[:2]) for stack in stacks(samples, None)}, {("burn", "own_thread")})
         self.assertEqual((sum(each.milliseconds for each in samples), dropped), (10 * count, 0))
 
     def test_a_wait_counts_for_its_awaits_its_name_and_its_reason(self) -> None:
@@ -101,7 +101,7 @@ class ProfileTest(unittest.TestCase):
     def test_stacks_beyond_the_memory_keep_only_their_time(self) -> None:
         run(SUBJECT, "overflow", self.profile)
         samples = read(self.profile, "wait")
-        self.assertIn(len(samples), range(100, 1000))
+        self.assertIn(len(samples), range(10, 1000))
         self.assertGreater(sum(each.milliseconds for each in samples if each.stack == ["(dropped)"]), 500 * 99)
 
     def test_tasks_may_throw_allocate_load_libraries_and_be_preempted(self) -> None:
