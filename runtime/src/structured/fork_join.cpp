@@ -158,7 +158,8 @@ void fork_join::go_on_from(std::size_t index) noexcept {
 }
 
 [[gnu::noinline]] bool fork_join::run_from(std::size_t index) noexcept {
-  for (; index < branches_.count; index = claim(current)) {
+  // An owner that has yielded may have finished the fork elsewhere, so that test comes first.
+  for (; index != yielded && index < branches_.count; index = claim(current)) {
     if (!call_in_place<false>(current, branches_.start(this, index, *this), caller)) return true;
     if (error || !is_.offered) return finish();
   }

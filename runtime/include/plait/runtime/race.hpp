@@ -40,7 +40,8 @@ class race_state : lowlevel::children {
     log_loser(operation_won ? race.task_error_ : race.operations_error_);
     std::exception_ptr& error = operation_won ? race.operations_error_ : race.task_error_;
     std::optional<Result>& value = operation_won ? race.from_operations_ : race.from_task_;
-    if (error || !value) co_await fail_with(error ? std::move(error) : race.take_failure());
+    if (!error && !value) error = race.take_failure();
+    if (error) co_await fail_with(std::move(error));
     co_return std::move(*value);
   }
 

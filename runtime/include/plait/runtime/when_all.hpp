@@ -39,7 +39,7 @@ class [[nodiscard]] all_awaiter : public lowlevel::single_use, fork_join {
   explicit all_awaiter(spawn_site from, Tasks&&... tasks) : fork_join(from), work_(std::forward<Tasks>(tasks)...) {}
 
   bool await_ready() const noexcept { return false; }
-  [[gnu::always_inline]] bool await_suspend(lowlevel::task_coroutine from) {
+  PLAIT_INLINE_SUSPEND bool await_suspend(lowlevel::task_coroutine from) {
     return start<&start_branch>(from, work_.size());
   }
   auto await_resume() {

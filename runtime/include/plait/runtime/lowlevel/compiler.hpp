@@ -35,6 +35,13 @@
 #define PLAIT_KEEPS_REGISTERS
 #endif
 
+/// For an `await_suspend` that must be inlined. Before Clang 19, it could then write to a frame that it has given away.
+#if defined(__clang__) && __clang_major__ >= 19
+#define PLAIT_INLINE_SUSPEND [[gnu::always_inline]]
+#else
+#define PLAIT_INLINE_SUSPEND
+#endif
+
 /// For a table of functions in a header. GCC would have all of a process's plug-ins share the first one's, which calls
 /// that plug-in's copy of plait.
 #define PLAIT_OWN_TO_EACH_COPY [[gnu::visibility("hidden")]]

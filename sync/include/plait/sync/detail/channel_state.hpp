@@ -42,7 +42,7 @@ class channel_core {
   ~channel_core() = default;
 
   std::size_t capacity() const noexcept { return capacity_; }
-  bool is_closed() const noexcept { return (summary_.load(std::memory_order_acquire) & closed) != 0; }
+  bool is_closed() const noexcept { return (summary() & closed) != 0; }
   channel_lock& lock() noexcept { return lock_; }
 
   /// Takes no lock and no branch.
@@ -64,8 +64,7 @@ class channel_core {
 
   /// While the channel is split, it leaves out what the ends have done since they were last counted.
   std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
-  /// Acquire: whoever finds it split goes on to the ends without the lock.
-  bool is_split() const noexcept { return (summary_.load(std::memory_order_acquire) & split) != 0; }
+  bool is_split() const noexcept { return (summary() & split) != 0; }
 
   /// The caller's end of a split channel. One that is close behind the other falls back first: each look at the other's
   /// count costs both of them a cache miss.
@@ -101,8 +100,8 @@ class channel_core {
     return true;
   }
 
-  // Relaxed: without the lock these are hints, which lead only to taking it or to doing nothing.
-  unsigned summary() const noexcept { return summary_.load(std::memory_order_relaxed); }
+  // Acquire: whoever finds no split must see the size that its end has left, and whoever finds one must see the ends.
+  unsigned summary() const noexcept { return summary_.load(std::memory_order_acquire); }
   void set_size(std::size_t size) noexcept { size_.store(size, std::memory_order_relaxed); }
   // Release: whoever finds the channel closed in is_closed() sees what was done before that.
   void set_summary(unsigned bits) noexcept { summary_.store(bits, std::memory_order_release); }
