@@ -15,7 +15,7 @@ option(PLAIT_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(PLAIT_TLS "Build plait::tls if OpenSSL is found" ${PROJECT_IS_TOP_LEVEL})
 set(PLAIT_STDEXEC_DIR "" CACHE PATH "A copy of NVIDIA's stdexec, against which to test <plait/execution.hpp>")
 option(PLAIT_HTTP "Build plait::http if plait::tls, Boost, nghttp2, uriparser and zlib are found" ${PLAIT_TLS})
-option(PLAIT_PRECOMPILE_HEADERS "Precompile the standard headers, which speeds up a whole build" OFF)
+option(PLAIT_QUICK_BUILD "Precompile headers and join sources, which speeds up a whole build" OFF)
 
 include(GNUInstallDirs)
 include(cmake/settings.cmake)

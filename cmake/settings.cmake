@@ -27,6 +27,10 @@ elseif(CMAKE_CXX_COMPILER_VERSION VERSION_LESS 15)
     -Wno-stringop-overread)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND (PLAIT_QUICK_BUILD OR CMAKE_UNITY_BUILD))
+  add_compile_options(-Wno-subobject-linkage) # It takes joined sources for headers, where a coroutine may hold no lambda.
+endif()
+
 set(PLAIT_SANITIZE "" CACHE STRING "Sanitizers for everything in this build, as given to -fsanitize=")
 if(PLAIT_SANITIZE)
   add_compile_options(-fsanitize=${PLAIT_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)

@@ -6,9 +6,17 @@
 function(plait_precompile_headers target)
   get_target_property(sources ${target} SOURCES)
   list(LENGTH sources count)
-  if(PLAIT_PRECOMPILE_HEADERS AND count GREATER 3)
+  if(PLAIT_QUICK_BUILD AND count GREATER 3)
     target_precompile_headers(${target} PRIVATE <algorithm> <array> <atomic> <chrono> <coroutine> <functional> <memory>
       <mutex> <optional> <ranges> <span> <stop_token> <string> <system_error> <thread> <variant> <vector>)
+  endif()
+endfunction()
+
+# plait_join_sources(TARGET)
+# In a quick build, compiles its sources in a few large units, which then instantiate each template once.
+function(plait_join_sources target)
+  if(PLAIT_QUICK_BUILD)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 24)
   endif()
 endfunction()
 
@@ -25,7 +33,9 @@ function(plait_add_library name)
     add_library(${target} ${sources})
     target_include_directories(${target} PRIVATE src)
     target_link_libraries(${target} PRIVATE ${links_PRIVATE})
-    plait_precompile_headers(${target})
+    if(NOT CMAKE_UNITY_BUILD)
+      plait_precompile_headers(${target})
+    endif()
     # Position-independent, so that a static plait can go into a plug-in, but calls stay direct. Thread-locals
     # keep the default model, of which the linker makes a plain load in an executable. With initial-exec, each plug-in
     # would take all of its thread-locals from a reserve of under 2 KiB.

@@ -1,2 +1,4 @@
 plait_add_library(runtime PUBLIC Threads::Threads
   PRIVATE ${plait_spdlog} ${CMAKE_DL_LIBS} $<BUILD_INTERFACE:Libdw::Headers> $<BUILD_INTERFACE:Protozero::Protozero>)
+# The fault sweep has the linker stand between this file and its callers.
+set_source_files_properties(src/memory/frame_cache.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

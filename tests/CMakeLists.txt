@@ -11,6 +11,7 @@ file(CONFIGURE OUTPUT precompiled.cpp CONTENT "") # CMake precompiles a header o
 add_library(test_support STATIC ${support_sources} "${CMAKE_CURRENT_BINARY_DIR}/precompiled.cpp")
 target_include_directories(test_support PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC plait::plait Catch2::Catch2 ${plait_spdlog})
+plait_join_sources(test_support)
 target_precompile_headers(test_support PRIVATE support/precompiled.hpp)
 set_source_files_properties(support/main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
 
@@ -46,6 +47,7 @@ foreach(suite IN LISTS suites)
   # A test can name a private header from the root: "runtime/src/queue/run_queue.hpp". Those name each other from src.
   target_include_directories(test_${suite} PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/runtime/src")
   target_precompile_headers(test_${suite} REUSE_FROM test_support)
+  plait_join_sources(test_${suite}) # So no two files of a suite may use one name.
   # Catch2 3 would shuffle the cases, and so what each inherits of the process's threads and signal handlers.
   add_test(NAME ${suite} COMMAND test_${suite} --order decl)
   set_tests_properties(${suite} PROPERTIES TIMEOUT 600) # A case that hangs is ended much sooner, by the runner.

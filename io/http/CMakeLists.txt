@@ -13,9 +13,6 @@ if(PLAIT_SANITIZE) # Instrumented, Beast's WebSocket takes longer to optimise th
 endif()
 
 # Its sources spend most of their time in the same headers, so a whole build compiles them as one.
-if(PLAIT_PRECOMPILE_HEADERS)
-  set_target_properties(plait_http PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0 DISABLE_PRECOMPILE_HEADERS ON)
-  set_source_files_properties(src/server/websocket.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-  # GCC then takes them for headers, where a coroutine may hold no lambda.
-  target_compile_options(plait_http PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
-endif()
+plait_join_sources(plait_http)
+set_target_properties(plait_http PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
+set_source_files_properties(src/server/websocket.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -13,7 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-task<> wait_for_ever() {
+task<> wait_for_nothing() {
   const event never;
   co_await never.wait();
 }
@@ -27,7 +27,7 @@ task<> fail_after(const event& gate) {
 task<> report(event& started, event& unwound) {
   started.set();
   try {
-    co_await wait_for_ever();
+    co_await wait_for_nothing();
   } catch (const cancelled&) {
     unwound.set();
     throw;
@@ -178,7 +178,7 @@ task<> chain_of_forks(int depth, event& bottom) {
   if (depth == 0) {
     bottom.set();
   } else {
-    co_await when_all(wait_for_ever(), chain_of_forks(depth - 1, bottom));
+    co_await when_all(wait_for_nothing(), chain_of_forks(depth - 1, bottom));
   }
 }
 

@@ -35,11 +35,6 @@ class overlap_detector {
   std::atomic<bool> occupied_ = false;
 };
 
-void compute_for(std::chrono::milliseconds span) {
-  for (const auto end = steady_clock::now() + span; steady_clock::now() < end;) {
-  }
-}
-
 TEST_CASE("the tasks of a strand, and their children, never overlap") {
   on_each_size([]() -> task<> {
     strand lane;
@@ -72,7 +67,7 @@ TEST_CASE("a strand holds through blocking and preemption, and stalls nobody els
     auto looping = lane.spawn([&] {
       shared.visit([&] {
         entered = true;
-        while (!outsider_ran) compute_for(5ms);
+        while (!outsider_ran) spin_for(5ms);
       });
     });
     auto sleeping = lane.spawn([&] { shared.visit([] { std::this_thread::sleep_for(10ms); }); });
@@ -229,7 +224,7 @@ TEST_CASE("short tasks that follow a long one of their submission keep up with a
     std::atomic<int> ended = 0;
     const auto start = [&] {
       return spawn([&] {
-        while (!released) compute_for(1ms);
+        while (!released) spin_for(1ms);
         ++ended;
       });
     };
@@ -251,7 +246,7 @@ TEST_CASE("a new task starts although earlier ones are preempted again and again
       if (late) served = true;
       for (; !served; ++rounds) {
         co_await sleep(100us);
-        compute_for(20ms);
+        spin_for(20ms);
       }
     };
     const auto start = [&](bool late) { return spawn([&serve, late] { return serve(late); }); };

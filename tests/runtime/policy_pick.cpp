@@ -1,4 +1,5 @@
 // Tables for what a processor does next: policy/pick.hpp and policy/turns.hpp.
+#include "runtime/slices.hpp"
 #include "runtime/src/policy/pick.hpp"
 #include "runtime/src/policy/turns.hpp"
 #include "support/catch.hpp"
@@ -6,10 +7,7 @@
 namespace plait::detail {
 namespace {
 
-constexpr nanos slice = tuning::default_time_slice;
-constexpr nanos patient_slice = tuning::patient_slices * slice;
 constexpr nanos owed_after = tuning::slices_before_turn * slice;
-constexpr nanos short_turn = tuning::slices_in_short_turn * slice;
 
 TEST_CASE("what a processor does next") {
   const auto [rule, state, expected] = GENERATE(table<const char*, pick_state, pick>({

@@ -1,13 +1,11 @@
 // Tables for what becomes of a task that keeps its thread: policy/preemption.hpp and policy/admission.hpp.
+#include "runtime/slices.hpp"
 #include "runtime/src/policy/preemption.hpp"
 #include "support/catch.hpp"
 
 namespace plait::detail {
 namespace {
 
-constexpr nanos slice = tuning::default_time_slice;
-constexpr nanos patient_slice = tuning::patient_slices * slice;
-constexpr nanos short_turn = tuning::slices_in_short_turn * slice;
 constexpr nanos soon = tuning::quick_monitor_interval;
 constexpr int crowd = tuning::threads_at_first_slice;
 

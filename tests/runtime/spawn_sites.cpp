@@ -12,7 +12,7 @@ task<> dump_into(std::string& seen) {
   seen = co_await spawn([] { return this_runtime::dump(); });
 }
 
-std::string line_above(std::source_location where = std::source_location::current()) {
+std::string site_above(std::source_location where = std::source_location::current()) {
   return "spawn_sites.cpp:" + std::to_string(where.line() - 1);
 }
 
@@ -20,18 +20,18 @@ TEST_CASE("run, race and when_all with several arguments name the caller's line 
   checked([] {
     std::string seen;
     run({.procs = 1}, dump_into, std::ref(seen));
-    expect_contains(seen, line_above());
+    expect_contains(seen, site_above());
 
     // Each is created on one line and awaited on another, so only a spawn site can name the first.
     // The first branch runs in its parent's place, so it is the second that a dump lists.
     auto raced = race(sleep_for_ever(), dump_into(seen));
-    const std::string race_line = line_above();
+    const std::string race_line = site_above();
     run({.procs = 1}, std::move(raced));
     expect_contains(seen, race_line);
 
     event dumped;
     auto joined = when_all(dumped.wait(), finally(dump_into(seen), [&] { dumped.set(); }));
-    const std::string when_all_line = line_above();
+    const std::string when_all_line = site_above();
     run({.procs = 1}, std::move(joined));
     expect_contains(seen, when_all_line);
   });

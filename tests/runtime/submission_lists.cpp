@@ -2,6 +2,7 @@
 #include <deque>
 #include <vector>
 
+#include "runtime/slices.hpp"
 #include "runtime/src/policy/admission.hpp"
 #include "runtime/src/queue/submissions.hpp"
 #include "support/catch.hpp"
@@ -9,7 +10,6 @@
 namespace plait::detail {
 namespace {
 
-constexpr nanos slice = tuning::default_time_slice;
 constexpr submission_id earlier = 100;
 constexpr submission_id later = 101;
 

@@ -63,9 +63,9 @@ int fibonacci(thread_pool& pool, int n) {
   return first.get() + second.get();
 }
 
-int count_down(thread_pool& pool, int left) {
+int nest_jobs(thread_pool& pool, int left) {
   std::array<volatile char, 8192> padding{};
-  return left == 0 ? 0 : pool.submit(count_down, std::ref(pool), left - 1).get() + 1 + padding.back();
+  return left == 0 ? 0 : pool.submit(nest_jobs, std::ref(pool), left - 1).get() + 1 + padding.back();
 }
 
 TEST_CASE("thread_pool: a job's result, exception and move-only values reach its handle") {
@@ -289,7 +289,7 @@ TEST_CASE("thread_pool: a job runs the unstarted job that it waits for in its ow
   on_runtime({.procs = 2}, [size = GENERATE(1, 3)](runtime& rt) {
     thread_pool pool(rt, {.concurrency = size, .queue_limit = 2});
     expect_eq(pool.submit(fibonacci, std::ref(pool), 12).get(), 144);
-    expect_eq(pool.submit(count_down, std::ref(pool), 1200).get(), 1200);  // more than one stack holds
+    expect_eq(pool.submit(nest_jobs, std::ref(pool), 1200).get(), 1200);  // more than one stack holds
     expect_eq(pool.submit([&] { return pool.submit(give_later, 1).get(); }).get(), 1);
     expect(pool.submit([&] { return pool.submit(nothing).wait_for(1h); }).get());
 

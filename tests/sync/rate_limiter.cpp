@@ -5,7 +5,7 @@
 namespace plait::test {
 namespace {
 
-void simulated(const std::function<task<>()>& body) {
+void in_several_orders(const std::function<task<>()>& body) {
   for (std::uint64_t seed = 1; seed <= 5; ++seed) checked([&] { testing::simulate({.seed = seed}, body); });
 }
 
@@ -16,7 +16,7 @@ task<long> acquire_after(rate_limiter& limit, int count, steady_clock::time_poin
 }
 
 TEST_CASE("a rate limiter grants a burst at once and then its rate, and saves up no more than a burst") {
-  simulated([]() -> task<> {
+  in_several_orders([]() -> task<> {
     rate_limiter limit(3, 1s, 10);
     co_await sleep(1h);
     const auto start = steady_clock::now();
@@ -30,7 +30,7 @@ TEST_CASE("a rate limiter grants a burst at once and then its rate, and saves up
 }
 
 TEST_CASE("a rate limiter serves in order, and a waiter that leaves takes nothing and holds nobody up") {
-  simulated([]() -> task<> {
+  in_several_orders([]() -> task<> {
     rate_limiter limit(10, 10s);
     const auto start = steady_clock::now();
     co_await limit.acquire(10);

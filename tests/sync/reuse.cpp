@@ -10,7 +10,7 @@ task<> expect_used_up(Op& op, call_site site = call_site::current()) {
   expect(how.misuse, site);
 }
 
-generator<int> count_to(int last) {
+generator<int> count_through(int last) {
   for (int i = 1; i <= last; ++i) co_yield i;
 }
 
@@ -69,7 +69,7 @@ TEST_CASE("named waits for locks, events, subscriptions and generators start afr
       expect(co_await reading == i);
     }
 
-    auto numbers = count_to(1);
+    auto numbers = count_through(1);
     auto next = numbers.next();
     expect(co_await next == 1);
     expect(!co_await next);

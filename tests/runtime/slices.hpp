@@ -1,0 +1,12 @@
+// The durations that the tests of the policy are written in.
+#pragma once
+
+#include "runtime/src/config/tuning.hpp"
+
+namespace plait::detail {
+
+constexpr nanos slice = tuning::default_time_slice;
+constexpr nanos patient_slice = tuning::patient_slices * slice;
+constexpr nanos short_turn = tuning::slices_in_short_turn * slice;
+
+}  // namespace plait::detail
