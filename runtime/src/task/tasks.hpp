@@ -144,15 +144,18 @@ inline bool has_stack_for_job() noexcept {
 
 /// Runs a plain job that has been claimed, inside the running task, and retires it.
 inline void run_in_place(task_record& job) noexcept {
-  thread_context& thread = current;
+  thread_state& thread = current;
   task_record* outer = std::exchange(thread.task, &job);
   const bool outer_ended = thread.ended;
+  // A destructor may wait for the job while an exception passes, which is no failure of the job's.
+  const int outer_exceptions = std::exchange(thread.outer_exceptions, std::uncaught_exceptions());
   job.kind->start(job);
   retire_task(job);
   if (job.extras != nullptr) [[unlikely]]
     note_name_end(job);
   thread.task = outer;
   thread.ended = outer_ended;
+  thread.outer_exceptions = outer_exceptions;
 }
 
 /// Ends a root task that was never queued.

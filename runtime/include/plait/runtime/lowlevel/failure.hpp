@@ -17,12 +17,7 @@ std::exception_ptr take_error(task_record& task) noexcept;
 namespace plait::lowlevel {
 
 /// For a destructor: whether it runs because of an exception or cancellation.
-inline bool is_unwinding() noexcept {
-  // A coroutine's parameters are destroyed after its exception has been caught, so the task's traits tell of those.
-  constexpr std::uint8_t failing = detail::traits::unwinding | detail::traits::failed | detail::traits::interrupted;
-  const detail::task_record* task = detail::this_thread().task;
-  return std::uncaught_exceptions() != 0 || (task != nullptr && (task->traits & failing) != 0);
-}
+bool is_unwinding() noexcept;
 
 /// For the destructor of the callable that a group's child was spawned with, once that has been called: takes the
 /// exception that ended the child, if any, which then reaches nobody else. It needs no coroutine to catch it.
