@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <atomic>
 #include <iostream>
 #include <mutex>
 #include <plait/runtime/errors.hpp>
@@ -13,6 +14,7 @@ namespace {
 // A passing expectation takes no lock, which would order the threads and hide races from ThreadSanitizer.
 std::mutex failures_mutex;
 std::vector<std::string> unreported_failures;
+std::atomic<bool> has_expected{false};  // relaxed, for the same reason
 
 std::vector<std::string> take_failures() {
   const std::lock_guard lock(failures_mutex);
@@ -20,6 +22,10 @@ std::vector<std::string> take_failures() {
 }
 
 }  // namespace
+
+void note_expectation() noexcept {
+  if (!has_expected.load(std::memory_order_relaxed)) has_expected.store(true, std::memory_order_relaxed);
+}
 
 void fail(std::string_view message, call_site site) {
   {
@@ -33,11 +39,13 @@ void fail(std::string_view message, call_site site) {
 }
 
 bool expect(bool holds, call_site site) {
+  note_expectation();
   if (!holds) fail("the expectation does not hold", site);
   return holds;
 }
 
 bool expect_contains(std::string_view text, std::string_view part, call_site site) {
+  note_expectation();
   if (text.find(part) != std::string_view::npos) return true;
   fail('"' + std::string(text) + "\" does not contain \"" + std::string(part) + '"', site);
   return false;
@@ -62,7 +70,7 @@ ending ending::current() {
 void report_expectations() {
   const std::vector<std::string> failures = take_failures();
   for (const std::string& failure : failures) FAIL_CHECK(failure);
-  if (failures.empty()) SUCCEED();
+  if (has_expected.exchange(false, std::memory_order_relaxed) && failures.empty()) SUCCEED();
 }
 
 bool print_unreported_failures() {

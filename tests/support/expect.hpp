@@ -15,6 +15,9 @@ namespace plait::test {
 
 using call_site = std::source_location;
 
+/// Has the run count as one with an assertion, for Catch2's `--warn NoAssertions`.
+void note_expectation() noexcept;
+
 void fail(std::string_view message, call_site site = call_site::current());
 
 /// Gives `holds`, so that a test can stop early.
@@ -22,6 +25,7 @@ bool expect(bool holds, call_site site = call_site::current());
 
 template <class A, class B>
 bool expect_eq(const A& actual, const B& expected, call_site site = call_site::current()) {
+  note_expectation();
   bool equal = false;
   if constexpr (std::integral<A> && std::integral<B> && sizeof(A) > 1 && sizeof(B) > 1) {
     equal = std::cmp_equal(actual, expected);
@@ -35,6 +39,7 @@ bool expect_eq(const A& actual, const B& expected, call_site site = call_site::c
 
 template <class A, class B>
 bool expect_at_most(const A& actual, const B& most, call_site site = call_site::current()) {
+  note_expectation();
   if (actual <= most) return true;
   fail(Catch::Detail::stringify(actual) + " is more than " + Catch::Detail::stringify(most), site);
   return false;

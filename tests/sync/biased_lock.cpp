@@ -44,6 +44,7 @@ TEST_CASE("a biased lock excludes a thread that ends the bias while its holder i
     const long added = holder.get();
     expect_eq(shared.count, added + visits);
   });
+  if (!detail::has_membarrier) WARN("only the plain lock was tested: there is no bias without membarrier");
 }
 
 TEST_CASE("biased locks nest, and outlive the threads that they favour") {

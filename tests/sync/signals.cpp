@@ -5,23 +5,35 @@
 namespace plait::test {
 namespace {
 
-/// Has a plain thread `open` each of many gates, which their waiter destroys the moment that it gets through.
+/// Has a plain thread `open` each of many gates, which their waiter destroys the moment that it gets through. It fills
+/// the gate's memory with a pattern, so that a late write shows without a sanitizer too.
 template <class Make, class Open>
 void destroy_on_opening(Make make, Open open) {
+  using gate_type = typename decltype(make())::element_type;
   on_each_size([&]() -> task<> {
-    const channel<decltype(make().get())> gates(1);
+    const channel<gate_type*> gates(1);
+    const channel<bool> opened(1);
     std::jthread opener([&] {
-      while (const auto gate = gates.blocking_recv()) std::invoke(open, *gate);
+      while (const auto gate = gates.blocking_recv()) {
+        std::invoke(open, *gate);
+        opened.blocking_send(true);
+      }
     });
-    for (int i = 0; i < scaled(2000); ++i) {
-      const auto gate = make();
-      co_await gates.send(gate.get());
+    for (int i = 0; i < scaled(1000); ++i) {
+      gate_type* const gate = make().release();
+      co_await gates.send(gate);
       for (int poll = 0; poll < i % 64; ++poll) co_await select(gate->wait(), otherwise);
       co_await gate->wait();
+      std::destroy_at(gate);
+      const std::span remains(reinterpret_cast<unsigned char*>(gate), sizeof(gate_type));
+      constexpr unsigned char pattern = 0xa5;
+      std::ranges::fill(remains, pattern);
+      co_await opened.recv();
+      expect_eq(std::ranges::count(remains, pattern), remains.size());
+      ::operator delete(remains.data());
     }
     gates.close();
     co_await blocking([&] { opener.join(); });
-    expect_eq(gates.size(), 0);
   });
 }
 
