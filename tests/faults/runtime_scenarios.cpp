@@ -242,6 +242,32 @@ void retirement() {
   while (pool.stats().threads > 3) std::this_thread::sleep_for(10ms);
 }
 
+/// A shutdown ends its tasks and threads, whatever it is refused.
+void bounded_shutdown() {
+  runtime shared({.procs = 2});
+  thread_pool pool(shared, {.concurrency = 1});
+  pool.pause();
+  const auto queued = pool.submit([] { require(false); });
+  const auto parked = shared.spawn(for_ever());
+  shared.block_on(doubled(1));
+  arm();
+  require(shared.shutdown(1h));
+  require(parked.done() && queued.dropped());
+}
+
+/// One call returns, and one is abandoned and ends later.
+task<> detached_calls() {
+  require(co_await blocking_detached([] { return std::string(42, 'x'); }) == std::string(42, 'x'));
+  const auto abandoned = std::make_shared<std::latch>(1);
+  const auto release = on_exit([&] { abandoned->count_down(); });
+  const auto called = std::make_shared<event>();
+  const auto call = [abandoned, called] {
+    called->set();
+    abandoned->wait();
+  };
+  require((co_await race(blocking_detached(call), called->wait())).index() == 1);
+}
+
 void simulated() {
   arm();
   testing::simulate({.seed = 1}, []() -> task<> {
@@ -315,6 +341,8 @@ constexpr std::array runtime_list{
              .cold = true,
              .with_background = true},
     scenario{.name = "retirement", .run = retirement, .only = "pthread_tryjoin_np,", .with_background = true},
+    scenario{.name = "shutdown", .run = bounded_shutdown, .with_background = true},
+    scenario{"detached", armed<detached_calls>},
     scenario{"simulation", simulated},
     scenario{.name = "deadlock", .run = deadlock, .waits_out = "fopen,", .only = "fopen,"},
     scenario{"traces", traces},

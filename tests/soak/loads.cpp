@@ -368,6 +368,7 @@ std::span<const load> all_loads() noexcept {
       load{"blocking", blocking_calls},
       load{"loops", loops},
       load{"connections", connections},
+      load{"lingering", lingering_closes},
       load{"http", http_requests},
       load{"self-preemption", self_preemption},
       load{"marked-calls", marked_calls},

@@ -34,6 +34,7 @@ struct load {
 };
 
 task<> http_requests(commons& shared);
+task<> lingering_closes(commons& shared);
 
 std::span<const load> all_loads() noexcept;
 

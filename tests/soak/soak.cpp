@@ -117,6 +117,8 @@ class stint {
     return held;
   }
 
+  bool uses_perf_events() const { return runtime_->stats().clock == preemption_clock::perf_event; }
+
   void shut_down() {
     start_loads(moment::max());
     std::this_thread::sleep_for(up_to(20ms));
@@ -186,6 +188,7 @@ void soak(const runtime_shape& shape, std::chrono::duration<double> length) {
   const footprint before;
 
   stint run(shape);
+  const char* clock = run.uses_perf_events() ? "with" : "without";
   long rounds = 0;
   footprint peak;
   std::vector<footprint> rests;
@@ -205,7 +208,7 @@ void soak(const runtime_shape& shape, std::chrono::duration<double> length) {
   }
   checked([&] { run.shut_down(); });
 
-  std::cout << title_of(shape) << ": " << rounds << " rounds; at most " << peak << '\n';
+  std::cout << title_of(shape) << ": " << rounds << " rounds " << clock << " perf events; at most " << peak << '\n';
   for (const footprint& held : rests) {
     std::cout << "  at rest: " << held << '\n';
     CHECK(held.heap <= rests.front().heap + heap_growth_at_rest);
