@@ -30,7 +30,7 @@ if(PLAIT_STDEXEC_DIR) # No distribution has it.
 endif()
 
 plait_program_needs(asio plait::asio Asio::Asio)
-plait_program_needs(execution Stdexec::Stdexec)
+plait_program_needs(execution plait::execution Stdexec::Stdexec)
 plait_program_needs(http plait::http ZLIB::ZLIB)
 plait_program_needs(soak plait::http)
 plait_program_needs(streams plait::tls OpenSSL::SSL)
@@ -39,8 +39,8 @@ plait_add_programs(suites PREFIX test_ LINK test_support
 
 # Never built here: this only puts the packaging tests' sources where clang-tidy finds them.
 add_library(packaging_sources OBJECT EXCLUDE_FROM_ALL packaging/consumer/server.cpp packaging/consumer/secure.cpp
-  packaging/consumer/web.cpp)
-target_link_libraries(packaging_sources PRIVATE plait::plait $<TARGET_NAME_IF_EXISTS:plait::tls>
+  packaging/consumer/web.cpp packaging/consumer/bridge.cpp)
+target_link_libraries(packaging_sources PRIVATE plait::plait plait::asio $<TARGET_NAME_IF_EXISTS:plait::tls>
   $<TARGET_NAME_IF_EXISTS:plait::http>)
 
 foreach(suite IN LISTS suites)
