@@ -76,12 +76,12 @@ TEST_CASE("a timer outlives a runtime that waited for it, and serves another") {
   checked([] {
     timer shared(1h);
     const auto wait = [&]() -> task<> { co_await shared.wait(); };
-    runtime second({.procs = 1});
-    auto survivor = second.spawn(wait);
+    runtime lasting({.procs = 1});
+    auto survivor = lasting.spawn(wait);
     {
-      runtime first({.procs = 1});
-      first.spawn(wait);
-      first.block_on(give_later(0));
+      runtime passing({.procs = 1});
+      passing.spawn(wait);
+      passing.block_on(give_later(0));
     }
     expect(!survivor.done());
     shared.reset(100us);
