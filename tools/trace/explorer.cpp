@@ -34,9 +34,18 @@ explorer::explorer(const analysis& source)
         return is_child ? all.facts.tasks[each.parent].principal : nowhere;
       }) {}
 
+std::span<const number>::iterator explorer::first_after(std::span<const number> positions, nanos time) const noexcept {
+  return std::ranges::upper_bound(positions, time, {}, [this](number each) { return all.facts.stretches[each].end; });
+}
+
+std::size_t explorer::count_on_track(number track, interval during) const noexcept {
+  const std::span<const number> positions = by_track_[track];
+  return static_cast<std::size_t>(first_after(positions, during.end) - first_after(positions, during.begin));
+}
+
 void explorer::visit_within(std::span<const number> positions, interval during, const visitor& visit) const {
   const std::deque<stretch>& stretches = all.facts.stretches;
-  auto next = std::ranges::upper_bound(positions, during.begin, {}, [&](number each) { return stretches[each].end; });
+  auto next = first_after(positions, during.begin);
   for (; next != positions.end() && stretches[*next].begin < during.end; ++next) visit(stretches[*next]);
 }
 
@@ -82,7 +91,7 @@ void explorer::visit_occurrence(number chosen, interval during, const visitor& v
 const stretch* explorer::last_lock_wait(number task, interval during) const noexcept {
   const std::deque<stretch>& stretches = all.facts.stretches;
   const std::span<const number> own = by_task_[task];
-  auto after = std::ranges::lower_bound(own, during.end, {}, [&](number each) { return stretches[each].end; });
+  auto after = first_after(own, during.end - 1);
   while (after != own.begin() && stretches[*--after].end > during.begin) {
     if (stretches[*after].reason == static_cast<std::uint8_t>(plait::wait_reason::lock)) return &stretches[*after];
   }

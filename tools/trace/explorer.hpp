@@ -34,6 +34,9 @@ class explorer {
   /// Those of an occurrence, a task at a time. For a naming, also those of its tasks' named branches.
   void visit_occurrence(number chosen, interval during, const visitor& visit) const;
 
+  /// About how many stretches of a track lie within `during`.
+  std::size_t count_on_track(number track, interval during) const noexcept;
+
   /// The last wait of a principal for a lock that ended within `during`, or null.
   const stretch* last_lock_wait(number task, interval during) const noexcept;
 
@@ -44,6 +47,8 @@ class explorer {
   const analysis& all;
 
  private:
+  /// The first of these stretches that ends after `time`.
+  std::span<const number>::iterator first_after(std::span<const number> positions, nanos time) const noexcept;
   void visit_within(std::span<const number> positions, interval during, const visitor& visit) const;
   /// Whether a region is `outer`, or inside it and of the same task.
   bool is_within(number region, number outer) const noexcept;

@@ -15,6 +15,8 @@ using nlohmann::json;
 #include "page.inc"
 
 constexpr std::size_t largest_data = 4'500'000;
+/// A view goes through all that the processors did meanwhile. Beyond the slowest, views end at this many stretches.
+constexpr std::size_t most_work = 60'000'000;
 
 /// Long names take more room than these allow for, and then they are all halved.
 struct page_limits {
@@ -98,13 +100,23 @@ class page_writer {
     return found->second;
   }
 
+  /// False if it finds no room.
+  bool add_view(number chosen) {
+    const interval life{all_.occurrences[chosen].begin, all_.occurrences[chosen].end};
+    std::size_t work = work_;
+    for (const number each : processors_) work += trace_.count_on_track(each, life);
+    if (viewed_.size() == limits_.views() || (viewed_.size() >= limits_.slowest() && work > most_work)) return false;
+    work_ = work;
+    viewed_.push_back(chosen);
+    return true;
+  }
+
   /// Their positions among the views, for those that find room there.
   std::vector<std::size_t> views_of(const std::vector<number>& chosen) {
     std::vector<std::size_t> positions;
     for (const number each : chosen) {
       const auto position = static_cast<std::size_t>(std::ranges::find(viewed_, each) - viewed_.begin());
-      if (position == limits_.views()) break;
-      if (position == viewed_.size()) viewed_.push_back(each);
+      if (position == viewed_.size() && !add_view(each)) continue;
       positions.push_back(position);
     }
     return positions;
@@ -253,6 +265,7 @@ class page_writer {
   const grouping regions_;  // by task
   std::vector<number> processors_;
   std::vector<number> viewed_;
+  std::size_t work_ = 0;
   std::map<number, std::string> titles_;
   std::vector<std::string_view> texts_;
   std::unordered_map<std::string_view, std::size_t> text_positions_;
