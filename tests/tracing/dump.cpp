@@ -74,7 +74,7 @@ TEST_CASE("a dump groups like tasks, and follows their awaits through a time-out
 /// The longest wait of each line that has one, in seconds.
 std::vector<double> waits_in(const std::string& dump) {
   std::vector<double> waits;
-  for (std::size_t end = 0; (end = dump.find(" s\n", end + 1)) != std::string::npos;)
+  for (std::size_t end = dump.find(" s\n"); end != std::string::npos; end = dump.find(" s\n", end + 1))
     waits.push_back(std::stod(dump.substr(dump.rfind(' ', end - 1))));
   return waits;
 }

@@ -58,6 +58,7 @@ class culprit_list {
 
   std::vector<culprit> worst() const {
     std::vector<culprit> found;
+    found.reserve(by_row_.size());
     for (const auto& [line, each] : by_row_) found.push_back(each);
     std::ranges::sort(found, {}, [](const culprit& each) { return std::pair(-each.spent, each.occurrence); });
     found.resize(std::min(found.size(), most_culprits));

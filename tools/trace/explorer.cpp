@@ -91,9 +91,10 @@ void explorer::visit_occurrence(number chosen, interval during, const visitor& v
 const stretch* explorer::last_lock_wait(number task, interval during) const noexcept {
   const std::deque<stretch>& stretches = all.facts.stretches;
   const std::span<const number> own = by_task_[task];
-  auto after = first_after(own, during.end - 1);
-  while (after != own.begin() && stretches[*--after].end > during.begin) {
-    if (stretches[*after].reason == static_cast<std::uint8_t>(plait::wait_reason::lock)) return &stretches[*after];
+  for (auto after = first_after(own, during.end - 1); after != own.begin(); --after) {
+    const stretch& each = stretches[*std::prev(after)];
+    if (each.end <= during.begin) break;
+    if (each.reason == static_cast<std::uint8_t>(plait::wait_reason::lock)) return &each;
   }
   return nullptr;
 }

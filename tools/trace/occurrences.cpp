@@ -29,9 +29,9 @@ class analysis::divider {
     result_.phases_of_.resize(tasks_.size());
     std::vector<bool> seen(tasks_.size());
     std::vector<number> line;
-    for (number first = 0; first < tasks_.size(); ++first) {
+    for (const task_facts& first : tasks_) {
       // `seen` also ends a circle of parents, which a damaged file may have.
-      for (number task = tasks_[first].principal; task != nowhere && !seen[task]; task = parent_of(task)) {
+      for (number task = first.principal; task != nowhere && !seen[task]; task = parent_of(task)) {
         seen[task] = true;
         line.push_back(task);
       }

@@ -76,6 +76,12 @@ void check_size(const std::string& path, std::uint64_t size) {
                            "M` copies, or record less with PLAIT_TRACE_WINDOW");
 }
 
+[[noreturn]] void refuse_damaged(const std::string& path, std::size_t offset) {
+  const std::string sound = std::to_string(offset);
+  throw std::runtime_error(path + " is damaged at byte " + sound + ". What comes before can be read: `head -c " +
+                           sound + "` copies it");
+}
+
 bool is_whole(format::event_head head) noexcept {
   using enum format::event_kind;
   if (head.kind == name || head.kind == begin_region) return format::slots_for(head.detail) <= head.more;
@@ -160,7 +166,7 @@ void recording::for_each_event(const std::function<void(const event&)>& visit) c
 
 void recording::read_blocks(const std::string& path) {
   for (std::string_view rest = bytes_; !ended_ || !rest.empty();) {
-    const std::string offset = std::to_string(sizeof(format::file_header) + bytes_.size() - rest.size());
+    const std::size_t offset = sizeof(format::file_header) + bytes_.size() - rest.size();
     const auto header = take<format::block_header>(rest);
     const bool whole = header && header->size <= rest.size();
     if (!whole && !ended_ && !has_end_block(bytes_)) {
@@ -168,10 +174,7 @@ void recording::read_blocks(const std::string& path) {
       warnings.emplace_back("the trace is cut off, or still being written: this is what it holds");
       return;
     }
-    if (!whole || ended_ || !read_block(header->type, rest.substr(0, header->size))) {
-      throw std::runtime_error(path + " is damaged at byte " + offset + ". What comes before can be read: `head -c " +
-                               offset + "` copies it");
-    }
+    if (!whole || ended_ || !read_block(header->type, rest.substr(0, header->size))) refuse_damaged(path, offset);
     rest.remove_prefix(header->size);
   }
 }

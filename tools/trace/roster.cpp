@@ -46,9 +46,9 @@ number roster::principal(number task) noexcept {
   return top;
 }
 
-void roster::merge(number part, number whole) noexcept {
-  const number top = principal(whole);
-  facts(principal(part)).principal = top;
+void roster::merge(number absorbed, number into) noexcept {
+  const number top = principal(into);
+  facts(principal(absorbed)).principal = top;
 }
 
 void roster::set_awaits(number task, std::string_view chain) {

@@ -24,8 +24,8 @@ class roster {
   bool is_same_task(std::uint64_t id, number task) noexcept;
 
   number principal(number task) noexcept;
-  /// From now on `part`, and what it did before, belongs to `whole`.
-  void merge(number part, number whole) noexcept;
+  /// From now on `absorbed`, and what it did before, belongs to `into`.
+  void merge(number absorbed, number into) noexcept;
   /// Notes where a task that has been woken, or found, has been waiting.
   void set_awaits(number task, std::string_view chain);
 

@@ -13,7 +13,7 @@ namespace plait::detail {
 /// The present time as a stamp, while a monitor keeps it up to date, and else negative. See diagnostics/wait_clock.hpp.
 extern std::atomic<std::int32_t> published_stamp;
 /// The same from the system's clock.
-std::uint16_t read_stamp() noexcept;
+[[gnu::cold]] std::uint16_t read_stamp() noexcept;
 
 /// A source location is the address of static data, which needs no more than 48 bits. The stamp has the other 16.
 class alignas(8) stamped_site {
@@ -22,7 +22,7 @@ class alignas(8) stamped_site {
  public:
   /// Only while no other thread knows the task, since it writes the whole word.
   void set(std::source_location where) noexcept {
-    const std::uint64_t word = std::bit_cast<std::uintptr_t>(where);
+    const auto word = static_cast<std::uint64_t>(std::bit_cast<std::uintptr_t>(where));
     std::memcpy(parts_.data(), &word, sizeof word);
   }
   std::source_location get() const noexcept {
