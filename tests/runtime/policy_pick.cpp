@@ -7,7 +7,7 @@
 namespace plait::detail {
 namespace {
 
-constexpr nanos owed_after = tuning::slices_before_turn * slice;
+constexpr nanos owed_after = tuning::slices_before_turn * one_slice;
 
 TEST_CASE("what a processor does next") {
   const auto [rule, state, expected] = GENERATE(table<const char*, pick_state, pick>({
@@ -119,32 +119,32 @@ TEST_CASE("work that has been passed over gets a turn about as long as it waited
   }));
   CAPTURE(waited);
   const nanos now = start + waited;
-  const turn given = turn::none(start).renewed(now, slice);
-  CHECK(given.lasts(now, false, slice) == (length != 0));
-  CHECK(!given.lasts(now + length, false, slice));
+  const turn given = turn::none(start).renewed(now, one_slice);
+  CHECK(given.lasts(now, false, one_slice) == (length != 0));
+  CHECK(!given.lasts(now + length, false, one_slice));
   if (length == 0) {
     CHECK(given.passed_over_since == start);
   } else {
-    CHECK(given.lasts(now + length - 1, false, slice));
+    CHECK(given.lasts(now + length - 1, false, one_slice));
     // The time of the turn itself does not count towards the next.
-    CHECK(given.renewed(now + length, slice).began == now);
+    CHECK(given.renewed(now + length, one_slice).began == now);
   }
 }
 
 TEST_CASE("woken work cuts a turn short") {
   constexpr turn lengthy{.began = second, .ends = second + patient_slice};
-  CHECK(lengthy.ends_for_woken(slice) == second + short_turn);
-  CHECK(lengthy.lasts(second + short_turn - 1, true, slice));
-  CHECK(!lengthy.lasts(second + short_turn, true, slice));
-  CHECK(turn{.began = second, .ends = second + slice}.ends_for_woken(slice) == second + slice);
+  CHECK(lengthy.ends_for_woken(one_slice) == second + short_turn);
+  CHECK(lengthy.lasts(second + short_turn - 1, true, one_slice));
+  CHECK(!lengthy.lasts(second + short_turn, true, one_slice));
+  CHECK(turn{.began = second, .ends = second + one_slice}.ends_for_woken(one_slice) == second + one_slice);
 }
 
 TEST_CASE("a turn that nobody else wanted ends at once for woken work, and later for the rest") {
-  constexpr turn given = turn::unclaimed(second, slice);
-  CHECK(!given.lasts(second, true, slice));
-  CHECK(given.lasts(second + owed_after - 1, false, slice));
-  CHECK(!given.lasts(second + owed_after, false, slice));
-  CHECK(!given.renewed(second + owed_after, slice).lasts(second + owed_after, false, slice));
+  constexpr turn given = turn::unclaimed(second, one_slice);
+  CHECK(!given.lasts(second, true, one_slice));
+  CHECK(given.lasts(second + owed_after - 1, false, one_slice));
+  CHECK(!given.lasts(second + owed_after, false, one_slice));
+  CHECK(!given.renewed(second + owed_after, one_slice).lasts(second + owed_after, false, one_slice));
 }
 
 TEST_CASE("a preempted thread's turns grow, and the last is short again") {
@@ -156,8 +156,8 @@ TEST_CASE("a preempted thread's turns grow, and the last is short again") {
       {thread_turn::last_number, growth, growth * growth * growth},
   }));
   CAPTURE(number);
-  CHECK(thread_turn::numbered(number, slice).length == length * patient_slice);
-  CHECK(thread_turn::numbered(number, slice).patience == patience * patient_slice);
+  CHECK(thread_turn::numbered(number, one_slice).length == length * patient_slice);
+  CHECK(thread_turn::numbered(number, one_slice).patience == patience * patient_slice);
   CHECK(thread_turn::numbered(number, 1'000'000 * second).patience == thread_turn::numbered(number, second).patience);
 }
 

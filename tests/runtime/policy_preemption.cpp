@@ -37,10 +37,12 @@ void check_rows(std::initializer_list<computing_row> rows) {
 TEST_CASE("when a computing task is asked to yield") {
   check_rows({
       {"nothing waits", {.ran = second, .overran_before = true, .need_not_ask = true}, never_mind},
-      {"woken work waits for one slice", {.waiting = woken, .ran = slice - 1, .need_not_ask = true}, again_in(1)},
-      {"and no longer", {.waiting = woken, .ran = slice}, ask},
-      {"the user's slice counts", {.time_slice = second, .waiting = woken, .ran = slice}, again_in(second - slice)},
-      {"ordinary work is patient", {.waiting = ordinary, .ran = slice}, again_in(patient_slice - slice)},
+      {"woken work waits for one slice", {.waiting = woken, .ran = one_slice - 1, .need_not_ask = true}, again_in(1)},
+      {"and no longer", {.waiting = woken, .ran = one_slice}, ask},
+      {"the user's slice counts",
+       {.time_slice = second, .waiting = woken, .ran = one_slice},
+       again_in(second - one_slice)},
+      {"ordinary work is patient", {.waiting = ordinary, .ran = one_slice}, again_in(patient_slice - one_slice)},
       {"up to a point", {.waiting = ordinary, .ran = patient_slice, .need_not_ask = true}, ask},
       {"stopped threads are as patient", {.waiting = threads, .ran = patient_slice - 1}, again_in(1)},
       {"up to the same point", {.waiting = threads, .ran = patient_slice}, ask},
@@ -51,10 +53,12 @@ TEST_CASE("when a computing task is asked to yield") {
 
 TEST_CASE("when a computing task is preempted for the first time") {
   check_rows({
-      {"it ignored the request", {.waiting = woken, .ran = slice, .asked = true}, for_tasks},
-      {"there is no time to ask first", {.waiting = woken, .ran = slice, .need_not_ask = true}, for_tasks},
-      {"it was asked early", {.waiting = woken, .ran = 1, .asked = true}, again_in(slice - 1)},
-      {"the woken work has gone", {.waiting = ordinary, .ran = slice, .asked = true}, again_in(patient_slice - slice)},
+      {"it ignored the request", {.waiting = woken, .ran = one_slice, .asked = true}, for_tasks},
+      {"there is no time to ask first", {.waiting = woken, .ran = one_slice, .need_not_ask = true}, for_tasks},
+      {"it was asked early", {.waiting = woken, .ran = 1, .asked = true}, again_in(one_slice - 1)},
+      {"the woken work has gone",
+       {.waiting = ordinary, .ran = one_slice, .asked = true},
+       again_in(patient_slice - one_slice)},
       {"for ordinary work", {.waiting = ordinary, .ran = patient_slice, .asked = true}, for_tasks},
       {"for a stopped thread", {.waiting = threads, .ran = patient_slice, .asked = true}, for_thread},
       {"tasks go before threads", {.waiting = everything, .ran = patient_slice, .asked = true}, for_tasks},
@@ -68,13 +72,13 @@ TEST_CASE("when a computing task is preempted for the first time") {
        for_thread},
 
       {"among many preempted threads the slice is longer",
-       {.preempted_threads = crowd, .waiting = woken, .ran = slice, .asked = true},
-       again_in(3 * slice)},
+       {.preempted_threads = crowd, .waiting = woken, .ran = one_slice, .asked = true},
+       again_in(3 * one_slice)},
       {"but it is asked as early",
-       {.preempted_threads = crowd, .waiting = woken, .ran = slice, .need_not_ask = true},
+       {.preempted_threads = crowd, .waiting = woken, .ran = one_slice, .need_not_ask = true},
        ask},
       {"they count for each processor",
-       {.procs = 2, .preempted_threads = crowd, .waiting = woken, .ran = slice, .asked = true},
+       {.procs = 2, .preempted_threads = crowd, .waiting = woken, .ran = one_slice, .asked = true},
        for_tasks},
   });
 }
@@ -134,7 +138,7 @@ TEST_CASE("the first slice grows with the square of the preempted threads") {
       {8 * crowd, 8, 4},
   }));
   CAPTURE(preempted, procs);
-  CHECK(first_slice(slice, preempted, procs) == slices * slice);
+  CHECK(first_slice(one_slice, preempted, procs) == slices * one_slice);
 }
 
 TEST_CASE("the longest first slice does not overflow") {
@@ -145,24 +149,24 @@ TEST_CASE("the longest first slice does not overflow") {
 
 TEST_CASE("the precise timer ticks less often for a long task, and in a saturated server") {
   const auto [rule, is_long, first, behind, expected] = GENERATE_COPY(table<const char*, bool, nanos, nanos, nanos>({
-      {"usually", false, slice, 0, slice},
-      {"a long task", true, slice, 0, slice + slice / 2},
-      {"the first slice has begun to grow", false, 4 * slice, 0, slice},
-      {"and has grown further", true, 9 * slice, 0, 2 * slice},
-      {"woken work is a little behind", false, slice, 64 * slice - 1, slice},
-      {"and further behind", false, slice, 64 * slice, 2 * slice},
+      {"usually", false, one_slice, 0, one_slice},
+      {"a long task", true, one_slice, 0, one_slice + one_slice / 2},
+      {"the first slice has begun to grow", false, 4 * one_slice, 0, one_slice},
+      {"and has grown further", true, 9 * one_slice, 0, 2 * one_slice},
+      {"woken work is a little behind", false, one_slice, 64 * one_slice - 1, one_slice},
+      {"and further behind", false, one_slice, 64 * one_slice, 2 * one_slice},
       {"at the most", true, never / 2, never / 2, patient_slice},
   }));
   CAPTURE(rule);
-  CHECK(tick_period(slice, is_long, first, behind) == expected);
+  CHECK(tick_period(one_slice, is_long, first, behind) == expected);
 }
 
 TEST_CASE("a task that a coarse clock finds is presumed to have run for most of its round, up to a slice") {
   constexpr nanos usual_round = 2 * tuning::maintenance_period;
-  CHECK(presumed_run(0, slice) == 0);
-  CHECK(presumed_run(usual_round, slice) == 0);
-  CHECK(presumed_run(usual_round + 1, slice) == 1);
-  CHECK(presumed_run(second, slice) == slice);
+  CHECK(presumed_run(0, one_slice) == 0);
+  CHECK(presumed_run(usual_round, one_slice) == 0);
+  CHECK(presumed_run(usual_round + 1, one_slice) == 1);
+  CHECK(presumed_run(second, one_slice) == one_slice);
 }
 
 TEST_CASE("how long a submission's long jobs keep the next one waiting") {

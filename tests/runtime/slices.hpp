@@ -5,8 +5,8 @@
 
 namespace plait::detail {
 
-constexpr nanos slice = tuning::default_time_slice;
-constexpr nanos patient_slice = tuning::patient_slices * slice;
-constexpr nanos short_turn = tuning::slices_in_short_turn * slice;
+constexpr nanos one_slice = tuning::default_time_slice;
+constexpr nanos patient_slice = tuning::patient_slices * one_slice;
+constexpr nanos short_turn = tuning::slices_in_short_turn * one_slice;
 
 }  // namespace plait::detail

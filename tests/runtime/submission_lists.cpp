@@ -27,7 +27,7 @@ struct lists_fixture {
   }
   std::vector<runnable> take(nanos now) {
     std::array<runnable, 64> buffer{};
-    const std::span taken = lists.take(buffer, now, slice);
+    const std::span taken = lists.take(buffer, now, one_slice);
     return {taken.begin(), taken.end()};
   }
 
@@ -40,12 +40,12 @@ TEST_CASE_METHOD(lists_fixture, "submissions are served for a time slice each, i
   submit(later, 100);
   CHECK(take(0).at(0).task() == &records[0]);
   CHECK(take(1).size() == 2);
-  CHECK(take(slice - 1).at(0).task() == &records[3]);
+  CHECK(take(one_slice - 1).at(0).task() == &records[3]);
 
-  const std::vector passing = take(slice);
+  const std::vector passing = take(one_slice);
   REQUIRE(passing.size() == 1);
   CHECK(passing[0].task() == &records[100]);
-  CHECK(take(2 * slice).at(0).task() == &records[7]);
+  CHECK(take(2 * one_slice).at(0).task() == &records[7]);
 }
 
 TEST_CASE_METHOD(lists_fixture, "a submission is closed while its long jobs fill the processors") {
@@ -95,7 +95,7 @@ TEST_CASE_METHOD(lists_fixture, "more submissions than there are lists lose no j
   for (submission_id id = earlier; id < earlier + count; ++id) submit(id, 2);
   CHECK(!lists.add_long_job(earlier + count, 0));
   std::size_t taken = 0;
-  for (nanos now = 0; lists.has_work(); now += slice) taken += take(now).size();
+  for (nanos now = 0; lists.has_work(); now += one_slice) taken += take(now).size();
   CHECK(taken == records.size());
   CHECK(!lists.uses_any_of(earlier, earlier + count));
 }
