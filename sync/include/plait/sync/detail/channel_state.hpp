@@ -50,7 +50,9 @@ class channel_core {
   bool may_be_ready() const noexcept {
     constexpr bool sending = Side == channel_side::sending;
     const std::size_t reasons = summary() & (closed | split | (sending ? receivers_wait : senders_wait));
-    return (reasons | (sending ? capacity_ - size() : size())) != 0;
+    if constexpr (sending) return (reasons | (capacity_ - size())) != 0;
+    const std::size_t held = size();
+    return (reasons | held | (summary() & closed)) != 0;  // as in `receive`
   }
 
   void delist(channel_side side, channel_waiter& who) noexcept;
@@ -63,7 +65,7 @@ class channel_core {
   static constexpr unsigned split = 8;
 
   /// While the channel is split, it leaves out what the ends have done since they were last counted.
-  std::size_t size() const noexcept { return size_.load(std::memory_order_relaxed); }
+  std::size_t size() const noexcept { return size_.load(std::memory_order_acquire); }
   bool is_split() const noexcept { return (summary() & split) != 0; }
 
   /// The caller's end of a split channel. One that is close behind the other falls back first: each look at the other's
@@ -102,7 +104,8 @@ class channel_core {
 
   // Acquire: whoever finds no split must see the size that its end has left, and whoever finds one must see the ends.
   unsigned summary() const noexcept { return summary_.load(std::memory_order_acquire); }
-  void set_size(std::size_t size) noexcept { size_.store(size, std::memory_order_relaxed); }
+  // Release: whoever finds that the last value of a closed channel has gone must find it closed.
+  void set_size(std::size_t size) noexcept { size_.store(size, std::memory_order_release); }
   // Release: whoever finds the channel closed in is_closed() sees what was done before that.
   void set_summary(unsigned bits) noexcept { summary_.store(bits, std::memory_order_release); }
 
@@ -215,7 +218,8 @@ class channel_state : public channel_core {
   /// `value` must be empty.
   [[gnu::always_inline]] transfer receive(std::optional<T>& value) {
     if ((summary() & (closed | split | senders_wait)) == 0) {
-      if (size() == 0) return transfer::blocked;
+      // It may have been closed and emptied since the first look.
+      if (size() == 0 && !is_closed()) return transfer::blocked;
       const lowlevel::biased_guard guard(lock_);
       if ((summary() & (closed | split | senders_wait)) == 0 && !should_split()) [[likely]]
         return pop(value) ? transfer::done : transfer::blocked;
