@@ -286,6 +286,30 @@ void share_signals(const std::string& path) {
   require(plait::stop_profile().samples > 0, "the profile has samples");
 }
 
+void block_signals(const std::string& path) {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);
+  plait::runtime rt({.preemption = false});
+  plait::start_profile(path);
+  rt.spawn([] { burn(); }).get();
+  require(plait::stop_profile().samples > 0, "the workers are sampled");
+}
+
+void restart_beside_child(const std::string& path) {
+  std::array<int, 2> ends{};
+  require(pipe(ends.data()) == 0, "a pipe is made");
+  plait::start_profile(path);
+  if (fork() == 0) {
+    close(ends[1]);
+    char none = 0;
+    _exit(static_cast<int>(read(ends[0], &none, 1)));  // when the parent has ended
+  }
+  plait::stop_profile();
+  plait::start_profile(path);
+  plait::stop_profile();
+}
+
 void deadlock(const std::string& /*path*/) {
   plait::event never;
   plait::run(await_event(never));
@@ -347,6 +371,8 @@ int main(int argc, char** argv) {
                                                                    {"stress", stress},
                                                                    {"fork-and-exit", fork_and_exit},
                                                                    {"share-signals", share_signals},
+                                                                   {"block-signals", block_signals},
+                                                                   {"restart-beside-child", restart_beside_child},
                                                                    {"deadlock", deadlock},
                                                                    {"misuse", misuse},
                                                                    {"name-symbols", name_symbols}};

@@ -64,7 +64,8 @@ class ProfileTest(unittest.TestCase):
         self.assertNotIn("compute_in_turn", job)
 
         with self.subTest("a label selects, and lines have their time"):
-            listing = pprof(self.profile, "-tagfocus=task=^resumed$", "-list=^(shared|route)$")
+            listing = pprof(self.profile, "-tagfocus=task=^resumed$", "-list=^(shared|route)$",
+                            f"-source_path={Path(__file__).parent}")
             self.assertRegex(listing, r"\. +\d+ms +\d+:  inlined\(\);  // where the time goes")
             self.assertRegex(listing, r"\. +\d+ms +\d+:  co_await middle\(suspends\);  // where the route awaits")
             total, chosen = re.findall(r"(?s)samples = (\d+)ms.* for (\d+)ms",
@@ -116,6 +117,14 @@ class ProfileTest(unittest.TestCase):
         run(SUBJECT, "fork-and-exit", self.profile)
         for path, names in (self.profile, {"before the fork", "after the fork"}), (f"{self.profile}.child", {"child"}):
             self.assertEqual({each.labels["task"] for each in read(path) if "task" in each.labels}, names)
+
+    @unittest.skipIf(SANITIZE, "the sanitizers do not follow a fork of several threads")
+    def test_a_forked_child_does_not_keep_the_file_locked(self) -> None:
+        self.assertEqual(run(SUBJECT, "restart-beside-child", self.profile), "")
+
+    def test_workers_are_sampled_without_preemption_in_a_program_that_blocks_signals(self) -> None:
+        run(SUBJECT, "block-signals", self.profile)
+        self.assertTrue(any("burn" in each.stack for each in read(self.profile)))
 
     def test_the_program_keeps_its_own_signals(self) -> None:
         run(SUBJECT, "share-signals", self.profile)

@@ -127,9 +127,9 @@ TEST_CASE("a dump shows the task-local values that ask for it, and no others") {
   const task_local<std::vector<int>> cart(shown_as("cart"), [](const auto& all) { return std::to_string(all.size()); });
   const task_local<std::string> secret;
   on_each_size([&](runtime& rt) {
-    rt.spawn(request.with("outer", secret.with("hush", timeout(1h, request.with("a\n\xc2\x9b", sleep(1h))))));
+    rt.spawn(request.with("outer", secret.with("hush", timeout(1h, request.with("\"\n\xc2\x9b", sleep(1h))))));
     rt.spawn(cart.with({4, 5}, attempt.with(3, when_all(sleep(1h), sleep(1h)))));
-    dump_comes_to_have(rt, R"(1 task request="a\x0a\x9b" spawned at )");
+    dump_comes_to_have(rt, R"(1 task request="\"\x0a\x9b" spawned at )");
     dump_comes_to_have(rt, R"(2 tasks attempt="3" cart="2" spawned at )");
     CHECK(rt.dump().find("hush") == std::string::npos);
   });

@@ -33,6 +33,11 @@ output_file::output_file(std::string_view kind, const std::string& path)
   if (TEMP_FAILURE_RETRY(ftruncate(file_.get(), 0)) != 0 && errno != EINVAL) fail(errno);
 }
 
+output_file::~output_file() {
+  // Closing would leave the lock with a forked child's copy of the descriptor.
+  if (getpid() == creator_) flock(file_.get(), LOCK_UN);
+}
+
 void output_file::fail(int error) const {
   throw std::system_error(error, std::system_category(), "write " + description_);
 }

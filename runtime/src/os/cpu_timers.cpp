@@ -37,13 +37,15 @@ int open_precise_timer(pid_t thread, nanos period) noexcept {
   return static_cast<int>(syscall(SYS_perf_event_open, &event, thread, -1, -1, PERF_FLAG_FD_CLOEXEC));
 }
 
-bool cpu_timers::create() noexcept {
+void accept_timer_signal() noexcept {
   note_thread_locals_exist();
   sigset_t ours;
   sigemptyset(&ours);
   sigaddset(&ours, timer_signal);
   pthread_sigmask(SIG_UNBLOCK, &ours, nullptr);
+}
 
+bool cpu_timers::create() noexcept {
   handles created{.thread = gettid()};
   sigevent event{};
   event.sigev_notify = SIGEV_THREAD_ID;

@@ -20,11 +20,14 @@ constexpr int timer_signal = SIGURG;
 /// system refuses. The first on the machine takes some tens of milliseconds, and the rest are quick while it is open.
 int open_precise_timer(pid_t thread, nanos period) noexcept;
 
+/// Unblocks the signal on the calling thread.
+void accept_timer_signal() noexcept;
+
 /// The timers of one thread. Any thread may start or stop them, also from a signal handler. Before `create` and after
 /// `destroy`, starting one does nothing.
 class cpu_timers {
  public:
-  /// For the thread itself. It also unblocks the signal. False if the system refuses the coarse timer.
+  /// For the thread itself. False if the system refuses the coarse timer.
   bool create() noexcept;
   void destroy() noexcept;
 

@@ -43,6 +43,7 @@ void worker::attach() noexcept {
   current.runtime_id = shared_.id();
   keep_large_frames(true);
   call_ = {.epoch = new_epoch()};
+  accept_timer_signal();  // without preemption too, for profiles
   if (shared_.config().preemption && !holder_.timers().create()) shared_.alert().note_coarse_timer_refused();
   note_thread_start();
 }

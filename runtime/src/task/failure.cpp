@@ -16,7 +16,7 @@ std::exception_ptr detail::take_error(task_record& task) noexcept {
   return error;
 }
 
-bool lowlevel::is_unwinding() noexcept {
+[[gnu::noinline]] bool lowlevel::is_unwinding() noexcept {
   // A coroutine's parameters are destroyed after its exception has been caught, so the task's traits tell of those.
   constexpr std::uint8_t failing = detail::traits::unwinding | detail::traits::failed | detail::traits::interrupted;
   const detail::thread_state& thread = detail::current;

@@ -3,6 +3,8 @@
 #include "task/task_locals.hpp"
 
 #include <algorithm>
+#include <iomanip>
+#include <sstream>
 
 namespace plait::detail {
 namespace {
@@ -57,6 +59,12 @@ const void* find_local(std::uint64_t key) noexcept {
     }
   }
   return nullptr;
+}
+
+std::string quote_local(std::string_view name, std::string_view text) {
+  std::ostringstream field;
+  field << name << '=' << std::quoted(text);
+  return std::move(field).str();
 }
 
 std::string shown_locals(task_record& task) {

@@ -11,7 +11,7 @@ class logger;
 namespace plait {
 
 /// Sends the messages of every runtime to `logger`; with null, the default, to standard error. Nothing is logged while
-/// all is well.
+/// all is well, but for one line under a seccomp filter.
 void set_logger(std::shared_ptr<spdlog::logger> logger);
 
 namespace lowlevel {

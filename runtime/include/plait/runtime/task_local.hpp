@@ -11,6 +11,8 @@ namespace detail {
 std::uint64_t new_local_key() noexcept;
 /// The running task's value for `key`, or null.
 const void* find_local(std::uint64_t key) noexcept;
+/// `name="text"`, with a backslash before each quote and backslash of the text.
+std::string quote_local(std::string_view name, std::string_view text);
 
 struct task_locals;
 
@@ -109,7 +111,7 @@ class task_local {
  private:
   std::shared_ptr<const void> share(T&& value, const std::string*& shown) const {
     if (to_text_ == nullptr) return std::allocate_shared<T>(lowlevel::frame_allocator<std::byte>(), std::move(value));
-    std::string text = std::string(name_) + "=\"" + to_text_(value) + '"';
+    std::string text = detail::quote_local(name_, to_text_(value));
     const auto both = std::make_shared<const std::pair<T, std::string>>(std::move(value), std::move(text));
     shown = &both->second;
     return {both, std::addressof(both->first)};

@@ -3,9 +3,8 @@
 // Tasks that talk to each other gather on one processor, and then the atomic exchange of a plain spin lock is half the
 // price of a message. So a worker that has taken the lock many times in a row becomes its *bias owner*:
 //
-//   the bias owner:    stores the lock's address in its slot; checks that it still has the bias; works; clears the
-//   slot. any other thread:  takes the spin lock; ends the bias; issues a heavy fence; waits while the slot names the
-//   lock.
+//  - The bias owner stores the lock's address in its slot, checks that it has the bias, works, and clears the slot.
+//  - Any other thread takes the spin lock, ends the bias, issues a heavy fence, and waits while the slot names it.
 //
 // The fence makes at least one of them see the other. The mark is in the thread's slot and not in the lock, because a
 // thread that is slow to notice the end of its bias would overwrite the mark of the next one. A fence takes

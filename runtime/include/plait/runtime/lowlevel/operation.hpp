@@ -9,10 +9,9 @@
 //   T take();                        the result, or throws the failure
 //   std::error_code error() const;   optional: the failure that `take` would throw, which spares `as_result` the throw
 //   void forfeit();                  optional: gives up what it holds between attempts, since another case has won
-//   void report_abandoned();         optional: tells the `failure_observer` that a time-out or cancellation has ended
-//   it bool consumed() const;           optional: false if it only observes its source, and takes nothing void
-//   restart();                  optional: clears what one use has left, so that it can be used again; without
-//                                    this a second use throws
+//   void report_abandoned();         optional: tells the `failure_observer` of its time-out or cancellation
+//   bool consumed() const;           optional: false if it only observes its source, and takes nothing
+//   void restart();                  optional: clears what one use has left; without it a second use throws
 //
 // A source ends the wait by marking the waiter. `completed` says that it did the operation on the task's behalf.
 // Sources of a `retrying_operation` may also mark it `idle` (try again) or `notified` (try again even if cancelled or
@@ -35,7 +34,7 @@ concept selectable = detail::native<Op> && requires(std::remove_cvref_t<Op>& op,
   op.take();
 };
 
-/// An operation that stands for something else, as `join_handle::join()` does for its handle.
+/// An operation that stands for something else, as a named `join_handle`'s awaiter does for the handle.
 template <class A>
 concept operation_like = selectable<A> || (detail::indirectly_native<A> && std::is_lvalue_reference_v<A> &&
                                            selectable<decltype(detail::awaiter_of(std::declval<A>()))>);
