@@ -12,6 +12,9 @@ target_include_directories(fuzz_common INTERFACE .. "${PROJECT_SOURCE_DIR}" "${P
 target_link_libraries(fuzz_common INTERFACE plait::plait plait::http Beast::Beast nlohmann_json::nlohmann_json ${plait_spdlog})
 target_link_options(fuzz_common INTERFACE LINKER:--wrap=fopen,--wrap=if_nametoindex,--wrap=if_indextoname)
 
+# Their objects are linked here, but for main(), which must therefore be in one of its own.
+set_source_files_properties("${PROJECT_SOURCE_DIR}/tools/trace/main.cpp" "${PROJECT_SOURCE_DIR}/samples/kv/main.cpp"
+  TARGET_DIRECTORY plait-trace sample_kv PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_executable(test_fuzz ${sources}
   "$<FILTER:$<TARGET_OBJECTS:plait-trace>,EXCLUDE,main.cpp>" "$<FILTER:$<TARGET_OBJECTS:sample_kv>,EXCLUDE,main.cpp>")
 add_dependencies(test_fuzz plait-trace sample_kv)

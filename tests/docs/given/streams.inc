@@ -1,2 +1,2 @@
-extern plait::tcp_stream client, server;
+extern plait::tcp_stream client;
 std::size_t parse(std::string_view bytes);

@@ -1,25 +1,17 @@
 struct message {};
 struct config {};
 struct job {};
-struct reply {};
-struct row {};
-struct connection {
-  plait::task<std::optional<std::vector<row>>> next_page();
-};
+struct connection {};
 extern message hello;
 extern plait::channel<job> jobs;
 extern plait::channel<std::string> results;
 extern std::string done;
-extern connection db, primary, replica;
-extern std::vector<plait::task<reply>> tasks;
 extern plait::condition_variable changed;
 extern std::vector<job> queue;
 void use(const std::string&);
-void use(const row&);
 void resynchronise();
 config load();
 void apply(const config&);
 void start(std::optional<job>);
 plait::task<connection> open_connection();
 plait::task<bool> roll_back(connection&);
-plait::task<reply> ask(connection&);
