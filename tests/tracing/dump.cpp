@@ -89,7 +89,7 @@ TEST_CASE("a dump keeps a task that is stuck apart from like ones that get on, a
     for (const channel<int>& each : inboxes) rt.spawn(read_all, each);
     std::string dump;
     CHECK(eventually([&] {
-      for (std::size_t healthy = 1; healthy < inboxes.size(); ++healthy) rt.block_on(inboxes[healthy].send(0));
+      for (const channel<int>& healthy : std::span(inboxes).subspan(1)) rt.block_on(healthy.send(0));
       dump = rt.dump();
       return dump.starts_with("3 tasks in all\n1 task ") && dump.find("\n2 tasks ") != std::string::npos &&
              waits_in(dump).size() == 2;

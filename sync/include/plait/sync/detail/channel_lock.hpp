@@ -33,7 +33,7 @@ class alignas(128) channel_end {
     if (allowed_ == 0 && !look_at(other)) return outcome::blocked;
     T* const place = static_cast<T*>(places_.next);
     use(place);
-    places_.next = place + 1;
+    places_.next = static_cast<void*>(place + 1);
     if (--allowed_ == 0) is_close_behind_.store(allowed_few_, std::memory_order_relaxed);
     set_count(count() + 1);
     return outcome::done;

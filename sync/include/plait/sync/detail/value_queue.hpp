@@ -50,12 +50,20 @@ class value_queue {
   void pop() noexcept { std::destroy_at(head_++); }
 
   // For the ends of a split channel, which walk the present blocks themselves and then say where they are.
-  places back_places() const noexcept { return {is_ring_ ? tail_block_->values() : tail_end_, tail_, tail_end_}; }
-  places front_places() const noexcept { return {is_ring_ ? head_block_->values() : head_end_, head_, head_end_}; }
+  places back_places() const noexcept {
+    return places_of(is_ring_ ? tail_block_->values() : tail_end_, tail_, tail_end_);
+  }
+  places front_places() const noexcept {
+    return places_of(is_ring_ ? head_block_->values() : head_end_, head_, head_end_);
+  }
   void move_back_to(void* place) noexcept { tail_ = static_cast<T*>(place); }
   void move_front_to(void* place) noexcept { head_ = static_cast<T*>(place); }
 
  private:
+  static places places_of(T* first, T* next, T* end) noexcept {
+    return {static_cast<void*>(first), static_cast<void*>(next), static_cast<void*>(end)};
+  }
+
   /// Its values follow it.
   struct alignas(std::max(alignof(T), alignof(void*))) block {
     block* next;
