@@ -1,7 +1,10 @@
 struct message {};
 struct config {};
 struct job {};
-struct connection {};
+struct row {};
+struct connection {
+  plait::task<std::optional<std::vector<row>>> next_page();
+};
 extern message hello;
 extern plait::channel<job> jobs;
 extern plait::channel<std::string> results;
