@@ -15,15 +15,13 @@ extern "C" int __real_getrusage(int whose, rusage* used);  // NOLINT(readability
 namespace plait::faults {
 namespace {
 
-using std::chrono::steady_clock;
-
 struct injector {
   trial planned;
   std::size_t position = 0;
   std::atomic<bool> armed{false};
   std::atomic<bool> spun{false};
   std::atomic<long> strikes{0};
-  std::atomic<steady_clock::time_point> heals_at{};
+  std::atomic<std::chrono::steady_clock::time_point> heals_at{};
   std::array<std::atomic<long>, all_faults.size()> calls{};
 };
 constinit injector state;
@@ -77,7 +75,7 @@ void prepare(const trial& next) noexcept {
   state.strikes = 0;
   state.spun = false;
   strikes_here = 0;
-  state.heals_at = steady_clock::time_point::max();
+  state.heals_at = std::chrono::steady_clock::time_point::max();
   for (std::atomic<long>& count : state.calls) count = 0;
 }
 
@@ -96,8 +94,9 @@ int strike(call_name call) noexcept {
   const trial& planned = state.planned;
   if (call.position != state.position || number < planned.nth) return 0;
   if (number == planned.nth) {
-    if (planned.heals) state.heals_at = steady_clock::now() + std::chrono::milliseconds(3);
-  } else if (!planned.persists || std::exchange(spare_next, false) || steady_clock::now() > state.heals_at.load()) {
+    if (planned.heals) state.heals_at = std::chrono::steady_clock::now() + std::chrono::milliseconds(3);
+  } else if (!planned.persists || std::exchange(spare_next, false) ||
+             std::chrono::steady_clock::now() > state.heals_at.load()) {
     return 0;
   }
   spare_next = planned.what->allows == effect::passing;
