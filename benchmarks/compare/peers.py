@@ -83,7 +83,7 @@ def versions(peers: dict[str, Path]) -> Iterator[str]:
             yield name
         else:
             version = said.stdout.strip().splitlines()[0]
-            yield version if name in PEERS else f"{name} ({version})"
+            yield version if name in PEERS or version.split()[0] == name else f"{name} ({version})"
     redis = shutil.which("redis-server")
     if redis and (found := re.search(r"v=(\S+)", answer([redis, "--version"]).stdout)):
         yield f"Redis {found[1]}"
