@@ -52,11 +52,10 @@ def check(unit: Unit) -> str:
     with tempfile.NamedTemporaryFile("w", suffix=".cpp") as joined:
         joined.writelines(f'#include "{path}"  // NOLINT(bugprone-suspicious-include)\n' for path in unit.sources)
         joined.flush()
-        syntax = subprocess.run(["clang++-19", "-fsyntax-only", "-ferror-limit=0", *unit.flags, "-w", joined.name],
-                                capture_output=True, text=True)
-        if syntax.returncode == 0:
-            return run_clang_tidy(Path(joined.name), unit.flags)
-    blamed = set(map(Path, re.findall(r"(?m)^(.+?):\d+:\d+: error: ", syntax.stderr)))
+        found = run_clang_tidy(Path(joined.name), unit.flags)
+    blamed = set(map(Path, re.findall(r"(?m)^(.+?):\d+:\d+: error: .*\[clang-diagnostic-error\]$", found)))
+    if not blamed:
+        return found
     apart = [path for path in unit.sources[1:] if path in blamed] or unit.sources[len(unit.sources) // 2:]
     rest = [path for path in unit.sources if path not in apart]
     return check(Unit(unit.flags, rest)) + check(Unit(unit.flags, apart))
