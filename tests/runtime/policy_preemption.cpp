@@ -128,6 +128,23 @@ TEST_CASE("what becomes of a blocked task's processor") {
   CHECK(decide(task) == expected);
 }
 
+TEST_CASE("a thread that keeps yielding is told from one that the kernel keeps waiting") {
+  constexpr nanos brief = detail::tuning::yield_run - 1;
+  constexpr nanos slice = detail::tuning::yield_run;
+  const auto [rule, runs, expected] = GENERATE_COPY(table<const char*, std::vector<nanos>, bool>({
+      {"it gives up each CPU that it gets", {brief, brief, brief, brief}, true},
+      {"however long it waits for them", {brief, 0, 0, brief, 0, brief, brief, brief, 0}, true},
+      {"a few short runs may be chance", {brief, brief, brief, 0, 0}, false},
+      {"it has had no CPU", {0, 0, 0, 0, 0}, false},
+      {"it computes between them", {brief, brief, slice, brief, brief}, false},
+      {"it has gone back to work", {brief, brief, brief, brief, slice}, false},
+  }));
+  CAPTURE(rule);
+  detail::yield_detector detector;
+  for (const nanos used : runs) detector.note(used);
+  CHECK(detector.keeps_yielding() == expected);
+}
+
 TEST_CASE("the first slice grows with the square of the preempted threads") {
   const auto [preempted, procs, slices] = GENERATE_COPY(table<int, int, nanos>({
       {0, 1, 1},

@@ -50,6 +50,9 @@ constexpr nanos monitor_memory = 50 * millisecond;
 /// Where the monitor's alarm stands while the runtime keeps falling idle. A near timer makes halting a virtual CPU
 /// dear.
 constexpr nanos far_alarm = 25 * millisecond;
+/// A thread that is given a CPU and uses less than this, so many times in a row, is waiting in a loop of `sched_yield`.
+constexpr nanos yield_run = 25 * microsecond;
+constexpr int yields_before_blocked = 4;
 /// A marked call that is quicker than this keeps its processor next time. A hand-off costs about half as much.
 constexpr nanos slow_call = 20 * microsecond;
 /// The reserve is two spare threads for each processor, up to this.

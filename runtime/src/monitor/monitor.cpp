@@ -101,6 +101,7 @@ void monitor::take_sample(const processor& subject, holder& thread, sample& seen
   }
   const nanos used = cpu_time - std::exchange(seen.cpu_time, cpu_time);
   seen.ran += used;
+  seen.yields.note(used);
   seen.is_new = false;
   seen.sluggish = 2 * used < now - std::exchange(seen.last_seen, now);
 }
@@ -139,7 +140,7 @@ bool monitor::handle_blocked(processor& subject, sample& seen, demand waiting, l
                     .waiting = waiting};
   // Asking the kernel takes some microseconds, so it is done only if the answer matters.
   if (decide(task) == remedy::none || !(task.marked || shared_.config().preemption)) return false;
-  const bool asleep = seen.sluggish && thread_is_asleep(thread.thread_id());
+  const bool asleep = seen.sluggish && (seen.yields.keeps_yielding() || thread_is_asleep(thread.thread_id()));
   if (!asleep && task.marked && seen.is_new) present.again_in(quick_monitor_interval);
   if (!asleep && (!task.marked || seen.is_new)) return false;
   if (asleep && task.marked) alert.set_slow(thread.call_site(), true);

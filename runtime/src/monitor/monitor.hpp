@@ -41,6 +41,7 @@ class monitor {
     bool blocked = false;  // at the last look
     nanos due_at = never;  // `ran` when it should first have preempted itself
     int refusals = 0;      // attempts to take the processor that found the lease open
+    yield_detector yields{};
   };
 
   /// One look at every processor.

@@ -84,7 +84,21 @@ constexpr verdict decide(const computing_task& task) noexcept {
   return {action::none, ask_after - task.ran};
 }
 
-/// A task whose thread sleeps, or is in a marked call, while it holds a processor.
+/// Tells a thread that keeps giving its CPU away from one that the kernel keeps waiting. On a busy machine the first
+/// neither sleeps nor uses up a time slice, so it counts as blocked.
+class yield_detector {
+ public:
+  /// `used` is the thread's CPU time since the monitor's last look.
+  constexpr void note(nanos used) noexcept {
+    if (used > 0) short_runs_ = used < tuning::yield_run ? std::min(short_runs_ + 1, tuning::yields_before_blocked) : 0;
+  }
+  constexpr bool keeps_yielding() const noexcept { return short_runs_ == tuning::yields_before_blocked; }
+
+ private:
+  int short_runs_ = 0;
+};
+
+/// A task whose thread sleeps, keeps yielding, or is in a marked call, while it holds a processor.
 struct blocked_task {
   bool marked = false;
   bool waits_for_lock = false;
