@@ -133,8 +133,10 @@ class stream_junction {
 
   /// Once the tasks have ended.
   lowlevel::fallible<copy_counts>::outcome outcome() const {
-    if (failure_ && !both_ended()) return *failure_;
-    return copy_counts{first_.copied, second_.copied};
+    if (!failure_ || both_ended()) return copy_counts{first_.copied, second_.copied};
+    // The kernel tells only one call of a reset. If that was a read, the writes after it fail with EPIPE.
+    const std::optional<std::system_error>& cause = failed_.load()->read_failure;
+    return cause && failure_->code() == std::errc::broken_pipe ? *cause : *failure_;
   }
 
  private:
@@ -143,6 +145,7 @@ class stream_junction {
     std::atomic<std::uint64_t> copied{0};  // from it
     std::atomic<bool> finished{false};     // nothing more will be read from it
     std::atomic<bool> ended{false};        // and its end has been passed on
+    std::optional<std::system_error> read_failure{};
   };
 
   side& other(const side& one) noexcept { return &one == &first_ ? second_ : first_; }
@@ -154,6 +157,8 @@ class stream_junction {
     if (!failure) {
       to.stream.shutdown_write();
       from.ended = true;
+    } else if (failure->way == direction::in) {
+      from.read_failure = failure->error;
     }
     from.finished = true;
     if (failure) co_await fail(failure->way == direction::in ? from : to, failure->error);
