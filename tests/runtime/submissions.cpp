@@ -37,8 +37,9 @@ TEST_CASE("a short job passes a backlog of long ones from its own spawn site, th
 TEST_CASE("a later batch passes an earlier backlog, whether threads or tasks submitted them") {
   const bool backlog_from_task = GENERATE(false, true);
   const bool batch_from_task = GENERATE(false, true);
-  const auto job_time = GENERATE(1ms, 5ms);  // only the second counts as long
-  CAPTURE(backlog_from_task, batch_from_task, job_time);
+  const auto job_time = GENERATE(1ms, 5ms);                      // only the second counts as long
+  const int size = GENERATE(backlog::size / 2, +backlog::size);  // the first would fit in the processor's own queue
+  CAPTURE(backlog_from_task, batch_from_task, job_time, size);
   on_each_clock({.procs = 1}, [&](runtime& rt) {
     const auto submit = [&](bool from_task, int count, const job& body) {
       const auto spawn_all = [&rt, count, body] {
@@ -47,7 +48,7 @@ TEST_CASE("a later batch passes an earlier backlog, whether threads or tasks sub
       from_task ? static_cast<void>(rt.spawn(spawn_all)) : spawn_all();
     };
     backlog jobs(job_time);
-    submit(backlog_from_task, backlog::size, [&] { jobs.work(); });
+    submit(backlog_from_task, size, [&] { jobs.work(); });
     jobs.wait_until_under_way();
     counter left{20};
     jobs.expect_to_be_passed([&](const job& done) {

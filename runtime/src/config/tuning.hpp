@@ -75,6 +75,8 @@ constexpr nanos least_alarm_gap = 100 * microsecond;
 constexpr int inherited_wakes = 8;
 /// The capacity of a processor's rings. Tasks that overflow move between cores, and lose their neighbours in memory.
 constexpr std::uint32_t ring_capacity = 2048;
+/// How many jobs of one submission may wait in a ring while each task takes longer than a time slice.
+constexpr std::uint32_t most_slow_jobs = 8;
 /// The most tasks that move between queues at once.
 constexpr std::uint32_t transfer_size = 128;
 /// A task that has spawned this many which have not started lets them run first. Theirs then fit a core's cache, and

@@ -74,6 +74,7 @@ void picker::maintain(nanos now) const noexcept {
   const nanos took = home_->round_age(now);
   const bool overdue = home_.maintenance_is_requested() || state.switches == 0;
   const std::uint32_t switches = std::exchange(state.switches, 0);
+  const bool is_slow_again = state.round_limit == 1 && switches == 1 && took > time_slice;
   state.round_limit = next_round_limit(state.round_limit, switches, took);
   if (switches >= tuning::most_switches_per_round && took < switches * tuning::owner_only_switch &&
       home_.queue().try_enter_owner_only()) {
@@ -84,6 +85,7 @@ void picker::maintain(nanos now) const noexcept {
     while (enqueuer(shared_, home_).spill(source::ready) != 0) {
     }
   }
+  if (is_slow_again) spill_slow_jobs();
 
   lowlevel::wake_list wakes;
   home_->timers().expire(now, wakes);
@@ -212,24 +214,36 @@ pick picker::choose_again() const noexcept {
 
 bool picker::hold_back_if_closed(runnable task) const noexcept {
   if (!shared_.global().is_closed(task.submission())) return false;
+  home_->counters().held_back.fetch_add(put_back(task.submission(), task), std::memory_order_relaxed);
+  return true;
+}
+
+/// A row of slow jobs would hold up whatever joins the ring behind them. In the global queue, that can pass them.
+void picker::spill_slow_jobs() const noexcept {
+  if (home_->queue().size(source::ready) <= tuning::most_slow_jobs) return;
+  const submission_id first = home_.queue().peek(source::ready, 0).submission();
+  if (is_submission(first) && home_.queue().peek(source::ready, tuning::most_slow_jobs).submission() == first)
+    put_back(first, {});
+}
+
+std::size_t picker::put_back(submission_id id, runnable first) const noexcept {
   std::array<runnable, 3 * tuning::transfer_size> tasks;
   std::size_t count = 0;
-  tasks[count++] = task;
+  if (first) tasks[count++] = first;
   const run_queue::owner queue = home_.queue();
   for (const source from : {source::intake, source::woken, source::ready}) {
-    while (count < tasks.size() && home_->queue().has(from) && queue.peek(from, 0).submission() == task.submission()) {
+    while (count < tasks.size() && home_->queue().has(from) && queue.peek(from, 0).submission() == id) {
       const runnable next = queue.pop(from);
-      if (next.submission() == task.submission()) {
+      if (next.submission() == id) {
         tasks[count++] = next;
       } else if (next) {  // a thief has taken the one that we looked at
         enqueuer(shared_, home_).push(from, next);
       }
     }
   }
-  home_->counters().held_back.fetch_add(count, std::memory_order_relaxed);
-  shared_.global().hold_back(std::span(tasks).first(count));
-  shared_.searching().wake_if_needed();  // the submission may have opened again
-  return true;
+  if (count != 0) shared_.global().hold_back(std::span(tasks).first(count));
+  shared_.searching().wake_if_needed();  // the submission may be open
+  return count;
 }
 
 }  // namespace plait::detail
