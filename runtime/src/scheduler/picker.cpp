@@ -214,7 +214,7 @@ pick picker::choose_again() const noexcept {
 
 bool picker::hold_back_if_closed(runnable task) const noexcept {
   if (!shared_.global().is_closed(task.submission())) return false;
-  home_->counters().held_back.fetch_add(put_back(task.submission(), task), std::memory_order_relaxed);
+  put_back(task.submission(), task);
   return true;
 }
 
@@ -226,7 +226,7 @@ void picker::spill_slow_jobs() const noexcept {
     put_back(first, {});
 }
 
-std::size_t picker::put_back(submission_id id, runnable first) const noexcept {
+void picker::put_back(submission_id id, runnable first) const noexcept {
   std::array<runnable, 3 * tuning::transfer_size> tasks;
   std::size_t count = 0;
   if (first) tasks[count++] = first;
@@ -241,9 +241,9 @@ std::size_t picker::put_back(submission_id id, runnable first) const noexcept {
       }
     }
   }
+  home_->counters().held_back.fetch_add(count, std::memory_order_relaxed);
   if (count != 0) shared_.global().hold_back(std::span(tasks).first(count));
   shared_.searching().wake_if_needed();  // the submission may be open
-  return count;
 }
 
 }  // namespace plait::detail

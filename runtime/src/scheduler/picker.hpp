@@ -59,8 +59,7 @@ class picker {
   bool hold_back_if_closed(runnable task) const noexcept;
   void spill_slow_jobs() const noexcept;
   /// Moves `first`, if any, and the submission's jobs at the heads of the rings to the front of its global list.
-  /// Returns their number.
-  std::size_t put_back(submission_id id, runnable first) const noexcept;
+  void put_back(submission_id id, runnable first) const noexcept;
   bool should_poll(nanos now, bool overdue) const noexcept;
   void end_chain_if_long(nanos now, nanos round_began) const noexcept;
   void free_buried_offer(nanos now) const noexcept;
