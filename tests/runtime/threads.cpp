@@ -8,6 +8,7 @@
 #include <set>
 
 #include "common.hpp"
+#include "runtime/src/config/tuning.hpp"
 
 namespace plait::test {
 namespace {
@@ -112,6 +113,18 @@ TEST_CASE("spare threads exist beforehand, so a long task stalls nothing while n
       spin_until(woke);
     });
     CHECK((rt.stats().preemptions > 0 || was_found_blocked(rt)));
+  });
+}
+
+TEST_CASE("the reserve of spare threads shrinks with the processors, however long it has been idle") {
+  on_runtime({.procs = 4}, [](runtime& rt) {
+    CHECK(eventually([&] { return rt.stats().idle_threads > detail::tuning::most_reserve_threads; }));
+    std::this_thread::sleep_for(std::chrono::nanoseconds(detail::tuning::spare_lifetime) + 100ms);
+    rt.set_procs(1);
+    CHECK(eventually([&] {
+      rt.block_on(give_later(1));  // a worker that has lost its processor learns of it when it is next woken
+      return rt.stats().threads <= 1 + 2;
+    }));
   });
 }
 

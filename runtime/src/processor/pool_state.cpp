@@ -173,6 +173,13 @@ bool pool_state::try_remove_spare(holder& self, int reserve) noexcept {
   return true;
 }
 
+void pool_state::wake_reserve() noexcept {
+  // Under the lock, since a spare that has left the list may end at any moment.
+  holder* spare = spares_.back();
+  for (int left = tuning::most_reserve_threads; left > 0 && spare != nullptr; --left, spare = spares_.before(*spare))
+    spare->wakeup().signal();
+}
+
 bool pool_state::pass_on(holder& self) noexcept {
   if (stopped_.empty() && !is_surplus(*self.last_processor())) return false;
   end_run(self);  // it may have been asked to yield just as its task ended

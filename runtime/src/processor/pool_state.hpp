@@ -60,6 +60,8 @@ class pool_state {
   bool claim(holder& self) noexcept;
   /// False if it has a processor now, or if it must stay so that `reserve` spares remain.
   bool try_remove_spare(holder& self, int reserve) noexcept;
+  /// Has the oldest spares look at the size of the reserve again.
+  void wake_reserve() noexcept;
   bool threads_have_turn(processor& home, bool woken_waits) noexcept;
   /// Gives its processor to the first stopped thread, or retires it if it is surplus. False if neither applies.
   bool pass_on(holder& self) noexcept;

@@ -39,20 +39,17 @@ std::uint32_t processor_pool::total_switches() const noexcept {
 bool processor_pool::acquire(holder& self) noexcept {
   if (apply([&](pool_state& state) { return dismissed() || state.take_or_become_spare(self); }))
     return self.has_processor();
-  for (nanos retirement = monotonic_now() + tuning::spare_lifetime;;) {
+  for (const nanos retirement = monotonic_now() + tuning::spare_lifetime;;) {
     const std::uint32_t seen = self.wakeup().read();
     if (self.has_processor() && apply(&pool_state::claim, self)) return true;
     // Under the lock, since it may be given a processor until it is dismissed, and never afterwards.
     if (dismissed()) return apply(&pool_state::claim, self);
-    if (monotonic_now() >= retirement) {
-      const auto remove = [&](pool_state& state) {
-        return !dismissed() && state.try_remove_spare(self, threads_.reserve());
-      };
-      if (apply(remove)) return false;
-      retirement = never;  // those that come later end in its place
-    } else {
-      self.sleep(seen, retirement);
-    }
+    const bool is_due = monotonic_now() >= retirement;
+    const auto remove = [&](pool_state& state) {
+      return !dismissed() && state.try_remove_spare(self, threads_.reserve());
+    };
+    if (is_due && apply(remove)) return false;
+    self.sleep(seen, is_due ? never : retirement);  // it is in the reserve, and later spares end in its place
   }
 }
 
@@ -83,6 +80,7 @@ void processor_pool::resize(int procs) {
   if (this->procs() == 1 && procs > 1) heavy_fence();
   apply(&pool_state::set_procs, procs);
   for (processor* each : processors()) apply(&pool_state::review, *each);
+  threads_.notify();  // the reserve follows
 }
 
 void processor_pool::dismiss_workers() noexcept {

@@ -219,7 +219,9 @@ void worker_threads::run() noexcept {
 
     const nanos now = monotonic_now();
     const bool settled = now >= settled_at || count() > shared_.pool().procs();
+    const int old_reserve = requests_.reserve();
     if (settled) requests_.set_reserve(std::min(2 * shared_.pool().procs(), tuning::most_reserve_threads));
+    if (requests_.reserve() < old_reserve) shared_.pool().apply(&pool_state::wake_reserve);
     creating_since_.store(now, std::memory_order_relaxed);
     const bool joined = join_departed();
     const bool requested = requests_.take_request();
