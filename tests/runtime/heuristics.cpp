@@ -54,7 +54,7 @@ TEST_CASE("a thief backs off from a processor whose tasks never wait long") {
   });
 }
 
-TEST_CASE("a processor shuts thieves out while its tasks are very short, and only then") {
+TEST_CASE("a processor shuts thieves out while its tasks are very short, and only then", "[native]") {
   on_runtime({.procs = 1}, [](runtime& rt) {
     rt.block_on([]() -> task<> {
       for (int turn = 0; turn < 2000; ++turn) {

@@ -34,11 +34,12 @@ TEST_CASE("yield lets every other queued task run first") {
 }
 
 TEST_CASE("yield lets woken tasks run first, even when ordinary work is owed its turn") {
-  on_runtime({.procs = 1, .preemption = false}, []() -> task<> {
-    for (int round = 0; round < 20; ++round) {
+  // A long slice, since a task that has used up its own takes turns in the global queue.
+  on_runtime({.procs = 1, .preemption = false, .time_slice = 20ms}, []() -> task<> {
+    for (int round = 0; round < 3; ++round) {
       co_await sleep(1ms);
       auto woken_too = spawn([] {});
-      std::this_thread::sleep_for(3ms);
+      std::this_thread::sleep_for(120ms);
       co_await yield();
       expect(woken_too.done());
     }

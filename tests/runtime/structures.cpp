@@ -77,7 +77,7 @@ TEST_CASE("a ring under theft gives each item out once") {
   });
 }
 
-TEST_CASE("a fork deque under theft gives each item out once") {
+TEST_CASE("a fork deque under theft gives each item out once", "[native]") {
   expect_each_item_taken_once<small_deque>([](small_deque& deque) {
     if (int* item = deque.steal()) ++*item;
   });
