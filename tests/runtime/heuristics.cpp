@@ -73,6 +73,7 @@ TEST_CASE("a processor shuts thieves out while its tasks are very short, and onl
 
 TEST_CASE("jobs are held back behind long ones of their submission") {
   on_runtime({.procs = 1}, [](runtime& rt) {
+    CHECK(eventually([&] { return rt.stats().idle_threads > rt.procs(); }));  // preempting a job takes a spare
     backlog jobs;
     rt.block_on([&] {
       for (int i = 0; i < 100; ++i) spawn([&] { jobs.work(); });

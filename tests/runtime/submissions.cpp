@@ -80,6 +80,24 @@ TEST_CASE("on one processor, a queue of long jobs starts in order") {
   });
 }
 
+TEST_CASE("slow jobs that each spawn the next do not starve the older jobs of their queue") {
+  on_runtime({.procs = 1}, [](runtime& rt) {
+    constexpr int chains = 30;
+    constexpr int steps = 3;
+    counter finished{0};
+    const std::function<void(int)> run_step = [&](int step) {
+      compute_for(300us);
+      if (step == steps) ++finished;
+      if (finished < chains) spawn([&, step] { run_step(step + 1); });
+    };
+    rt.block_on([&] {
+      for (int i = 0; i < chains; ++i) spawn([&] { run_step(0); });
+    });
+    rt.wait_idle();
+    CHECK(finished == chains);
+  });
+}
+
 /// A lock that the kernel knows nothing of.
 class yielding_lock {
  public:

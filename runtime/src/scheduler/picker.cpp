@@ -68,6 +68,12 @@ bool picker::ordinary_work_waits() const noexcept {
          global.has(task_class::ordinary) || global.has(task_class::background);
 }
 
+bool picker::has_row_of_jobs() const noexcept {
+  if (home_->queue().size(source::ready) <= tuning::most_slow_jobs) return false;
+  const submission_id first = home_.queue().peek(source::ready, 0).submission();
+  return is_submission(first) && home_.queue().peek(source::ready, tuning::most_slow_jobs).submission() == first;
+}
+
 void picker::maintain(nanos now) const noexcept {
   switch_state& state = home_.state();
   const nanos time_slice = shared_.config().time_slice;
@@ -81,11 +87,11 @@ void picker::maintain(nanos now) const noexcept {
     add_unshared(home_->counters().owner_only_phases, 1);
     shared_.searching().wake_unless_backing_off();
   }
-  if (std::exchange(state.spilled, false)) {
+  // A row of slow jobs would hold up whatever joins the ring behind them. In the global queue, that can pass them.
+  if (std::exchange(state.spilled, false) || (is_slow_again && has_row_of_jobs())) {
     while (enqueuer(shared_, home_).spill(source::ready) != 0) {
     }
   }
-  if (is_slow_again) spill_slow_jobs();
 
   lowlevel::wake_list wakes;
   home_->timers().expire(now, wakes);
@@ -214,27 +220,14 @@ pick picker::choose_again() const noexcept {
 
 bool picker::hold_back_if_closed(runnable task) const noexcept {
   if (!shared_.global().is_closed(task.submission())) return false;
-  put_back(task.submission(), task);
-  return true;
-}
-
-/// A row of slow jobs would hold up whatever joins the ring behind them. In the global queue, that can pass them.
-void picker::spill_slow_jobs() const noexcept {
-  if (home_->queue().size(source::ready) <= tuning::most_slow_jobs) return;
-  const submission_id first = home_.queue().peek(source::ready, 0).submission();
-  if (is_submission(first) && home_.queue().peek(source::ready, tuning::most_slow_jobs).submission() == first)
-    put_back(first, {});
-}
-
-void picker::put_back(submission_id id, runnable first) const noexcept {
   std::array<runnable, 3 * tuning::transfer_size> tasks;
   std::size_t count = 0;
-  if (first) tasks[count++] = first;
+  tasks[count++] = task;
   const run_queue::owner queue = home_.queue();
   for (const source from : {source::intake, source::woken, source::ready}) {
-    while (count < tasks.size() && home_->queue().has(from) && queue.peek(from, 0).submission() == id) {
+    while (count < tasks.size() && home_->queue().has(from) && queue.peek(from, 0).submission() == task.submission()) {
       const runnable next = queue.pop(from);
-      if (next.submission() == id) {
+      if (next.submission() == task.submission()) {
         tasks[count++] = next;
       } else if (next) {  // a thief has taken the one that we looked at
         enqueuer(shared_, home_).push(from, next);
@@ -242,8 +235,9 @@ void picker::put_back(submission_id id, runnable first) const noexcept {
     }
   }
   home_->counters().held_back.fetch_add(count, std::memory_order_relaxed);
-  if (count != 0) shared_.global().hold_back(std::span(tasks).first(count));
-  shared_.searching().wake_if_needed();  // the submission may be open
+  shared_.global().hold_back(std::span(tasks).first(count));
+  shared_.searching().wake_if_needed();  // the submission may have opened again
+  return true;
 }
 
 }  // namespace plait::detail

@@ -57,13 +57,11 @@ class picker {
   }
   runnable take_elsewhere() const noexcept;
   bool hold_back_if_closed(runnable task) const noexcept;
-  void spill_slow_jobs() const noexcept;
-  /// Moves `first`, if any, and the submission's jobs at the heads of the rings to the front of its global list.
-  void put_back(submission_id id, runnable first) const noexcept;
   bool should_poll(nanos now, bool overdue) const noexcept;
   void end_chain_if_long(nanos now, nanos round_began) const noexcept;
   void free_buried_offer(nanos now) const noexcept;
   void refill(task_class from) const noexcept;
+  bool has_row_of_jobs() const noexcept;
   bool queue_spans_classes() const noexcept;
   bool ordinary_work_waits() const noexcept;
 

@@ -41,7 +41,7 @@ struct runtime_stats {
   std::uint64_t handoffs = 0;           // processors taken from blocked threads
   std::uint64_t preemptions = 0;        // and from computing ones
   std::uint64_t early_handoffs = 0;     // processors given up as a marked call began, because such calls have been slow
-  std::uint64_t held_back = 0;          // times that a job waited for slow ones that were submitted with it
+  std::uint64_t held_back = 0;          // times that a job waited for long ones that were submitted with it
   std::uint64_t steal_backoffs = 0;     // times that a thief found only work that was not worth moving
   std::uint64_t owner_only_phases = 0;  // times that a processor with very short tasks shut thieves out
 
