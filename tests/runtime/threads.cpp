@@ -156,7 +156,7 @@ TEST_CASE("a slow log sink does not hold up the creation of threads") {
   });
 }
 
-TEST_CASE("spare threads are reused, and retire once idle", "[native]") {
+TEST_CASE("spare threads are reused, and retire once idle") {
   const long before = thread_count();
   on_runtime({.procs = 2}, [&](runtime& rt) {
     constexpr int count = 30;

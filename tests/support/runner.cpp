@@ -1,6 +1,7 @@
 #include "support/runner.hpp"
 
 #include <csignal>
+#include <cstdlib>
 #include <ctime>
 
 #include "support/log_capture.hpp"
@@ -29,6 +30,12 @@ class watchdog {
   timer_t timer_{};
 };
 
+/// qemu has 32 POSIX timers for a process, and each worker takes one.
+std::size_t unexpected_warnings(const log_capture& log) {
+  const bool emulated = std::getenv("PLAIT_TESTS_ARE_EMULATED") != nullptr;  // NOLINT(concurrency-mt-unsafe)
+  return log.count("[warning]") - (emulated ? log.count("refuses timer_create") : 0);
+}
+
 }  // namespace
 
 std::function<void(runtime&)> test_body::in_task(std::function<task<>()> body) {
@@ -41,7 +48,7 @@ void checked(const std::function<void()>& body) {
   if (!log_capture::active()) log.emplace();
   const ending end = ending_of_call(std::cref(body));
   if (!end.returned) fail("the test's body threw: " + end.what);
-  if (log && (log->count("[warning]") != 0 || log->count("[error]") != 0)) fail("the log has: " + log->text());
+  if (log && (unexpected_warnings(*log) != 0 || log->count("[error]") != 0)) fail("the log has: " + log->text());
   report_expectations();
 }
 
