@@ -94,6 +94,10 @@ conda_environment() {
   echo "$*" >"$folder/requested"
 }
 
+# CMake arguments that compile the libraries' sources, and each suite's, in a few large units.
+# shellcheck disable=SC2034  # the scripts that source this use it
+joined=(-DPLAIT_QUICK_BUILD=ON -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=24)
+
 # configure PRESET [CMAKE_ARGUMENT...]. Like build, it leaves standard output to whatever runs next.
 configure() { cmake -S "$root" --log-level=WARNING --preset "$@" >/dev/null; }
 
